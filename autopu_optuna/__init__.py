@@ -1,0 +1,43 @@
+"""AutoML for positive-unlabelled tables, as an Optuna service."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from autopu_optuna.errors import AutoPUError, InputError
+    from autopu_optuna.estimator import AutoPUClassifier
+    from autopu_optuna.learners.estimators import TwoStepClassifier
+    from autopu_optuna.samplers import BOSampler, EBOSampler, GASampler
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AutoPUClassifier",
+    "AutoPUError",
+    "BOSampler",
+    "EBOSampler",
+    "GASampler",
+    "InputError",
+    "TwoStepClassifier",
+]
+
+# Imported on first use, so that `autopu --help` loads no heavy library.
+_HOMES = {
+    "AutoPUClassifier": "estimator",
+    "AutoPUError": "errors",
+    "BOSampler": "samplers",
+    "EBOSampler": "samplers",
+    "GASampler": "samplers",
+    "InputError": "errors",
+    "TwoStepClassifier": "learners.estimators",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

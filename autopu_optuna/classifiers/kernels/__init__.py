@@ -1,0 +1,1 @@
+"""Compiled kernels. They trust their arguments: callers check them."""

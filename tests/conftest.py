@@ -1,0 +1,14 @@
+import os
+from pathlib import Path
+
+# Set before numba loads, and inherited by every process that a test starts. Bounds-checked
+# kernels get a cache of their own, because numba's cache key ignores that switch.
+os.environ["NUMBA_BOUNDSCHECK"] = "1"
+os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parent.parent / ".numba_cache")
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ[variable] = "1"
+
+from hypothesis import settings  # noqa: E402
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
