@@ -1,0 +1,165 @@
+"""What each kind of Optuna distribution means as a gene: its draw, mutation and columns.
+
+A gene's values are held as floats, called codes: a choice's index, or the number itself.
+"""
+
+import math
+from decimal import Decimal
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+
+from autopu_optuna.errors import InputError
+
+Floats: TypeAlias = NDArray[np.float64]
+
+# Single steps would take too many generations to cross a longer grid than this.
+MOST_SINGLE_STEPS = 32
+# The standard deviation of any other number's mutation, as a share of its range.
+JUMP_SCALE = 0.1
+
+
+class Choice:
+    """A categorical gene: redrawn by mutation, and one-hot for the surrogate."""
+
+    def __init__(self, distribution: CategoricalDistribution) -> None:
+        self.distribution = distribution
+        self.count = len(distribution.choices)
+
+    def draw(self, uniform: Floats) -> Floats:
+        """Turn uniform numbers in [0, 1) into uniformly random codes."""
+        return np.floor(uniform * self.count)
+
+    def mutate(self, codes: Floats, rng: np.random.Generator) -> Floats:
+        return self.draw(rng.random(len(codes)))
+
+    def columns(self, codes: Floats) -> Floats:
+        return (codes[:, None] == np.arange(self.count)).astype(np.float64)
+
+    def holds(self, value: Any) -> bool:
+        return not math.isnan(self.encode(value))
+
+    def encode(self, value: Any) -> float:
+        """Return the value's code, or NaN if it is none of the choices."""
+        try:
+            return float(self.distribution.to_internal_repr(value))
+        except ValueError:
+            return math.nan
+
+    def decode(self, code: float) -> Any:
+        return self.distribution.to_external_repr(code)
+
+
+class Flag(Choice):
+    """A choice of False and True: flipped by mutation, and one 0/1 column."""
+
+    def mutate(self, codes: Floats, rng: np.random.Generator) -> Floats:
+        return 1 - codes
+
+    def columns(self, codes: Floats) -> Floats:
+        return (codes[:, None] == self.encode(True)).astype(np.float64)
+
+
+class Number:
+    """A continuous, log-scaled or finely stepped gene: mutation is a Gaussian jump."""
+
+    def __init__(self, distribution: FloatDistribution | IntDistribution) -> None:
+        self.distribution = distribution
+        self.low, self.high, self.step = distribution.low, distribution.high, distribution.step
+        # Half a step of margin gives the two end values their full share of the draws.
+        margin = (self.step or 0) / 2
+        self._start, end = self._warp(np.array([self.low - margin, self.high + margin]))
+        self._span = end - self._start
+
+    def draw(self, uniform: Floats) -> Floats:
+        """Turn uniform numbers in [0, 1) into codes that are uniform on the gene's scale."""
+        warped = self._start + uniform * self._span
+        return self._snap(np.exp(warped) if self.distribution.log else warped)
+
+    def mutate(self, codes: Floats, rng: np.random.Generator) -> Floats:
+        jumps = rng.normal(scale=JUMP_SCALE, size=len(codes))
+        reflected = 1 - np.abs(1 - np.abs(self._position(codes) + jumps))
+        moved = self.draw(reflected)
+        if self.step is None:
+            return moved
+        return np.where(moved == self._snap(codes), self._one_step(codes, jumps > 0), moved)
+
+    def columns(self, codes: Floats) -> Floats:
+        return self._position(codes)[:, None]
+
+    def holds(self, value: Any) -> bool:
+        if not isinstance(value, Real):
+            return False
+        return abs(self.encode(value) - float(value)) <= 1e-8 * (self.step or 0)
+
+    def encode(self, value: Any) -> float:
+        """Return the nearest code within the bounds, or NaN for what is not a number."""
+        if not isinstance(value, Real) or math.isnan(value):
+            return math.nan
+        code = min(max(float(value), self.low), self.high)
+        if self.step is None:
+            return code
+        return min(self.low + round((code - self.low) / self.step) * self.step, self.high)
+
+    def decode(self, code: float) -> Any:
+        if isinstance(self.distribution, IntDistribution):
+            return round(code)
+        if self.step is None:
+            return float(code)
+        # Decimal arithmetic gives 0.15 where floats give 0.15000000000000002.
+        steps = round((code - self.low) / self.step)
+        return min(float(Decimal(str(self.low)) + steps * Decimal(str(self.step))), self.high)
+
+    def _warp(self, codes: Floats) -> Floats:
+        return np.log(codes) if self.distribution.log else codes
+
+    def _position(self, codes: Floats) -> Floats:
+        return (self._warp(codes) - self._start) / (self._span or 1)
+
+    def _snap(self, codes: Floats) -> Floats:
+        if self.step is not None:
+            codes = self.low + np.round((codes - self.low) / self.step) * self.step
+        return np.clip(codes, self.low, self.high)
+
+    def _one_step(self, codes: Floats, up: NDArray[np.bool_]) -> Floats:
+        """Move one step; at a bound, the only way that is open."""
+        step = self.step or 0
+        up = (up | (codes < self.low + step / 2)) & (codes < self.high - step / 2)
+        return self._snap(codes + np.where(up, step, -step))
+
+
+class Grid(Number):
+    """A number with few, evenly spaced values: mutation moves it one step."""
+
+    def mutate(self, codes: Floats, rng: np.random.Generator) -> Floats:
+        return self._one_step(codes, rng.random(len(codes)) < 0.5)
+
+    def columns(self, codes: Floats) -> Floats:
+        return codes[:, None]
+
+
+Gene: TypeAlias = Choice | Number
+
+
+def gene_for(name: str, distribution: BaseDistribution) -> Gene:
+    if isinstance(distribution, CategoricalDistribution):
+        choices = distribution.choices
+        is_flag = len(choices) == 2 and all(isinstance(choice, bool) for choice in choices)
+        return Flag(distribution) if is_flag else Choice(distribution)
+    if isinstance(distribution, FloatDistribution | IntDistribution):
+        step, width = distribution.step, distribution.high - distribution.low
+        if step is None or distribution.log or round(width / step) > MOST_SINGLE_STEPS:
+            return Number(distribution)
+        return Grid(distribution)
+    raise InputError(
+        f"The search space gives {distribution!r} for {name!r}: "
+        "use Optuna's CategoricalDistribution, IntDistribution or FloatDistribution."
+    )

@@ -1,0 +1,83 @@
+"""The whole genomes and the scores of one study, rebuilt batch by batch from its trials."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from optuna.trial import FrozenTrial, TrialState
+
+from autopu_optuna.samplers.genes import Floats
+from autopu_optuna.samplers.operators import Rows
+from autopu_optuna.samplers.space import Space
+
+
+@dataclass(frozen=True)
+class Archive:
+    """The finished trials of earlier batches, in trial order: all that a planner may know."""
+
+    space: Space
+    genomes: Floats
+    scores: Floats
+    """Higher is better, whatever the study's direction. NaN for a failed or pruned trial."""
+    trials: list[FrozenTrial]
+    newest: Rows
+    """The rows that finished since the last batch was planned."""
+
+
+class History:
+    """One genome for each slot planned so far, corrected by what its trial really used."""
+
+    def __init__(self, declared: Space, *, maximise: bool) -> None:
+        self.space = self._declared = declared
+        self._sign = 1.0 if maximise else -1.0
+        self._batches: dict[int, tuple[Space, Floats]] = {}
+        self._genomes = np.empty((0, len(declared.genes)))
+        self._scores = np.empty(0)
+        self._finished: dict[int, FrozenTrial] = {}
+        self._open: list[int] = []
+        self._newest: list[int] = []
+
+    def __len__(self) -> int:
+        return len(self._genomes)
+
+    def batch(self, first_slot: int) -> tuple[Space, Floats]:
+        """Return a batch as it was planned."""
+        return self._batches[first_slot]
+
+    def add_batch(self, genomes: Floats) -> None:
+        self._batches[len(self)] = (self.space, genomes)
+        self._open.extend(range(len(self), len(self) + len(genomes)))
+        self._scores = np.concatenate([self._scores, np.full(len(genomes), np.nan)])
+        self._genomes = np.concatenate([self._genomes, genomes])
+        self._newest = []
+
+    def absorb(self, finished: Mapping[int, FrozenTrial], rng: np.random.Generator) -> None:
+        """Take in the trials of planned slots that have finished since the last call."""
+        arrivals = {number: finished[number] for number in self._open if number in finished}
+        space = self.space.learn(arrivals.values(), self._declared)
+        if space is not self.space:
+            self._genomes = space.adopt(self._genomes, self.space, rng)
+            self.space = space
+        for number, trial in arrivals.items():
+            space.overwrite(self._genomes[number], trial.params)
+            if trial.state == TrialState.COMPLETE and trial.value is not None:
+                self._scores[number] = self._sign * trial.value
+        self._finished |= arrivals
+        self._newest = sorted([*self._newest, *arrivals])
+        self._open = [number for number in self._open if number not in arrivals]
+
+    def archive(self) -> Archive:
+        numbers = np.array(sorted(self._finished), dtype=np.intp)
+        return Archive(
+            space=self.space,
+            genomes=self._genomes[numbers],
+            scores=self._scores[numbers],
+            trials=[self._finished[number] for number in numbers.tolist()],
+            newest=np.searchsorted(numbers, self._newest),
+        )
+
+    def describes(self, finished: Mapping[int, FrozenTrial]) -> bool:
+        """Tell whether these are the same study's trials, down to their time stamps."""
+        return bool(self._finished) and all(
+            finished.get(number) == trial for number, trial in self._finished.items()
+        )

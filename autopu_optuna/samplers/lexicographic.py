@@ -1,0 +1,83 @@
+"""Comparison of trials by score, then by recall, ignoring differences that folds cannot show."""
+
+import math
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import NamedTuple
+
+from optuna.trial import FrozenTrial, TrialState
+
+from autopu_optuna.errors import InputError
+
+SMALLEST_EFFECT = 0.2  # Cohen's d
+
+
+class Folds(NamedTuple):
+    """One measure, summarised over the folds."""
+
+    size: int
+    mean: float
+    squares: float
+    """The sum of squared deviations from the mean."""
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Folds":
+        mean = math.fsum(values) / len(values)
+        return cls(len(values), mean, math.fsum((value - mean) ** 2 for value in values))
+
+    def differs_from(self, other: "Folds") -> bool:
+        pooled = math.sqrt((self.squares + other.squares) / max(self.size + other.size - 2, 1))
+        gap = abs(self.mean - other.mean)
+        return gap > 0 and gap >= SMALLEST_EFFECT * pooled
+
+
+class Fitness(NamedTuple):
+    """A completed trial's results. A higher score is better."""
+
+    score: float
+    fold_scores: Folds
+    fold_recalls: Folds
+
+    def beats(self, other: "Fitness") -> bool:
+        scores_are_close = not self.fold_scores.differs_from(other.fold_scores)
+        if scores_are_close and self.fold_recalls.differs_from(other.fold_recalls):
+            return self.fold_recalls.mean > other.fold_recalls.mean
+        return self.score > other.score
+
+
+def fitness_of(trial: FrozenTrial, score: float) -> Fitness | None:
+    """Return None for a failed or pruned trial."""
+    if trial.state != TrialState.COMPLETE:
+        return None
+    return Fitness(score, *read_folds(trial))
+
+
+def read_folds(trial: FrozenTrial) -> tuple[Folds, Folds]:
+    return _read(trial, "fold_scores"), _read(trial, "fold_recalls")
+
+
+def champion(fitnesses: Sequence[Fitness | None], rows: Iterable[int]) -> int:
+    """Scan the rows in trial order, keeping the leader until another beats it.
+
+    The comparison is not transitive, so there is no sorting by it.
+    """
+    leader, *challengers = sorted(rows)
+    for row in challengers:
+        leading, challenging = fitnesses[leader], fitnesses[row]
+        if challenging is not None and (leading is None or challenging.beats(leading)):
+            leader = row
+    return leader
+
+
+def _read(trial: FrozenTrial, key: str) -> Folds:
+    values = trial.user_attrs.get(key)
+    if (
+        not isinstance(values, list | tuple)
+        or not values
+        or not all(isinstance(value, Real) and math.isfinite(value) for value in values)
+    ):
+        raise InputError(
+            f"lexicographic=True needs a list of finite numbers in user attribute {key!r}, which "
+            f"trial {trial.number} lacks: call trial.set_user_attr({key!r}, [...]) in each trial."
+        )
+    return Folds.of(values)
