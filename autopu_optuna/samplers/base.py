@@ -136,8 +136,8 @@ class BatchSampler(BaseSampler):
         if self._history is not None and self._study is not None and self._study() is study:
             return self._history
         _check_single_objective(study)
-        if self._history is None or not self._history.describes(_finished_trials(study)):
-            maximise = study.directions[0] == StudyDirection.MAXIMIZE
+        finished, maximise = _finished_trials(study), study.direction == StudyDirection.MAXIMIZE
+        if self._history is None or not self._history.describes(finished, maximise=maximise):
             self._history = History(self._declared, maximise=maximise)
         self._study = weakref.ref(study)
         return self._history

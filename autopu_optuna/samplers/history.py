@@ -7,6 +7,7 @@ import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
 from autopu_optuna.samplers.genes import Floats
+from autopu_optuna.samplers.lexicographic import FOLD_RECALLS, FOLD_SCORES
 from autopu_optuna.samplers.operators import Rows
 from autopu_optuna.samplers.space import Space
 
@@ -29,7 +30,7 @@ class History:
 
     def __init__(self, declared: Space, *, maximise: bool) -> None:
         self.space = self._declared = declared
-        self._sign = 1.0 if maximise else -1.0
+        self._maximise = maximise
         self._batches: dict[int, tuple[Space, Floats]] = {}
         self._genomes = np.empty((0, len(declared.genes)))
         self._scores = np.empty(0)
@@ -61,7 +62,7 @@ class History:
         for number, trial in arrivals.items():
             space.overwrite(self._genomes[number], trial.params)
             if trial.state == TrialState.COMPLETE and trial.value is not None:
-                self._scores[number] = self._sign * trial.value
+                self._scores[number] = trial.value if self._maximise else -trial.value
         self._finished |= arrivals
         self._newest = sorted([*self._newest, *arrivals])
         self._open = [number for number in self._open if number not in arrivals]
@@ -76,8 +77,18 @@ class History:
             newest=np.searchsorted(numbers, self._newest),
         )
 
-    def describes(self, finished: Mapping[int, FrozenTrial]) -> bool:
-        """Tell whether these are the same study's trials, down to their time stamps."""
-        return bool(self._finished) and all(
-            finished.get(number) == trial for number, trial in self._finished.items()
+    def describes(self, finished: Mapping[int, FrozenTrial], *, maximise: bool) -> bool:
+        """Tell whether a study holds every trial taken in so far, so that no replay is needed."""
+        if not self._finished or maximise != self._maximise:
+            return False
+        return all(
+            number in finished and _outcome(finished[number]) == _outcome(trial)
+            for number, trial in self._finished.items()
         )
+
+
+def _outcome(trial: FrozenTrial) -> tuple[object, ...]:
+    """Return all that a planner can read of a trial."""
+    folds = [trial.user_attrs.get(key) for key in (FOLD_SCORES, FOLD_RECALLS)]
+    lists = [each if isinstance(each, list | tuple) else None for each in folds]
+    return trial.state, trial.values, trial.params, trial.distributions, lists

@@ -9,6 +9,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from autopu_optuna.errors import InputError
 
+FOLD_SCORES, FOLD_RECALLS = "fold_scores", "fold_recalls"
 SMALLEST_EFFECT = 0.2  # Cohen's d
 
 
@@ -53,7 +54,7 @@ def fitness_of(trial: FrozenTrial, score: float) -> Fitness | None:
 
 
 def read_folds(trial: FrozenTrial) -> tuple[Folds, Folds]:
-    return _read(trial, "fold_scores"), _read(trial, "fold_recalls")
+    return _read(trial, FOLD_SCORES), _read(trial, FOLD_RECALLS)
 
 
 def champion(fitnesses: Sequence[Fitness | None], rows: Iterable[int]) -> int:
