@@ -1,0 +1,24 @@
+"""A user's file or frame -> features, labels, ids, and a schema that can be applied again.
+
+Importing this package loads numpy alone: pandas, pyarrow and openpyxl load on first use.
+"""
+
+from autopu_optuna.tables.dataset import Dataset
+from autopu_optuna.tables.options import ReadOptions
+from autopu_optuna.tables.preparer import Preparer
+from autopu_optuna.tables.reading import Rows, read_dataset, read_rows
+from autopu_optuna.tables.schema import Schema
+from autopu_optuna.tables.writing import atomic_path, write_csv, write_xlsx
+
+__all__ = [
+    "Dataset",
+    "Preparer",
+    "ReadOptions",
+    "Rows",
+    "Schema",
+    "atomic_path",
+    "read_dataset",
+    "read_rows",
+    "write_csv",
+    "write_xlsx",
+]

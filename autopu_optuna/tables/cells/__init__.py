@@ -1,0 +1,1 @@
+"""What cells mean: numbers, dates, words and gaps, however they are spelled."""

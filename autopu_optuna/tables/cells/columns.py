@@ -1,0 +1,162 @@
+"""Deciding what kind a column is, and turning its cells into values of a given kind."""
+
+import numpy as np
+
+from autopu_optuna.errors import InputError
+from autopu_optuna.tables.cells import words
+from autopu_optuna.tables.cells.conventions import Conventions, readings_of
+from autopu_optuna.tables.cells.dates import days
+from autopu_optuna.tables.cells.quantities import (
+    Floats,
+    Quantities,
+    clean_numbers,
+    read_quantities,
+)
+from autopu_optuna.tables.remarks import quote
+from autopu_optuna.tables.schema import UNSEEN, Column, Kind
+from autopu_optuna.tables.table import Table, Text, distinct
+
+_SAMPLE = 24
+_FEW_CODES = 30  # whole numbers that may be categories beside words, as chromosomes are beside X
+_TRUTH = {**dict.fromkeys(words.TRUE, 1.0), **dict.fromkeys(words.FALSE, 0.0)}
+
+
+class ColumnReader:
+    """Reads a table's columns, and records in its remarks whatever had to be decided."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._conventions = Conventions(table)
+
+    def infer(self, at: int) -> tuple[Column, Floats]:
+        """Decide the column's kind from its cells."""
+        name = self._table.names[at]
+        if typed := self._typed(at):
+            return Column(name, typed[0]), self._accept(at, Quantities(typed[1]))
+        text = self._table.text(at)
+        sample = _sample(text)
+        if _is_truth(sample) and (truth := _truth_values(text)) is not None:
+            return Column(name), truth
+        if kind := _likely_kind(sample):
+            found = read_quantities(kind, text, at, self._conventions)
+            if not _are_codes(found):
+                return Column(name, kind), self._accept(at, found)
+            self._table.remarks.warn(
+                "Read as categories, as they mix words or units with numbers (correct the cells "
+                "if they are measurements)",
+                self._table.cell(at, found.strays[0]),
+            )
+        return self._categories(at, text)
+
+    def read_as(self, at: int, column: Column) -> Floats:
+        """Read the column as one that was fitted."""
+        if column.kind == "category":
+            return self._codes(at, column)
+        typed = self._typed(at)
+        if typed and typed[0] == column.kind:
+            return self._accept(at, Quantities(typed[1]))
+        text = self._table.text(at)
+        is_truth = column.kind == "number" and _is_truth(_sample(text))
+        if is_truth and (truth := _truth_values(text)) is not None:
+            return truth
+        found = read_quantities(column.kind, text, at, self._conventions)
+        if len(found.strays) > max(1, np.count_nonzero(~np.isnan(found.values))):
+            raise InputError(
+                f"{self._table.cell(at, found.strays[0])} is not a {column.kind}, as the column "
+                "was when the model was fitted: correct the column."
+            )
+        return self._accept(at, found)
+
+    def _typed(self, at: int) -> tuple[Kind, Floats] | None:
+        cells = self._table.columns[at]
+        if not isinstance(cells, np.ndarray):
+            values = clean_numbers(cells)
+            return None if values is None else ("number", values)
+        if cells.dtype.kind == "M":
+            return "date", days(cells)
+        return "number", np.asarray(cells, dtype=np.float64)
+
+    def _accept(self, at: int, found: Quantities) -> Floats:
+        values = found.values + 0.0  # a copy, in which -0.0 is 0.0
+        for topic, rows in (
+            ("Read text among numbers or dates as missing (correct it if it is not)", found.strays),
+            ("Read bounds as the number that they name", found.bounds),
+            ("Read infinities as missing", np.flatnonzero(np.isinf(values))),
+        ):
+            if len(rows):
+                more = f" and {len(rows) - 1:,} more there" if len(rows) > 1 else ""
+                self._table.remarks.warn(topic, self._table.cell(at, rows[0]) + more)
+        values[~np.isfinite(values)] = np.nan  # one bit pattern, so that digests agree
+        return values
+
+    def _categories(self, at: int, text: Text) -> tuple[Column, Floats]:
+        name = self._table.names[at]
+        cells, indices = distinct(text)
+        folded = [words.fold(cell) for cell in cells]
+        present = [word for word in folded if word not in words.MISSING]
+        categories = tuple(sorted(set(present)))
+        if len(categories) < len(present):
+            self._table.remarks.note("Merged spellings that differ in case or spacing", quote(name))
+        column = Column(name, "category", categories) if categories else Column(name)
+        return column, _look_up(folded, categories)[indices]
+
+    def _codes(self, at: int, column: Column) -> Floats:
+        cells, indices = distinct(self._table.text(at))
+        codes = _look_up([words.fold(cell) for cell in cells], column.categories)[indices]
+        if (unseen := codes == UNSEEN).any():
+            self._table.remarks.warn(
+                "Categories that the model has not seen count as none of those it knows",
+                self._table.cell(at, int(unseen.argmax())),
+            )
+        return codes
+
+
+def _look_up(folded: list[str], categories: tuple[str, ...]) -> Floats:
+    codes = {word: float(code) for code, word in enumerate(categories)}
+    codes.update(dict.fromkeys(words.MISSING, np.nan))
+    return np.array([codes.get(word, UNSEEN) for word in folded], dtype=np.float64)
+
+
+def _sample(text: Text) -> list[str]:
+    """Cells that are not gaps, spread over the column and over its different values."""
+
+    def spread(cells: Text) -> list[str]:
+        rows = np.linspace(0, len(cells) - 1, min(_SAMPLE, len(cells))).astype(np.int64)
+        chosen = cells.take(rows).to_pylist()
+        return [cell for cell in chosen if words.fold(cell) not in words.MISSING_NUMBER]
+
+    sample = spread(text)
+    return sample if len(sample) > _SAMPLE // 2 else sample + spread(text.unique())
+
+
+def _is_truth(sample: list[str]) -> bool:
+    return any(words.fold(cell) in _TRUTH for cell in sample)
+
+
+def _truth_values(text: Text) -> Floats | None:
+    cells, indices = distinct(text)
+    meanings = {**_TRUTH, "1": 1.0, "0": 0.0, **dict.fromkeys(words.MISSING, np.nan)}
+    values = [meanings.get(words.fold(cell)) for cell in cells]
+    return None if None in values else np.array(values, dtype=np.float64)[indices]
+
+
+def _likely_kind(sample: list[str]) -> Kind | None:
+    """The kind to try. A quarter of the sample is enough: the whole column then decides."""
+    kinds: tuple[Kind, ...] = ("number", "date")
+    for kind in kinds:
+        if 4 * sum(bool(readings_of(cell, kind)) for cell in sample) > len(sample):
+            return kind
+    return None
+
+
+def _are_codes(found: Quantities) -> bool:
+    """Whether the words are too many to be slips in a column of measurements."""
+    if not len(found.strays):
+        return False
+    numbers = found.values[~np.isnan(found.values)]
+    if len(found.strays) > len(numbers):
+        return True
+    different = np.unique(numbers)
+    like_codes = len(different) <= min(_FEW_CODES, len(numbers) / 2)
+    is_common = len(found.strays) > max(1, 0.02 * len(numbers))
+    return like_codes and is_common and bool((different == np.round(different)).all())

@@ -1,0 +1,78 @@
+"""Settling 1,234 and 01/02/2024 by the other cells, or asking where those do not tell."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow.compute as pc
+
+from autopu_optuna.errors import InputError
+from autopu_optuna.tables.cells.dates import parse_date
+from autopu_optuna.tables.cells.numbers import parse_number
+from autopu_optuna.tables.schema import Kind
+from autopu_optuna.tables.table import Table
+
+Readings = dict[str, float]  # a cell's value under each convention that it allows
+
+_SAMPLED_CELLS = 200_000
+_MAY_TELL = {"number": r"[0-9][.,][0-9]", "date": r"[0-9][-/][0-9]+[-/][0-9]"}
+_CURES = {
+    "number": "has a decimal or a thousands mark: say which is decimal with --decimal . or "
+    "--decimal ,",
+    "date": "has the day or the month first: say which with --date-order dmy or --date-order mdy",
+}
+
+
+def readings_of(cell: str, kind: Kind) -> Readings:
+    if kind == "date":
+        return parse_date(cell)
+    number = parse_number(cell)
+    return number.readings if number else {}
+
+
+def is_ambiguous(readings: Readings) -> bool:
+    return len(set(readings.values())) > 1
+
+
+def proven(cells: Iterable[Readings]) -> set[str]:
+    """The conventions that some cell cannot be read without."""
+    return {next(iter(readings)) for readings in cells if len(readings) == 1}
+
+
+@dataclass
+class Conventions:
+    """A table's decimal mark and date order, looked for only when a cell needs them."""
+
+    table: Table
+    _proven: dict[Kind, set[str]] = field(default_factory=dict)
+
+    def settle(self, kind: Kind, at: int, row: int, in_column: set[str]) -> str:
+        """The convention for an ambiguous cell, given those that its own column proves."""
+        table = self.table
+        has_point = kind == "number" and "." in str(table.columns[at][row])
+        if has_point and at in table.pointed:
+            return "."
+        if chosen := table.options.date_order if kind == "date" else table.options.decimal:
+            return chosen
+        evidence = in_column or self._in_table(kind)
+        if len(evidence) == 1:
+            return next(iter(evidence))
+        if has_point and not evidence and table.separator != ";":
+            return "."
+        raise InputError(f"Cannot tell whether {table.cell(at, row)} {_CURES[kind]}")
+
+    def _in_table(self, kind: Kind) -> set[str]:
+        if kind not in self._proven:
+            self._proven[kind] = proven(self._telling_cells(kind))
+        return self._proven[kind]
+
+    def _telling_cells(self, kind: Kind) -> Iterator[Readings]:
+        rows = max(20, _SAMPLED_CELLS // len(self.table.columns))
+        for at, cells in enumerate(self.table.columns):
+            if isinstance(cells, np.ndarray) or at in self.table.pointed:
+                continue
+            head = cells[:rows]
+            telling = head.filter(pc.match_substring_regex(head, _MAY_TELL[kind])).to_pylist()
+            found = [readings_of(cell.strip(), kind) for cell in telling]
+            if all(found):  # otherwise these are codes or lists, such as 1,2,3
+                yield from found

@@ -1,0 +1,137 @@
+"""A column of text as numbers or dates: clean cells in pyarrow, the others one by one."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from autopu_optuna.errors import InputError
+from autopu_optuna.tables.cells import words
+from autopu_optuna.tables.cells.conventions import Conventions, is_ambiguous, proven
+from autopu_optuna.tables.cells.dates import days, parse_date
+from autopu_optuna.tables.cells.numbers import AMBIGUOUS, PLAIN, parse_number
+from autopu_optuna.tables.schema import Kind
+from autopu_optuna.tables.table import Text, distinct
+
+Floats = NDArray[np.float64]
+
+_GLANCE = 40
+_ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9:.]+)?$"
+_COMMA_DECIMAL = r"^[+-]?[0-9]+,[0-9]+([eE][+-]?[0-9]+)?$"
+_PROVES_POINT = re.compile(r"[+-]?(0?\.[0-9]+|[0-9]+\.([0-9]{1,2}|[0-9]{4,}))")
+
+
+@dataclass
+class Quantities:
+    """A column's values, and the rows that held a word or a bound such as <0.01."""
+
+    values: Floats
+    strays: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    bounds: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+
+
+def clean_numbers(cells: Text) -> Floats | None:
+    """The values of a column of plain numbers that can be read in one way only."""
+    glance = cells[:_GLANCE].to_pylist()
+    if not all(re.match(PLAIN, cell) for cell in glance):
+        return None  # a cast that fails is slow
+    try:
+        values = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    if any(map(_PROVES_POINT.fullmatch, glance)):
+        return values
+    return None if pc.any(pc.match_substring(cells, ".")).as_py() else values
+
+
+def read_quantities(kind: Kind, text: Text, at: int, conventions: Conventions) -> Quantities:
+    """Read column `at`, whose unpadded text is given, as numbers or as dates."""
+    if kind == "number":
+        values, evidence = _plain_numbers(text, at, conventions)
+    else:
+        values, evidence = _iso_dates(text), set()
+    rest = np.flatnonzero(np.isnan(values))
+    cells, indices = distinct(text.take(rest))
+    first_rows = rest[np.unique(indices, return_index=True)[1]]
+    numbers = [parse_number(cell) if kind == "number" else None for cell in cells]
+    readings = [
+        parse_date(cell) if kind == "date" else number.readings if number else {}
+        for cell, number in zip(cells, numbers, strict=True)
+    ]
+    units = {n.unit.casefold(): row for n, row in zip(numbers, first_rows, strict=True) if n}
+    if _mixes_units(units, has_plain=len(rest) < len(values)):
+        readings = [{} if n and n.unit else r for n, r in zip(numbers, readings, strict=True)]
+    evidence |= proven(readings)
+    if kind == "date" and len(evidence) > 1:
+        raise InputError(_mixed_orders(readings, first_rows, at, conventions))
+    settled = [
+        found[conventions.settle(kind, at, int(row), evidence)]
+        if is_ambiguous(found)
+        else next(iter(found.values()), np.nan)
+        for found, row in zip(readings, first_rows, strict=True)
+    ]
+    values[rest] = np.array(settled, dtype=np.float64)[indices]
+    is_word = np.array([words.fold(cell) not in words.MISSING_NUMBER for cell in cells], bool)
+    is_bound = np.array([bool(number and number.is_bound) for number in numbers], bool)
+    return Quantities(values, rest[(is_word & np.isnan(settled))[indices]], rest[is_bound[indices]])
+
+
+def _mixes_units(units: dict[str, int], *, has_plain: bool) -> bool:
+    """Whether dropping the units would put 5 g beside 5 kg, or 5 million beside 5."""
+    named = set(units) - {""}
+    has_word = any(unit[-1].isalnum() for unit in named)
+    return len(named) > 1 or (has_word and has_plain)
+
+
+def _mixed_orders(
+    readings: list[dict[str, float]], rows: NDArray[np.intp], at: int, conventions: Conventions
+) -> str:
+    row_of = {next(iter(r)): row for r, row in zip(readings, rows, strict=True) if len(r) == 1}
+    day_first, month_first = (conventions.table.cell(at, row_of[order]) for order in ("dmy", "mdy"))
+    return (
+        f"{day_first} has the day first, but {month_first} has the month first: "
+        "write all dates one way, or --drop the column."
+    )
+
+
+def _matches(text: Text, pattern: str) -> NDArray[np.bool_]:
+    return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
+
+
+def _plain_numbers(text: Text, at: int, conventions: Conventions) -> tuple[Floats, set[str]]:
+    """The cells that are digits around one mark (NaN for others), and the marks that they prove."""
+    values = np.full(len(text), np.nan)
+    plain, comma = _matches(text, PLAIN), _matches(text, _COMMA_DECIMAL)
+    marked = {".": plain & _matches(text, r"\."), ",": comma}
+    ambiguous = _matches(text, AMBIGUOUS) & (plain | comma)
+    evidence = {mark for mark, cells in marked.items() if (cells & ~ambiguous).any()}
+    easy = plain | comma
+    for mark, cells in marked.items():
+        doubtful = cells & ambiguous
+        if not doubtful.any():
+            continue
+        # Cells such as 1,234,567 are evidence too, and are seen only one by one.
+        others = text.filter(~(plain | comma)).unique().to_pylist()
+        seen = evidence | proven(n.readings for n in map(parse_number, others) if n)
+        if conventions.settle("number", at, int(doubtful.argmax()), seen) != mark:
+            values[doubtful] = _cast(pc.replace_substring(text.filter(doubtful), mark, ""))
+            easy &= ~doubtful
+    values[easy] = _cast(pc.replace_substring(text.filter(easy), ",", "."))
+    return values, evidence
+
+
+def _cast(text: Text) -> Floats:
+    return text.cast(pa.float64()).to_numpy()
+
+
+def _iso_dates(text: Text) -> Floats:
+    values = np.full(len(text), np.nan)
+    iso = _matches(text, _ISO_DATE)
+    try:
+        values[iso] = days(text.filter(iso).cast(pa.timestamp("us")).to_numpy())
+    except pa.ArrowInvalid:  # such as 30 February: each cell is then read alone
+        return values
+    return values

@@ -1,0 +1,104 @@
+"""Sources whose columns have types: arrays, data frames and Parquet files."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from autopu_optuna.errors import InputError
+from autopu_optuna.tables.limits import check_size
+from autopu_optuna.tables.remarks import quote
+from autopu_optuna.tables.table import Cells, Table
+
+
+def table_from_data(data: Any) -> Table:
+    """A pandas frame with its names, or anything that numpy takes as a matrix."""
+    if hasattr(data, "toarray"):
+        check_size(*data.shape)
+        data = data.toarray()
+    if hasattr(data, "to_pandas"):
+        data = data.to_pandas()
+    if hasattr(data, "columns") and hasattr(data, "items"):
+        check_size(*data.shape)
+        columns = [_from_series(series) for _, series in data.items()]
+        return Table([str(name) for name in data.columns], columns, range(1, len(data) + 1))
+    matrix = _as_array(data)
+    if matrix.ndim != 2:
+        raise InputError(f"X must have rows and columns, but its shape is {matrix.shape}.")
+    check_size(*matrix.shape)
+    names = [f"x{at}" for at in range(matrix.shape[1])]
+    return Table(names, [_from_array(c) for c in matrix.T], range(1, len(matrix) + 1), named=False)
+
+
+def table_from_vector(vector: Any, name: str, beside: Table) -> Table:
+    """One value for each row of another table, whose remarks it shares."""
+    array, rows = _as_array(vector), len(beside.row_numbers)
+    if array.shape not in ((rows,), (rows, 1)):
+        raise InputError(
+            f"{name} must have one value for each of the {rows:,} rows, but its shape is "
+            f"{array.shape}."
+        )
+    return Table([name], [_from_array(array.ravel())], beside.row_numbers, remarks=beside.remarks)
+
+
+def read_parquet(path: Path) -> Table:
+    import pyarrow.parquet
+
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            check_size(file.metadata.num_rows, file.metadata.num_columns)
+            grid = file.read()
+    except pa.ArrowException as error:
+        raise InputError(
+            f"{quote(path.name)} is not a readable Parquet file ({quote(str(error))}): save it "
+            "again."
+        ) from error
+    columns = [_from_arrow(column) for column in grid.columns]
+    return Table(grid.column_names, columns, range(1, grid.num_rows + 1))
+
+
+def _as_array(data: Any) -> Any:
+    # Left to itself, numpy would turn a list of text and numbers into text, None included.
+    return np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
+
+
+def _from_series(series: Any) -> Cells:
+    if isinstance(series.dtype, np.dtype):
+        return _from_array(series.to_numpy())
+    try:
+        return _from_arrow(pa.array(series))
+    except (pa.ArrowException, TypeError):  # such as sparse values, or categories of mixed types
+        return _from_array(series.to_numpy(dtype=object))
+
+
+def _from_array(array: Any) -> Cells:
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported: give its parts as separate columns.")
+    if array.dtype.kind in "biufM":
+        return array.astype(np.float64) if array.dtype in (np.float16, np.longdouble) else array
+    try:
+        return _from_arrow(pa.array(array, from_pandas=True))
+    except (pa.ArrowException, OverflowError):  # cells of several types
+        return _spelled(array)
+
+
+def _from_arrow(column: Any) -> Cells:
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return _from_arrow(column.cast(kind.value_type))
+    if pa.types.is_duration(kind):
+        return column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "D")
+    if pa.types.is_floating(kind):
+        return _from_array(column.to_numpy(zero_copy_only=False))
+    is_whole = pa.types.is_integer(kind) and not column.null_count  # gaps would round long ids
+    if is_whole or pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return column.to_numpy(zero_copy_only=False)
+    try:
+        return column.cast(pa.string()).fill_null("")
+    except pa.ArrowException:  # lists, records and raw bytes
+        return _spelled(column.to_pylist())
+
+
+def _spelled(cells: Any) -> Cells:
+    return pa.array(["" if cell is None else str(cell) for cell in cells], pa.string())

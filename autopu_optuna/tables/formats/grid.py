@@ -1,0 +1,124 @@
+"""From the rows below a header to a table, without the rows that are not data."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from autopu_optuna.errors import InputError
+from autopu_optuna.tables.formats.layout import Layout, Row, filled, is_quantity, is_word
+from autopu_optuna.tables.limits import check_size
+from autopu_optuna.tables.remarks import Remarks, counted, quote
+from autopu_optuna.tables.table import PADDING, Table, Text
+
+_BATCH_CELLS = 2_000_000
+_FOOTER_ROWS = 12
+_COLUMNS_SEEN = 60
+_SUMMARY = re.compile(
+    r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average|median|sd|count) ?:?", re.IGNORECASE
+)
+
+
+def columns_from_rows(rows: Iterable[Row], layout: Layout, remarks: Remarks) -> list[Text]:
+    """Turn rows of any length into columns, a batch at a time to spare memory."""
+    width = layout.width
+    even = (_to_width(row, n, width, remarks) for n, row in enumerate(rows, layout.start + 1))
+    chunks: list[list[Text]] = [[] for _ in range(width)]
+    count = 0
+    while batch := list(islice(even, max(1, _BATCH_CELLS // width))):
+        count += len(batch)
+        check_size(count, width)
+        for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
+            column.append(pa.array(cells, pa.string()))
+    return [pa.chunked_array(column, pa.string()) for column in chunks]
+
+
+def _to_width(row: Row, number: int, width: int, remarks: Remarks) -> Row:
+    if len(row) == width:
+        return row
+    if row and row[0].startswith("#") and (len(row) == 1 or row[0].startswith("# ")):
+        remarks.note("Skipped comments", f"row {number}")
+        return [""] * width
+    if filled(row[width:]):
+        raise InputError(
+            f"Row {number} has {len(row)} cells but the header has {width}: name every column, "
+            "and put quotes around cells that hold the separator."
+        )
+    if len(row) < width and filled(row) > 1:
+        remarks.warn("Rows with too few cells were read as ending in empty ones", f"row {number}")
+    return [*row[:width], *[""] * (width - len(row))]
+
+
+def table_from_columns(columns: list[Text], layout: Layout, remarks: Remarks) -> Table:
+    """Name the columns, and leave out empty rows, repeated headers, units and footers."""
+    headings = layout.headings or [""] * layout.width
+    if layout.titles:
+        remarks.note(f"Skipped {counted(layout.titles, 'title row')} above the table")
+    if layout.headings is None:
+        remarks.note("Found no header, so the columns go by number")
+    numbers = np.arange(len(columns[0])) + layout.start + 1
+    keep = ~_rows_equal(columns, [""] * len(columns))
+    if layout.headings is not None:
+        for row in np.flatnonzero(_rows_equal(columns, headings) & keep):
+            remarks.note("Skipped repeats of the header", f"row {numbers[row]}")
+            keep[row] = False
+    for row in _units_row(columns, np.flatnonzero(keep)) + _footer(columns, np.flatnonzero(keep)):
+        text = quote(" ".join(filter(None, _row(columns, row))))
+        topic = "Skipped rows that look like units, totals or footnotes"
+        remarks.warn(topic, f"row {numbers[row]} ({text})")
+        keep[row] = False
+    if not keep.all():
+        mask = pa.array(keep)
+        for at, column in enumerate(columns):  # in place, so that one column at a time is doubled
+            columns[at] = column.filter(mask)
+    return Table(headings, columns, numbers[keep], layout.headings is not None, remarks=remarks)
+
+
+def _rows_equal(columns: list[Text], cells: Sequence[str]) -> np.ndarray:
+    """Which rows hold just these cells. Most tables are cleared by their first column."""
+    same = np.ones(len(columns[0]), dtype=bool)
+    for column, cell in zip(columns, cells, strict=True):
+        if not same.any():
+            break
+        candidates = pc.utf8_trim(column.filter(same), PADDING)
+        same[same] = pc.equal(candidates, cell.strip(PADDING)).to_numpy()
+    return same
+
+
+def _row(columns: list[Text], row: int) -> list[str]:
+    return [column[int(row)].as_py().strip(PADDING) for column in columns[:_COLUMNS_SEEN]]
+
+
+def _units_row(columns: list[Text], rows: np.ndarray) -> list[int]:
+    """The first row, if it has no number, and words above most columns of numbers."""
+    if len(rows) < 4 or any(map(is_quantity, first := _row(columns, rows[0]))):
+        return []
+    below = zip(*(_row(columns, row) for row in rows[1:4]), strict=True)
+    above = [cell for cell, rest in zip(first, below, strict=True) if all(map(is_quantity, rest))]
+    return [rows[0]] if sum(map(is_word, above)) >= max(2, len(above) / 3) else []
+
+
+def _footer(columns: list[Text], rows: np.ndarray) -> list[int]:
+    """The last rows, while they are totals or lone remarks."""
+    footer: list[int] = []
+    for place in range(len(rows) - 1, max(0, len(rows) - _FOOTER_ROWS), -1):
+        cells = [cell for cell in _row(columns, rows[place]) if cell]
+        if not cells:
+            break
+        is_lone = len(cells) == 1 and len(columns) > 1
+        is_apart = rows[place] - rows[place - 1] > 1
+        is_remark = is_lone and is_word(cells[0]) and (is_apart or " " in cells[0])
+        is_total = _SUMMARY.fullmatch(cells[0]) and _is_unique(columns, rows[place], cells[0])
+        if not (is_remark or is_total):
+            break
+        footer.insert(0, rows[place])
+    return footer
+
+
+def _is_unique(columns: list[Text], row: int, cell: str) -> bool:
+    """Whether the word is in its column once, and so is no category."""
+    column = columns[_row(columns, row).index(cell)]
+    return pc.sum(pc.equal(pc.utf8_trim(column, PADDING), cell)).as_py() == 1

@@ -1,0 +1,112 @@
+"""Where the header and the data start in a grid of cells."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median_low
+
+from autopu_optuna.errors import InputError
+from autopu_optuna.tables.cells.conventions import readings_of
+from autopu_optuna.tables.cells.words import MISSING_NUMBER, fold
+from autopu_optuna.tables.table import PADDING, loose
+
+Row = Sequence[str]
+
+HEAD_ROWS = 200
+_COLUMNS_SEEN = 60
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`start` is the index of the first row of data, and `titles` counts the rows skipped."""
+
+    headings: list[str] | None
+    start: int
+    width: int
+    titles: int = 0
+
+
+def filled(row: Row) -> int:
+    return sum(bool(cell.strip(PADDING)) for cell in row)
+
+
+def is_quantity(cell: str) -> bool:
+    cell = cell.strip(PADDING)
+    return bool(readings_of(cell, "number") or readings_of(cell, "date"))
+
+
+def is_word(cell: str) -> bool:
+    return fold(cell) not in MISSING_NUMBER and not is_quantity(cell)
+
+
+def find_layout(head: Sequence[Row], header: int | None, expected: Sequence[str]) -> Layout:
+    """Lay out a grid from its first rows, and from the names that its header should hold."""
+    used = {
+        at: row[:_COLUMNS_SEEN] for at, row in enumerate(head) if filled(row[:1]) or filled(row)
+    }
+    if not used:
+        raise InputError("The table is empty.")
+    if header and header - 1 not in used:
+        raise InputError(f"--header: row {header} is empty or beyond the table.")
+    typical = median_low(filled(row) for row in used.values())
+    wide = [at for at, row in used.items() if filled(row) > typical / 2 and not _is_remark(row)]
+    wide = [at for at in wide if filled(used[at]) > 1 or typical == 1] or list(used)
+    if header is None:
+        at = _row_with_names(head, expected, wide[0])
+        at = _row_above_data(used, wide) if at is None else at
+    else:
+        at = header - 1 if header else None
+    if at is None:
+        first = next(a for a in used if a == wide[0] or not any(map(is_word, used[a])))
+        width = max(len(head[a]) for a in used if a >= first)
+        return Layout(None, first, width, sum(a < first for a in used))
+    headings = list(head[at])
+    headings[0] = headings[0].removeprefix("# ")
+    return Layout(headings, at + 1, len(headings), sum(a < at for a in used))
+
+
+def _is_remark(row: Row) -> bool:
+    return row[0].startswith("# ")
+
+
+def _row_with_names(head: Sequence[Row], expected: Sequence[str], first_wide: int) -> int | None:
+    """The fullest of the first few rows that hold one of the names."""
+    names = {loose(name) for name in expected if not name.isdecimal()} - {""}
+    best, best_score = None, (0, 0)
+    for at, row in enumerate(head[: first_wide + 10]):
+        found = len(names.intersection(loose(cell.removeprefix("#")) for cell in row))
+        could_be_header = at >= first_wide or filled(row) > 1
+        if found and could_be_header and (found, filled(row)) > best_score:
+            best, best_score = at, (found, filled(row))
+    return best
+
+
+def _row_above_data(used: dict[int, Row], wide: list[int]) -> int | None:
+    """The row that has words where the rows below have numbers, if any does."""
+    body = [used[at] for at in wide[1:][-20:]]
+    first = used[wide[0]]
+    numeric = [
+        column
+        for column in range(max(map(len, body), default=0))
+        if 2 * sum(is_quantity(row[column]) for row in body if column < len(row)) > len(body)
+    ]
+
+    def words(at: int) -> int:
+        return sum(is_word(used[at][column]) for column in numeric if column < len(used[at]))
+
+    if not numeric:
+        return None if any(map(is_quantity, first)) else wide[0]
+    above = []
+    for at in wide:
+        if 2 * words(at) <= len(numeric):
+            break
+        above.append(at)
+    if above:
+        return max(above, key=lambda at: filled(used[at]))
+    counting = [[str(n) for n in range(start, start + len(first))] for start in (0, 1)]
+    if words(wide[0]) or (len(first) > 2 and list(first) in counting):
+        row = wide[0] + 1
+        raise InputError(
+            f"Cannot tell whether row {row} is the header, as no column named was found in it: "
+            f"check the names, or give --header {row} if it is and --header 0 if it is data."
+        )
+    return None

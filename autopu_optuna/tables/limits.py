@@ -1,0 +1,43 @@
+"""The largest table that is read, checked before the memory is taken."""
+
+import os
+from pathlib import Path
+
+from autopu_optuna.errors import InputError
+
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 100_000
+MAX_CELLS = 100_000_000
+MAX_TEXT_BYTES = 2_000_000_000
+
+_BYTES_PER_CELL = 24  # a text offset, the number, and one copy of it
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def check_size(rows: int = 0, columns: int = 0, text_bytes: int = 0) -> None:
+    """Refuse a table that is known to be at least this large, if that is too large."""
+    for size, limit, unit in (
+        (rows, MAX_ROWS, "rows"),
+        (columns, MAX_COLUMNS, "columns"),
+        (rows * columns, MAX_CELLS, "cells"),
+        (text_bytes, MAX_TEXT_BYTES, "bytes of uncompressed text"),
+    ):
+        if size > limit:
+            raise InputError(
+                f"The table is over the limit of {limit:,} {unit}: keep fewer columns or rows."
+            )
+    needed, memory = rows * columns * _BYTES_PER_CELL + text_bytes, _memory()
+    if memory is not None and needed > memory:
+        raise InputError(
+            f"The table needs at least {needed / 1e9:.1f} GB of memory and there are "
+            f"{memory / 1e9:.1f} GB: keep fewer columns or rows, or use a larger machine."
+        )
+
+
+def _memory() -> int | None:
+    """The container's or else the machine's memory in bytes, where the system tells."""
+    if _CONTAINER_LIMIT.is_file() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
+        return int(limit)
+    if "SC_PHYS_PAGES" in getattr(os, "sysconf_names", ()):
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return None

@@ -1,0 +1,60 @@
+"""Finding a fitted schema's columns in a new table."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autopu_optuna.errors import InputError
+from autopu_optuna.tables.cells.columns import ColumnReader
+from autopu_optuna.tables.remarks import counted, listing, quote
+from autopu_optuna.tables.schema import Schema
+from autopu_optuna.tables.table import Table
+
+
+def name_by_position(table: Table, schema: Schema) -> None:
+    """Give a table the names of the fitted one, whose label column it may lack."""
+    without_label = [name for name in schema.given if name != schema.label_name]
+    for names in (without_label, schema.given):
+        if len(names) == len(table.names):
+            table.rename(names)
+            return
+    raise InputError(
+        f"The data has {counted(len(table.names), 'column')}, but the model expects "
+        f"{len(without_label):,}: without names, give the columns that it was fitted on, in order."
+    )
+
+
+def feature_values(table: Table, schema: Schema) -> NDArray[np.float64]:
+    reader = ColumnReader(table)
+    by_column = np.empty((len(schema.names), len(table.row_numbers)))
+    for out, at, column in zip(by_column, _positions(table, schema), schema.columns, strict=True):
+        out[:] = reader.read_as(at, column)
+    table.columns.clear()  # frees the text before the values are copied
+    return np.ascontiguousarray(by_column.T)
+
+
+def row_ids(table: Table, schema: Schema) -> tuple[str, ...] | None:
+    if schema.id_name is None:
+        return None
+    at = table.position(schema.id_name)
+    if at is None:
+        table.remarks.warn(f"There is no id column {quote(schema.id_name)}, so rows go by number")
+        return None
+    return tuple(table.text(at).to_pylist())
+
+
+def _positions(table: Table, schema: Schema) -> list[int]:
+    given = set(schema.given)
+    found: dict[str, int] = {}
+    for name in schema.names:
+        at = table.position(name)
+        # A near name will do, unless it is another of the fitted table's columns.
+        if at is not None and (table.names[at] == name or table.names[at] not in given):
+            found[name] = at
+        if table.is_repeated(name) and f"{name} (2)" not in given:
+            raise InputError(f"Several columns are named {quote(name)}: remove all but one.")
+    if missing := [name for name in schema.names if name not in found]:
+        raise InputError(
+            f"The data lacks {counted(len(missing), 'column')} that the model needs: "
+            f"{listing([quote(name) for name in missing])}. {table.suggestion(missing[0])}"
+        )
+    return list(found.values())

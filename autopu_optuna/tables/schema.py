@@ -1,0 +1,107 @@
+"""What each feature column holds, so that new rows can be read as the first ones were."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+Kind = Literal["number", "date", "category"]
+UNSEEN = -1.0  # the code of a category that the fitted table did not have
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Column:
+    """A feature. Dates are days since 1970, and a category's code is its place in `categories`."""
+
+    name: str
+    kind: Kind = "number"
+    categories: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The feature columns of a fitted table.
+
+    `given` names every column that the table had, in order, including those left out.
+    `named` is false if those names were made up, as for an array or a file without a header.
+    """
+
+    columns: tuple[Column, ...]
+    given: tuple[str, ...]
+    named: bool = True
+    id_name: str | None = None
+    label_name: str | None = None
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The feature columns, in order."""
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def categorical(self) -> NDArray[np.bool_]:
+        """Whether each feature column holds category codes."""
+        return np.array([column.kind == "category" for column in self.columns], dtype=bool)
+
+    def apply(self, data: Any) -> NDArray[np.float64]:
+        """Turn a frame (matched by name) or an array (by position) into feature values."""
+        from autopu_optuna.tables.formats.frames import table_from_data
+        from autopu_optuna.tables.matching import feature_values, name_by_position
+
+        table = table_from_data(data)
+        if not (table.named and self.named):
+            name_by_position(table, self)
+        return feature_values(table, self)
+
+    def to_json(self) -> str:
+        return json.dumps(
+            {
+                "format": _FORMAT,
+                "columns": [[c.name, c.kind, c.categories] for c in self.columns],
+                "given": self.given,
+                "named": self.named,
+                "id_name": self.id_name,
+                "label_name": self.label_name,
+            }
+        )
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Schema":
+        """Read what `to_json` wrote, or raise ValueError."""
+        try:
+            fields = json.loads(text)
+            if fields["format"] != _FORMAT:
+                raise ValueError(f"its format is {fields['format']!r}, not {_FORMAT}")
+            columns = tuple(
+                Column(name, kind, texts(categories))
+                for name, kind, categories in fields["columns"]
+            )
+            given = texts(fields["given"])
+            schema = cls(columns, given, fields["named"], fields["id_name"], fields["label_name"])
+            schema._validate()
+        except (KeyError, TypeError, ValueError, RecursionError) as error:
+            raise ValueError(f"The stored schema cannot be read: {error}") from error
+        return schema
+
+    def _validate(self) -> None:
+        known = set(self.given)
+        if not self.names or len(set(self.names)) < len(self.names) or len(known) < len(self.given):
+            raise ValueError("it has no columns, or repeats one")
+        if not {*self.names, self.id_name, self.label_name} <= {*known, None} or None in self.names:
+            raise ValueError("it names a column that the table did not have")
+        if not isinstance(self.named, bool):
+            raise ValueError("'named' is neither true nor false")
+        for column in self.columns:
+            has_codes = column.kind == "category"
+            if column.kind not in get_args(Kind) or has_codes != bool(column.categories):
+                raise ValueError(f"column {column.name!r} is of no known kind")
+
+
+def texts(stored: object) -> tuple[str, ...]:
+    """Check that a value from JSON is a list of strings."""
+    if not isinstance(stored, list) or not all(isinstance(item, str) for item in stored):
+        raise ValueError("a list of text was expected")
+    return tuple(stored)

@@ -1,0 +1,84 @@
+"""Columns that should not be features: constants, ids, and those that give the label away."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autopu_optuna.tables.schema import Column
+
+Floats = NDArray[np.float64]
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|identifier)$|^id[\W_]|^(row|index|no\.?|#|unnamed: 0)$)|[a-z]I[Dd]$"
+)
+_FEWEST_FOR_A_PATTERN = 20
+_FEWEST_IN_A_CLASS = 5
+_GIVEAWAY_AUC = 0.99
+_MOST_CHECKED_ROWS = 5_000  # of each class
+
+
+def is_constant(values: Floats) -> bool:
+    """One value beside gaps is not constant: it may be a column of ticks."""
+    return bool(np.isnan(values).all() or (values == values[0]).all())
+
+
+def is_id_like(column: Column, values: Floats) -> bool:
+    """Whether a column names its rows, or counts them, instead of describing them."""
+    if column.kind == "date":
+        return False
+    known = values[~np.isnan(values)]
+    has_id_name = bool(_ID_NAME.search(column.name))
+    if column.kind == "category":
+        different = len(column.categories)
+        if different <= _FEWEST_FOR_A_PATTERN:
+            return different == len(values) > 5
+        return different > len(known) * (0.1 if has_id_name else 0.5)
+    if (known != np.round(known)).any():
+        return False
+    if has_id_name:
+        different = len(np.unique(known))
+        return different == len(values) or different > max(_FEWEST_FOR_A_PATTERN, len(known) / 10)
+    if len(known) < max(len(values), _FEWEST_FOR_A_PATTERN):
+        return False
+    if column.name == "column 1" and (known[1:] > known[:-1]).all():  # a saved, filtered index
+        return True
+    return bool(known.max() == known.min() + len(known) - 1 and len(np.unique(known)) == len(known))
+
+
+class GiveawayTest:
+    """Finds columns whose values, categories or gaps alone all but tell the label."""
+
+    def __init__(self, labelled: NDArray[np.bool_]) -> None:
+        self._positives, self._unlabelled = (
+            rows[:: len(rows) // _MOST_CHECKED_ROWS + 1]
+            for rows in (np.flatnonzero(labelled), np.flatnonzero(~labelled))
+        )
+
+    def catches(self, column: Column, values: Floats) -> bool:
+        positives, unlabelled = values[self._positives], values[self._unlabelled]
+        if min(len(positives), len(unlabelled)) < _FEWEST_IN_A_CLASS:
+            return False
+        if abs(np.isnan(positives).mean() - np.isnan(unlabelled).mean()) >= 2 * _GIVEAWAY_AUC - 1:
+            return True
+        if column.kind == "category":
+            positives, unlabelled = _label_rates(positives, unlabelled, len(column.categories))
+            return _auc(positives, unlabelled) >= _GIVEAWAY_AUC
+        auc = _auc(positives, unlabelled)
+        return max(auc, 1 - auc) >= _GIVEAWAY_AUC
+
+
+def _label_rates(positives: Floats, unlabelled: Floats, count: int) -> tuple[Floats, Floats]:
+    """Score the odd rows by the share of positives in their category among the even rows."""
+    codes = [np.nan_to_num(side, nan=count).astype(np.int64) for side in (positives, unlabelled)]
+    hits, misses = (np.bincount(side[::2], minlength=count + 1) for side in codes)
+    rates = (hits + 0.5) / (hits + misses + 1)
+    return rates[codes[0][1::2]], rates[codes[1][1::2]]
+
+
+def _auc(positives: Floats, unlabelled: Floats) -> float:
+    """The chance that a positive is the larger of a pair; ties and gaps count half."""
+    known, ordered = positives[~np.isnan(positives)], np.sort(unlabelled[~np.isnan(unlabelled)])
+    wins = ordered.searchsorted(known, "left").sum()
+    losses = (len(ordered) - ordered.searchsorted(known, "right")).sum()
+    return float(0.5 + (wins - losses) / (2 * len(positives) * len(unlabelled)))

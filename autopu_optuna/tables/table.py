@@ -1,0 +1,124 @@
+"""Named columns of cells as a file or a frame holds them, before their kinds are decided."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from autopu_optuna.errors import InputError
+from autopu_optuna.tables.options import ReadOptions
+from autopu_optuna.tables.remarks import Remarks, listing, quote
+
+Text = Any  # a pyarrow array of strings without nulls
+Cells = Any  # Text, or a numpy array of numbers or dates where the source has types
+PADDING = " \t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff"
+
+
+@dataclass
+class Table:
+    """`headings` are as typed, and `row_numbers` are those that the user sees in the source."""
+
+    headings: Sequence[str]
+    columns: list[Cells]
+    row_numbers: Sequence[int] | Any
+    named: bool = True
+    options: ReadOptions = field(default_factory=ReadOptions)
+    remarks: Remarks = field(default_factory=Remarks)
+    separator: str | None = None
+    # Columns whose numbers came typed from a workbook, so that a point is a decimal point.
+    pointed: frozenset[int] = frozenset()
+
+    def __post_init__(self) -> None:
+        self.rename(self.headings)
+
+    def rename(self, headings: Sequence[str]) -> None:
+        """Give each column a tidy name of its own."""
+        self.headings = [" ".join(heading.strip(PADDING).split()) for heading in headings]
+        self.names: list[str] = []
+        self._positions: dict[str, int] = {}
+        self._repeats = Counter(self.headings)
+        copies: Counter[str] = Counter()
+        for at, heading in enumerate(self.headings):
+            name = stem = heading or f"column {at + 1}"
+            while name in self._positions or (name != heading and name in self._repeats):
+                copies[stem] += 1
+                name = f"{stem} ({copies[stem] + 1})"
+            self.names.append(name)
+            self._positions[name] = at
+
+    def is_repeated(self, name: str) -> bool:
+        return self._repeats[name] > 1
+
+    @cached_property
+    def _loose_positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for at, name in enumerate(self.names):
+            positions.setdefault(loose(name), []).append(at)
+        return positions
+
+    def position(self, name: str) -> int | None:
+        """The column of this name, or the only one that differs from it in case or spacing."""
+        if name in self._positions:
+            return self._positions[name]
+        near = self._loose_positions.get(loose(name), [])
+        return near[0] if len(near) == 1 else None
+
+    def find(self, name: str, flag: str) -> int:
+        """The column that a flag names, by name or by number from 1."""
+        at = self.position(name)
+        if at is not None and self.is_repeated(self.names[at]):
+            raise InputError(
+                f"{flag}: several columns are named {quote(name)}. Rename one, or give its "
+                f"number (the first is {at + 1})."
+            )
+        if at is not None:
+            return at
+        if name.isdecimal() and 1 <= int(name) <= len(self.names):
+            return int(name) - 1
+        raise InputError(f"{flag}: there is no column {quote(name)}. {self.suggestion(name)}")
+
+    def suggestion(self, name: str) -> str:
+        if not self.named:
+            return (
+                f"No header was found, so columns go by number, 1 to {len(self.names)}; "
+                "if a row holds their names, give its number with --header."
+            )
+        near = difflib.get_close_matches(loose(name), self._loose_positions, n=3)
+        names = [self.names[at] for key in near for at in self._loose_positions[key]]
+        if names:
+            return f"Did you mean {' or '.join(map(quote, names[:3]))}?"
+        return f"The columns are {listing([quote(name) for name in self.names], 8)}."
+
+    def text(self, at: int) -> Text:
+        """A column as text without padding, with "" for an empty cell."""
+        cells = self.columns[at]
+        if isinstance(cells, np.ndarray):
+            cells = pa.array(cells, from_pandas=True).cast(pa.string()).fill_null("")
+        if isinstance(cells, pa.ChunkedArray):
+            cells = cells.combine_chunks()
+        return pc.utf8_trim(cells, PADDING)
+
+    def cell(self, at: int, row: int) -> str:
+        """Where a cell is and what it holds, for a message."""
+        value = self.columns[at][int(row)]
+        shown = quote(str(value).strip(PADDING))
+        return f"{shown} in column {quote(self.names[at])}, row {self.row_numbers[row]}"
+
+
+def loose(name: str) -> str:
+    """A column's name without regard to case, spaces, hyphens and underscores."""
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name.strip(PADDING))).casefold()
+
+
+def distinct(text: Text) -> tuple[list[str], Any]:
+    """The different cells in order of appearance, and each row's index among them."""
+    encoded = text.dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
