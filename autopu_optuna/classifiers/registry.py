@@ -6,6 +6,8 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
 from autopu_optuna.errors import ImpossibleFit, InputError
 
@@ -55,6 +57,12 @@ def _declaration(name: str) -> Classifier:
     return getattr(import_module(f"{__package__}.{_MODULES[name]}"), name.upper())
 
 
+def load_all() -> None:
+    """Import every classifier, which registers the kinds of predictor that it makes."""
+    for name in CLASSIFIER_NAMES:
+        _declaration(name)
+
+
 def fit_classifier(
     name: str,
     X: Floats,
@@ -65,10 +73,23 @@ def fit_classifier(
     params: Mapping[str, Any] | None = None,
     weights: Floats | None = None,
 ) -> Predictor:
-    """Fit on a finite, C-ordered matrix. The result depends on the arguments alone."""
+    """Fit on a finite, C-ordered matrix. The result depends on the arguments alone.
+
+    A row of weight 0 is left out.
+    """
     if engine not in ENGINES:
         raise InputError(f"unknown engine {engine!r}: choose from {', '.join(ENGINES)}")
     fit = getattr(_declaration(name), engine)
+    # Any other layout, or a read-only array, would compile every kernel a second time.
+    X, y = np.require(X, np.float64, "CAW"), np.require(y, np.bool_, "CAW")
+    if X.ndim != 2 or X.shape[1] == 0 or y.shape != (len(X),):
+        raise InputError(f"{name} needs a matrix of features and one label for each row")
+    if weights is not None:
+        weights = np.require(weights, np.float64, "CAW")
+        if weights.shape != y.shape or not (np.isfinite(weights) & (weights >= 0)).all():
+            raise InputError("weights must be one finite number, at least 0, for each row")
+        if not weights.all():
+            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
     if y.all() or not y.any():
         raise ImpossibleFit(f"{name} needs rows of both classes")
     return fit(X, y, seed, weights, **(params or {}))

@@ -5,7 +5,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.errors import ImpossibleFit
+
+# How scikit-learn's MLP and SGD report weights that diverged.
+_DIVERGED = ("non-finite parameter weights", "under-/overflow")
+
+
+def require_defined(probabilities: Floats) -> Floats:
+    if np.isnan(probabilities).any():
+        raise ImpossibleFit("the model overflows on some rows, and gives them no probability")
+    return probabilities
 
 
 @dataclass(frozen=True)
@@ -16,7 +28,9 @@ class Stock(Predictor):
     convert: Callable[[Any], Predictor]
 
     def probability(self, X: Floats) -> Floats:
-        return self.estimator.predict_proba(X)[:, 1]
+        if len(X) == 0:
+            return np.empty(0)
+        return require_defined(self.estimator.predict_proba(X)[:, 1]).clip(0.0, 1.0)
 
     def check(self, n_features: int) -> None:
         self.plain().check(n_features)
@@ -37,5 +51,11 @@ def fit_stock(
     with warnings.catch_warnings():
         # The published method keeps the default iteration limits, converged or not.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        estimator.fit(X, y, **({} if weights is None else {"sample_weight": weights}))
+        try:
+            estimator.fit(X, y, **({} if weights is None else {"sample_weight": weights}))
+        except ValueError as error:
+            if not any(sign in str(error) for sign in _DIVERGED):
+                raise
+            name = type(estimator).__name__
+            raise ImpossibleFit(f"{name} diverged: its weights are not finite") from error
     return Stock(estimator, convert)

@@ -1,0 +1,71 @@
+"""Checks that the classifiers without trees share: on data, on settings and on saved fields."""
+
+import math
+from collections.abc import Collection
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from autopu_optuna.classifiers.predictor import Floats
+from autopu_optuna.errors import ImpossibleFit, InputError
+
+LARGEST = 1e100  # its square, summed over any table, is finite
+LARGEST_SINGLE = 1e15  # the same in single precision
+
+
+def require_moderate(name: str, X: Floats, limit: float = LARGEST) -> None:
+    if X.max() > limit or X.min() < -limit:
+        raise ImpossibleFit(f"{name} overflows on values beyond {limit:g}: standardise them")
+
+
+def require_finite(name: str, *fitted: Any) -> None:
+    if not all(np.isfinite(values).all() for values in fitted):
+        raise ImpossibleFit(f"{name} diverged: its weights are not finite")
+
+
+def reject_weights(name: str, weights: Floats | None) -> None:
+    if weights is not None:
+        raise InputError(f"{name} takes no sample weights: leave them out")
+
+
+def require_positive(**settings: Any) -> None:
+    for name, value in settings.items():
+        if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+            raise InputError(f"{name} must be a positive number, not {value!r}")
+
+
+def require_count(**settings: Any) -> None:
+    for name, value in settings.items():
+        if not (isinstance(value, int | np.integer) and value >= 1):
+            raise InputError(f"{name} must be a whole number from 1, not {value!r}")
+
+
+def require_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
+
+
+def check_floats(name: str, array: Any, *shape: int | None) -> None:
+    """Raise ValueError unless this is a finite float64 array of that shape (None: any length)."""
+    if not (
+        isinstance(array, np.ndarray)
+        and array.dtype == np.float64
+        and array.ndim == len(shape)
+        and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True))
+        and array.size > 0
+        and (np.abs(array) <= LARGEST**2).all()
+    ):
+        raise ValueError(f"{name} is not a finite float64 array of shape {shape}")
+
+
+def check_rows(rows: Any, n_features: int, limit: float = LARGEST) -> None:
+    check_floats("rows", rows, None, n_features)
+    if np.abs(rows).max() > limit:
+        raise ValueError(f"rows holds values beyond {limit:g}")
+
+
+def check_numbers(**numbers: Any) -> None:
+    for name, value in numbers.items():
+        if not (isinstance(value, float) and math.isfinite(value)):
+            raise ValueError(f"{name} is not a finite number")

@@ -1,0 +1,172 @@
+"""A perceptron's training loop: batches, losses, Adam and the stopping rules."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from autopu_optuna.classifiers.kernels.backprop import TINY, Net, backward, forward
+from autopu_optuna.classifiers.kernels.vector_math import (
+    ONE,
+    ZERO,
+    decay32,
+    log1p32,
+    vector_kernel,
+    vector_step,
+)
+
+_MOST_LOSS = np.float32(36.04)  # scikit-learn clips probabilities at machine precision
+
+
+class Rows(NamedTuple):
+    X: np.ndarray  # with a last column of ones
+    y: np.ndarray
+    weights: np.ndarray
+
+
+class Plan(NamedTuple):
+    """Batch k takes rows edges[g, k] to edges[g, k + 1] of each group g, shuffled within it.
+
+    Rows after the last group are held out for early stopping.
+    """
+
+    edges: np.ndarray
+    seed: int
+    rate: float
+    epochs: int
+    patience: int
+    tolerance: float
+    prior: float  # of the non-negative PU risk; negative for the log loss
+
+
+@vector_step
+def _log_loss(scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The summed loss and weight. The scores are overwritten with the sum's derivatives."""
+    loss, total = ZERO, ZERO
+    for i in range(len(scores)):
+        sign = ONE if y[i] > ZERO else -ONE
+        margin = sign * scores[i]
+        odds = decay32(abs(margin))
+        own = log1p32(odds) - (ZERO if margin > ZERO else margin)
+        loss += weights[i] * (_MOST_LOSS if own > _MOST_LOSS else own)
+        total += weights[i]
+        scores[i] = -sign * weights[i] * (odds if margin > ZERO else ONE) / (ONE + odds)
+    return float(loss), float(total)
+
+
+@vector_step
+def _pu_risk(scores: np.ndarray, labelled: np.ndarray, prior: float) -> None:
+    """Overwrite the scores with derivatives of the batch size times Kiryo et al.'s objective."""
+    size, positives = len(scores), ZERO
+    for i in range(size):
+        positives += labelled[i]
+    on_labelled = np.float32(prior * size / positives)
+    on_unlabelled = np.float32(size / (size - positives))
+    negative_risk = ZERO
+    for i in range(size):
+        odds = decay32(abs(scores[i]))
+        loss = log1p32(odds) + (scores[i] if scores[i] > ZERO else ZERO)
+        negative_risk += (-on_labelled if labelled[i] > ZERO else on_unlabelled) * loss
+        scores[i] = (ONE if scores[i] > ZERO else odds) / (ONE + odds)
+    for i in range(size):
+        if negative_risk >= ZERO:
+            scores[i] = -on_labelled if labelled[i] > ZERO else on_unlabelled * scores[i]
+        else:  # a risk below zero is overfitting: climb back out
+            scores[i] *= on_labelled if labelled[i] > ZERO else -on_unlabelled
+
+
+@vector_step
+def _update(
+    net: Net, penalties: np.ndarray, moments: np.ndarray, total: float, rate: float
+) -> float:
+    """One Adam step on the penalised mean loss. Returns the summed penalty before the step."""
+    weights, gradient, means, squares = net.weights, net.gradient, moments[0], moments[1]
+    scale, length, penalty = np.float32(1.0 / total), np.float32(rate), ZERO
+    for k in range(len(weights)):
+        weight = weights[k]
+        pull = penalties[k] * weight
+        penalty += pull * weight
+        slope = (gradient[k] + pull) * scale
+        slope = ZERO if abs(slope) < TINY else slope
+        mean = np.float32(0.9) * means[k] + np.float32(0.1) * slope
+        square = np.float32(0.999) * squares[k] + np.float32(0.001) * (slope * slope + TINY * TINY)
+        weight -= length * mean / (np.sqrt(square) + np.float32(1e-8))
+        means[k], squares[k] = ZERO if abs(mean) < TINY else mean, square
+        weights[k] = ZERO if abs(weight) < TINY else weight
+    return 0.5 * float(penalty)
+
+
+@vector_step
+def _draw(rows: Rows, plan: Plan, k: int, order: np.ndarray, state: int, batch: Rows) -> int:
+    """Copy batch k into `batch`, continuing a Fisher-Yates shuffle. Returns the random state."""
+    size = 0
+    for group in range(len(plan.edges)):
+        end = plan.edges[group, -1]
+        for place in range(plan.edges[group, k], plan.edges[group, k + 1]):
+            state = state * 6364136223846793005 + 1442695040888963407
+            other = place + ((((state >> 33) & 0x7FFFFFFF) * (end - place)) >> 31)
+            row = order[other]
+            order[other], order[place] = order[place], row
+            for column in range(rows.X.shape[1]):
+                batch.X[size, column] = rows.X[row, column]
+            batch.y[size], batch.weights[size] = rows.y[row], rows.weights[row]
+            size += 1
+    return state
+
+
+@vector_step
+def _error_rate(net: Net, rows: Rows, first: int, capacity: int) -> float:
+    wrong, total = 0.0, 0.0
+    for start in range(first, len(rows.y), capacity):
+        scores = forward(net, rows.X[start : start + capacity])
+        for i in range(len(scores)):
+            total += rows.weights[start + i]
+            if (scores[i] > ZERO) != (rows.y[start + i] > ZERO):
+                wrong += rows.weights[start + i]
+    return wrong / total
+
+
+@vector_kernel
+def train(
+    net: Net,
+    rows: Rows,
+    plan: Plan,
+    penalties: np.ndarray,
+    moments: np.ndarray,
+    batch: Rows,
+    order: np.ndarray,
+    result: np.ndarray,
+) -> None:
+    """Write the trained weights to `result`. `batch` is scratch space, `order` counts from 0."""
+    n_batches, n_training = plan.edges.shape[1] - 1, plan.edges[-1, -1]
+    held_out = n_training < len(rows.y)
+    state, mean_bias, square_bias, best, stale = plan.seed, 1.0, 1.0, np.inf, 0
+    for epoch in range(plan.epochs):
+        loss = 0.0
+        for k in range(n_batches):
+            size = 0
+            for group in range(len(plan.edges)):
+                size += plan.edges[group, k + 1] - plan.edges[group, k]
+            if n_batches > 1 or epoch == 0:  # the order within a batch changes nothing
+                state = _draw(rows, plan, k, order, state, batch)
+            X = batch.X[:size]
+            scores, summed, total = forward(net, X), 0.0, float(size)
+            if plan.prior < 0.0:
+                summed, total = _log_loss(scores, batch.y, batch.weights)
+            else:
+                _pu_risk(scores, batch.y, plan.prior)
+            backward(net, X)
+            mean_bias, square_bias = mean_bias * 0.9, square_bias * 0.999
+            mean_bias = mean_bias if mean_bias > 1e-20 else 0.0
+            rate = plan.rate * np.sqrt(1.0 - square_bias) / (1.0 - mean_bias)
+            summed += _update(net, penalties, moments, total, rate)
+            loss += summed / total * size / n_training
+        if held_out:
+            loss = _error_rate(net, rows, n_training, len(batch.y))
+        stale = 0 if loss <= best - plan.tolerance else stale + 1
+        finished = stale > plan.patience or epoch == plan.epochs - 1
+        if loss < best if held_out else finished:
+            for k in range(len(result)):
+                result[k] = net.weights[k]
+        if finished:
+            return
+        best = min(best, loss)
