@@ -1,0 +1,1 @@
+"""PU scores, prior estimates and calibration: pure functions of arrays."""

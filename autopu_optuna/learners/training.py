@@ -1,0 +1,164 @@
+"""A training set, and the one way in which learners fit classifiers on it."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autopu_optuna.classifiers import Flags, Floats, Predictor, fit_classifier
+from autopu_optuna.learners.memo import Memo, Scored, digest
+
+Rows: TypeAlias = NDArray[np.intp]
+
+# Classifiers whose cost is quadratic or cubic in the rows see at most this many.
+ROW_LIMITS = {"gaussian_process": 3_500, "svm": 5_000, "knn": 10_000}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A classifier's name, with the settings that differ from its defaults."""
+
+    name: str
+    params: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Tally:
+    """What a learner's fits cost when first computed, and which of them met a row limit."""
+
+    seconds: float = 0.0
+    predict_seconds: float = 0.0
+    limited: set[str] = field(default_factory=set)
+
+
+class Training:
+    """Prepared rows with their observed labels. `seed` is the root of all randomness on them."""
+
+    def __init__(
+        self,
+        X: Floats,
+        labelled: Flags,
+        *,
+        seed: tuple[int, ...],
+        engine: str = "fast",
+        memo: Memo | None = None,
+    ) -> None:
+        self.X = X
+        self.labelled = labelled
+        self.positives: Rows = np.flatnonzero(labelled)
+        self.unlabelled: Rows = np.flatnonzero(~labelled)
+        self.seed = seed
+        self.engine = engine
+        self.memo = memo
+        self.tally = Tally()
+
+    @cached_property
+    def key(self) -> bytes:
+        return digest(self.X, self.engine)
+
+    def with_features(self, X: Floats) -> "Training":
+        """The same rows under other features."""
+        other = Training(X, self.labelled, seed=self.seed, engine=self.engine, memo=self.memo)
+        other.tally = self.tally
+        return other
+
+    def seed_for(self, *stage: object) -> int:
+        """A seed from the stage's name alone, so that a cache cannot change a result."""
+        return int.from_bytes(digest(self.seed, stage)[:4], "little")
+
+    def rng(self, *stage: object) -> np.random.Generator:
+        return np.random.default_rng(self.seed_for(*stage))
+
+    def fit(
+        self,
+        choice: Choice,
+        positives: Rows,
+        negatives: Rows,
+        *stage: object,
+        weights: Floats | None = None,
+    ) -> Predictor:
+        """Fit on `positives` against `negatives`; `weights` lists them in that order."""
+        rows = np.concatenate([positives, negatives])
+        y = np.arange(len(rows)) < len(positives)
+        limit = ROW_LIMITS.get(choice.name, len(rows))
+        if len(rows) > limit:
+            self.tally.limited.add(choice.name)
+            kept = _thin(y, limit, self.rng("limit", *stage))
+            if weights is not None:
+                weights = _keep_class_balance(weights, y, kept)
+            rows, y = rows[kept], y[kept]
+        return _Deferred(self, choice, rows, y, weights, self.seed_for(*stage))
+
+
+def _thin(y: Flags, limit: int, rng: np.random.Generator) -> Rows:
+    """A sample of `limit` rows in which the rarer class gives way last."""
+    rare, common = sorted((np.flatnonzero(y), np.flatnonzero(~y)), key=len)
+    rare = rng.permutation(rare)[: limit // 2]
+    return np.sort(np.concatenate([rare, rng.permutation(common)[: limit - len(rare)]]))
+
+
+def _keep_class_balance(weights: Floats, y: Flags, kept: Rows) -> Floats:
+    before, after = np.bincount(y, weights), np.bincount(y[kept], weights[kept])
+    return weights[kept] * (before / after)[y[kept].astype(int)] * len(kept) / len(y)
+
+
+class _Deferred(Predictor):
+    """A fit that runs only if the memo lacks the scores that are asked of it."""
+
+    def __init__(
+        self,
+        training: Training,
+        choice: Choice,
+        rows: Rows,
+        y: Flags,
+        weights: Floats | None,
+        seed: int,
+    ) -> None:
+        self._training = training
+        self._recipe = (choice, rows, y, weights, seed)
+        self._fitted: Predictor | None = None
+
+    def _fit(self) -> Predictor:
+        if self._fitted is None:
+            choice, rows, y, weights, seed = self._recipe
+            self._fitted = fit_classifier(
+                choice.name,
+                self._training.X[rows],
+                y,
+                seed=seed,
+                engine=self._training.engine,
+                params=choice.params,
+                weights=weights,
+            )
+        return self._fitted
+
+    def _score(self, X: Floats) -> Scored:
+        start = time.thread_time()
+        fitted = self._fit()
+        middle = time.thread_time()
+        probabilities = fitted.probability(X)
+        probabilities.flags.writeable = False
+        return Scored(probabilities, middle - start, time.thread_time() - middle)
+
+    def _recall(self, X: Floats, memo: Memo) -> Scored:
+        key = digest(self._training.key, *self._recipe, X)
+        if (scored := memo.get(key)) is None:
+            memo.put(key, scored := self._score(X))
+        return scored
+
+    def probability(self, X: Floats) -> Floats:
+        memo, tally = self._training.memo, self._training.tally
+        scored = self._score(X) if memo is None else self._recall(X, memo)
+        tally.seconds += scored.fit_seconds + scored.predict_seconds
+        tally.predict_seconds += scored.predict_seconds
+        return scored.probabilities
+
+    def check(self, n_features: int) -> None:
+        self._fit().check(n_features)
+
+    def plain(self) -> Predictor:
+        return self._fit().plain()

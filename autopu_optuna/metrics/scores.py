@@ -1,0 +1,33 @@
+"""Scores of predictions against observed labels."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Retrieval(NamedTuple):
+    precision: float
+    recall: float
+    f_measure: float
+
+
+def retrieval(positive: NDArray[np.bool_], predicted: NDArray[np.bool_]) -> Retrieval:
+    """Precision, recall and F-measure; each is 0 where it is undefined."""
+    hits = int(np.count_nonzero(positive & predicted))
+    if not hits:
+        return Retrieval(0.0, 0.0, 0.0)
+    positives, called = int(np.count_nonzero(positive)), int(np.count_nonzero(predicted))
+    return Retrieval(hits / called, hits / positives, 2 * hits / (positives + called))
+
+
+def placements(labelled: NDArray[np.bool_], scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For each labelled row, the share of unlabelled rows that score lower. A tie counts half."""
+    others, own = np.sort(scores[~labelled]), scores[labelled]
+    below = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
+    return below / (2 * len(others))
+
+
+def auc(labelled: NDArray[np.bool_], scores: NDArray[np.float64]) -> float:
+    """Area under the ROC curve of the labelled rows against the unlabelled ones."""
+    return float(placements(labelled, scores).mean())

@@ -1,0 +1,71 @@
+"""The rows on which candidates are scored, and their folds. A study stores both."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autopu_optuna.errors import InputError
+from autopu_optuna.tables import Dataset
+
+FOLDS = 5
+MAX_POSITIVES = 5_000
+MAX_UNLABELLED = 10_000
+MAX_CELLS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`rows` index the table in ascending order; `folds` gives each one's validation fold."""
+
+    rows: NDArray[np.intp]
+    folds: NDArray[np.int8]
+
+    def to_bytes(self) -> bytes:
+        buffer = io.BytesIO()
+        np.savez(buffer, rows=self.rows.astype("<i8"), folds=self.folds)
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Sample":
+        with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+            return cls(arrays["rows"].astype(np.intp), arrays["folds"])
+
+
+def draw_sample(dataset: Dataset, seed: int) -> Sample:
+    rng = np.random.default_rng(seed)
+    room = MAX_CELLS // dataset.values.shape[1]
+    positives = _at_most(np.flatnonzero(dataset.labelled), min(MAX_POSITIVES, room // 2), rng)
+    others = np.flatnonzero(~dataset.labelled)
+    others = _at_most(others, min(MAX_UNLABELLED, room - len(positives)), rng)
+    rows = np.union1d(positives, others)
+    groups = None if dataset.groups is None else dataset.groups[rows]
+    return Sample(rows, _folds(dataset.labelled[rows], groups, seed))
+
+
+def _at_most(rows: NDArray[np.intp], limit: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    return rows if len(rows) <= limit else rng.choice(rows, limit, replace=False)
+
+
+def _folds(labelled: NDArray[np.bool_], groups: NDArray | None, seed: int) -> NDArray[np.int8]:
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+    for kind, rows in (("labelled positives", labelled), ("unlabelled rows", ~labelled)):
+        count = int(rows.sum()) if groups is None else len(np.unique(groups[rows]))
+        if count < FOLDS:
+            unit = kind if groups is None else f"groups with {kind}"
+            raise InputError(
+                f"too few {unit} to cross-validate: there are {count}; give at least {FOLDS}"
+            )
+    splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+    splits = splitter(FOLDS, shuffle=True, random_state=seed).split(labelled, labelled, groups)
+    folds = np.empty(len(labelled), np.int8)
+    for fold, (_, validation) in enumerate(splits):
+        if labelled[validation].all() or not labelled[validation].any():
+            raise InputError(
+                f"the groups cannot be split into {FOLDS} folds that each hold labelled and "
+                "unlabelled rows: use smaller groups, or none"
+            )
+        folds[validation] = fold
+    return folds

@@ -1,0 +1,111 @@
+"""What a study searches and how, and the presets that name such settings.
+
+The command's help reads this module, so it imports nothing heavy.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+from autopu_optuna.errors import InputError
+
+CHOICES = {
+    "sampler": ("ga", "ga-lexicographic", "bo", "bo-ei", "ebo", "random", "tpe"),
+    "space": ("base", "extended", "nas", "wide"),
+    "objective": ("f-measure", "auc"),
+    "final_model": ("best", "ensemble"),
+    "engine": ("fast", "sklearn"),
+}
+GOALS = ("f1", "precision", "recall")
+MAX_TRIALS = 1_000_000
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"unknown {name} {value!r}: choose from {', '.join(choices)}")
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} is {value!r}: give a whole number from {low} to {high:,}")
+    return int(value)
+
+
+def seconds(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < 1e9:
+        raise InputError(f"{name} is {value!r}: give a number of seconds above 0")
+    return float(value)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """With the data, these determine every trial. A resumed study must have the same."""
+
+    sampler: str
+    space: str
+    objective: str = "f-measure"
+    final_model: str = "best"
+    engine: str = "fast"
+    population: int = 101
+    batch_size: int = 1
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            check_choice(name.replace("_", " "), getattr(self, name), choices)
+        for name, low, high in (
+            ("population", 2, 10_000),
+            ("batch_size", 1, 100),
+            ("seed", 0, 2**32 - 1),
+        ):
+            value = whole_number(name.replace("_", " "), getattr(self, name), low, high)
+            object.__setattr__(self, name, value)
+        if self.sampler == "ga-lexicographic" and self.objective != "f-measure":
+            raise InputError("the ga-lexicographic sampler needs the f-measure objective")
+        if self.batch_size != 1 and self.sampler not in ("bo", "bo-ei", "random", "tpe"):
+            raise InputError(
+                f"the {self.sampler} sampler sets its own batches: leave out the batch size"
+            )
+
+
+@dataclass(frozen=True)
+class Aims:
+    """How trials become a model. No trial depends on these, so they may change at any time."""
+
+    goal: str = "f1"
+    prior: float | None = None
+    case_control: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("goal", self.goal, GOALS)
+        object.__setattr__(self, "case_control", bool(self.case_control))
+        if self.prior is not None:
+            if not isinstance(self.prior, Real) or not 0 < self.prior < 1:
+                raise InputError(f"prior is {self.prior!r}: give a share between 0 and 1")
+            object.__setattr__(self, "prior", float(self.prior))
+
+
+@dataclass(frozen=True)
+class Preset:
+    settings: Settings
+    trials: int
+
+
+PRESETS = {
+    "auto": Preset(Settings("ebo", "base", population=30), 96),
+    "ga-1": Preset(Settings("ga", "base"), 5050),
+    "ga-2": Preset(Settings("ga", "extended"), 5050),
+    "bo-1": Preset(Settings("bo", "base"), 151),
+    "bo-2": Preset(Settings("bo", "extended"), 151),
+    "ebo-1": Preset(Settings("ebo", "base"), 651),
+    "ebo-2": Preset(Settings("ebo", "extended"), 651),
+    "nas": Preset(Settings("ebo", "nas"), 651),
+}
+
+
+def preset_settings(preset: str, **overrides: Any) -> Settings:
+    """The preset's settings, with each override that is not None."""
+    check_choice("preset", preset, PRESETS)
+    given = {name: value for name, value in overrides.items() if value is not None}
+    return replace(PRESETS[preset].settings, **given)

@@ -1,0 +1,50 @@
+"""What a runner's process is asked to do. Heavy modules load only there."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from autopu_optuna.learners.memo import Memo, Scored
+    from autopu_optuna.search.objective import Evaluation
+    from autopu_optuna.search.problem import Problem
+
+_memo: "Memo | None" = None
+_problem: "Problem | None" = None
+
+
+def warm_up(offset: float) -> float:
+    """Load every kernel. Returns the seconds spent on compiling those that were not cached."""
+    from numba.core.event import install_timer
+
+    from autopu_optuna.classifiers import warmup
+
+    timings: list[float] = []
+    with install_timer("numba:compile", timings.append):
+        warmup.warm_up(offset)
+    return sum(timings)
+
+
+def forget() -> None:
+    global _memo, _problem
+    _memo = _problem = None
+
+
+def run_trial(
+    evaluate: "Callable[[Problem, dict[str, Any]], Evaluation]",
+    params: dict[str, Any],
+    problem_parts: tuple[Any, ...] | None,
+    news: "dict[bytes, Scored]",
+) -> "tuple[Evaluation, dict[bytes, Scored]]":
+    """`problem_parts` is None for the same problem as last time. Memo entries go both ways."""
+    from autopu_optuna.learners.memo import Memo
+    from autopu_optuna.search.problem import Problem
+
+    global _memo, _problem
+    _memo = _memo or Memo()
+    _memo.learn(news)
+    if problem_parts is not None:
+        _problem = None  # Free the old folds first.
+        data, folds, settings = problem_parts
+        _problem = Problem(data, folds, settings, _memo)
+    assert _problem is not None
+    return evaluate(_problem, params), _memo.take_news()

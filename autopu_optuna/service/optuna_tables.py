@@ -1,0 +1,243 @@
+"""SQL on Optuna's own tables: the one module that relies on what Optuna keeps private.
+
+Its public calls cannot join our transactions, and cost some fifty statements a trial. Here a
+batch is stored whole or not at all, and a result lands together with its queue row's removal.
+The tests hold this module to what `optuna.load_study` reads.
+"""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+import sqlalchemy as sa
+from optuna.distributions import BaseDistribution, distribution_to_json, json_to_distribution
+from optuna.trial import TrialState
+
+from autopu_optuna.errors import InputError
+
+_SCHEMA_VERSION = "v3.2.0.a"
+_NOTE_PART = 2045  # The dashboard's limit on one attribute.
+_FINISHED = ("COMPLETE", "FAIL", "PRUNED")
+
+
+def _table(name: str, columns: str) -> sa.TableClause:
+    def column(name: str) -> sa.ColumnClause[Any]:
+        return sa.column(name, sa.DateTime) if name.startswith("datetime") else sa.column(name)
+
+    return sa.table(name, *map(column, columns.split()))
+
+
+_studies = _table("studies", "study_id study_name")
+_directions = _table("study_directions", "study_id direction objective")
+_study_attrs = _table("study_user_attributes", "study_id key value_json")
+_study_system_attrs = _table("study_system_attributes", "study_id key value_json")
+_trials = _table("trials", "trial_id study_id number state datetime_start datetime_complete")
+_params = _table("trial_params", "param_id trial_id param_name param_value distribution_json")
+_values = _table("trial_values", "trial_id objective value value_type")
+_trial_attrs = _table("trial_user_attributes", "trial_id key value_json")
+
+_parse_distribution = lru_cache(maxsize=1024)(json_to_distribution)
+_dump_distribution = lru_cache(maxsize=1024)(distribution_to_json)
+
+
+@dataclass
+class StoredTrial:
+    number: int
+    params: dict[str, Any] = field(default_factory=dict)
+    distributions: dict[str, BaseDistribution] = field(default_factory=dict)
+    attrs: dict[str, Any] = field(default_factory=dict)
+    state: TrialState = TrialState.WAITING
+    value: float | None = None
+    trial_id: int = -1
+    started: datetime | None = None
+    finished: datetime | None = None
+
+
+def check_version(connection: sa.Connection) -> None:
+    version = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    if version != _SCHEMA_VERSION:
+        raise InputError(
+            f"the storage has Optuna's schema {version}, and this version needs {_SCHEMA_VERSION}:"
+            " upgrade autopu-optuna, or use another database"
+        )
+
+
+def find_study(connection: sa.Connection, name: str) -> int | None:
+    return connection.scalar(sa.select(_studies.c.study_id).where(_studies.c.study_name == name))
+
+
+def studies_with(key: str) -> sa.Select[Any]:
+    """A query for the `study_id`, `study_name` and `value_json` of studies that have `key`."""
+    return (
+        sa.select(_studies.c.study_id, _studies.c.study_name, _study_attrs.c.value_json)
+        .join_from(_studies, _study_attrs, _studies.c.study_id == _study_attrs.c.study_id)
+        .where(_study_attrs.c.key == key)
+    )
+
+
+def create_study(connection: sa.Connection, name: str, note: str) -> int:
+    """A study to maximise, with a note that the dashboard shows."""
+    connection.execute(_studies.insert(), {"study_name": name})
+    study_id = find_study(connection, name)
+    assert study_id is not None
+    direction = {"study_id": study_id, "direction": "MAXIMIZE", "objective": 0}
+    connection.execute(_directions.insert(), direction)
+    notes: dict[str, Any] = {"dashboard:note_ver": 1}
+    for part, start in enumerate(range(0, len(note), _NOTE_PART)):
+        notes[f"dashboard:note_str:{part}"] = note[start : start + _NOTE_PART]
+    connection.execute(_study_system_attrs.insert(), _attr_rows("study_id", study_id, notes))
+    return study_id
+
+
+def lock_study(connection: sa.Connection, study_id: int) -> None:
+    """Until the transaction ends, no other one plans this study or changes its attributes."""
+    query = sa.select(_studies.c.study_id).where(_studies.c.study_id == study_id)
+    connection.execute(query.with_for_update(key_share=True))
+
+
+def study_attrs(connection: sa.Connection, study_id: int) -> dict[str, Any]:
+    query = sa.select(_study_attrs.c.key, _study_attrs.c.value_json)
+    rows = connection.execute(query.where(_study_attrs.c.study_id == study_id))
+    return {key: json.loads(value) for key, value in rows}
+
+
+def set_study_attrs(connection: sa.Connection, study_id: int, attrs: Mapping[str, Any]) -> None:
+    _replace_attrs(connection, _study_attrs, "study_id", study_id, attrs)
+
+
+def _attr_rows(column: str, owner: int, attrs: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return [{column: owner, "key": k, "value_json": json.dumps(v)} for k, v in attrs.items()]
+
+
+def _replace_attrs(
+    connection: sa.Connection, table: sa.TableClause, column: str, owner: int, attrs: Mapping
+) -> None:
+    connection.execute(table.delete().where(table.c[column] == owner, table.c.key.in_(list(attrs))))
+    connection.execute(table.insert(), _attr_rows(column, owner, attrs))
+
+
+def count_trials(connection: sa.Connection, study_id: int) -> dict[TrialState, int]:
+    query = sa.select(_trials.c.state, sa.func.count()).where(_trials.c.study_id == study_id)
+    rows = connection.execute(query.group_by(_trials.c.state))
+    return dict.fromkeys(TrialState, 0) | {TrialState[state]: count for state, count in rows}
+
+
+def add_trials(connection: sa.Connection, study_id: int, trials: Sequence[StoredTrial]) -> None:
+    """Store waiting trials under their own numbers, which must follow the study's last."""
+    rows = [{"study_id": study_id, "number": t.number, "state": "WAITING"} for t in trials]
+    connection.execute(_trials.insert(), rows)
+    query = sa.select(_trials.c.trial_id).where(*_from(study_id, trials[0].number))
+    params, attrs = [], []
+    ids = connection.scalars(query.order_by(_trials.c.number)).all()
+    for trial_id, trial in zip(ids, trials, strict=True):
+        attrs += _attr_rows("trial_id", trial_id, trial.attrs)
+        params += [
+            {
+                "trial_id": trial_id,
+                "param_name": name,
+                "param_value": distribution.to_internal_repr(trial.params[name]),
+                "distribution_json": _dump_distribution(distribution),
+            }
+            for name, distribution in trial.distributions.items()
+        ]
+    connection.execute(_params.insert(), params)
+    if attrs:
+        connection.execute(_trial_attrs.insert(), attrs)
+
+
+def _from(study_id: int, number: int) -> tuple[sa.ColumnElement[bool], ...]:
+    return _trials.c.study_id == study_id, _trials.c.number >= number
+
+
+def read_trials(connection: sa.Connection, study_id: int, start: int = 0) -> list[StoredTrial]:
+    """The trials from number `start` on."""
+    return _read(connection, _trial_query().where(*_from(study_id, start)).order_by("number"))
+
+
+def best_trials(connection: sa.Connection, study_id: int, count: int) -> list[StoredTrial]:
+    """The highest values first, and the earliest among equals."""
+    query = _trial_query().where(_trials.c.study_id == study_id, _trials.c.state == "COMPLETE")
+    return _read(connection, query.order_by(_values.c.value.desc(), "number").limit(count))
+
+
+def trials_with(connection: sa.Connection, study_id: int, key: str) -> list[int]:
+    """The numbers of the trials that have the attribute `key`."""
+    query = sa.select(_trials.c.number).where(
+        _trials.c.study_id == study_id,
+        _trial_attrs.c.trial_id == _trials.c.trial_id,
+        _trial_attrs.c.key == key,
+    )
+    return list(connection.scalars(query.order_by("number")))
+
+
+def _trial_query() -> sa.Select[Any]:
+    joined = _trials.outerjoin(_values, _values.c.trial_id == _trials.c.trial_id)
+    return sa.select(_trials, _values.c.value).select_from(joined)
+
+
+def _read(connection: sa.Connection, query: sa.Select[Any]) -> list[StoredTrial]:
+    trials = {
+        row.trial_id: StoredTrial(
+            row.number,
+            state=TrialState[row.state],
+            value=row.value,
+            trial_id=row.trial_id,
+            started=row.datetime_start,
+            finished=row.datetime_complete,
+        )
+        for row in connection.execute(query)
+    }
+    ids = list(trials)
+    for start in range(0, len(ids), 1000):
+        some = ids[start : start + 1000]
+        for trial_id, name, value, distribution in _param_rows(connection, some):
+            trials[trial_id].params[name] = value
+            trials[trial_id].distributions[name] = distribution
+        attrs = sa.select(_trial_attrs).where(_trial_attrs.c.trial_id.in_(some))
+        for trial_id, key, value in connection.execute(attrs):
+            trials[trial_id].attrs[key] = json.loads(value)
+    return list(trials.values())
+
+
+def _param_rows(
+    connection: sa.Connection, trial_ids: list[int]
+) -> Iterable[tuple[int, str, Any, BaseDistribution]]:
+    query = sa.select(_params).where(_params.c.trial_id.in_(trial_ids)).order_by("param_id")
+    for _, trial_id, name, value, text in connection.execute(query):
+        distribution = _parse_distribution(text)
+        yield trial_id, name, distribution.to_external_repr(value), distribution
+
+
+def _update(connection: sa.Connection, trial_id: int, **values: Any) -> bool:
+    unfinished = _trials.c.state.not_in(_FINISHED)
+    change = _trials.update().where(_trials.c.trial_id == trial_id, unfinished).values(values)
+    return connection.execute(change).rowcount == 1
+
+
+def start_trial(connection: sa.Connection, trial_id: int) -> dict[str, Any]:
+    """Mark it as running, and return its parameters."""
+    _update(connection, trial_id, state="RUNNING", datetime_start=datetime.now())
+    return {name: value for _, name, value, _ in _param_rows(connection, [trial_id])}
+
+
+def reset_trial(connection: sa.Connection, trial_id: int) -> None:
+    _update(connection, trial_id, state="WAITING", datetime_start=None)
+
+
+def finish_trial(
+    connection: sa.Connection, trial_id: int, value: float | None, attrs: Mapping[str, Any]
+) -> None:
+    """No value means failure. A finished trial stays as it is."""
+    now = datetime.now()
+    started = sa.func.coalesce(_trials.c.datetime_start, sa.literal(now, sa.DateTime))
+    state = "FAIL" if value is None else "COMPLETE"
+    if not _update(connection, trial_id, state=state, datetime_start=started, datetime_complete=now):
+        return
+    if value is not None:
+        row = {"trial_id": trial_id, "objective": 0, "value": value, "value_type": "FINITE"}
+        connection.execute(_values.insert(), row)
+    if attrs:
+        _replace_attrs(connection, _trial_attrs, "trial_id", trial_id, attrs)

@@ -1,0 +1,50 @@
+"""The two tables that we keep beside Optuna's.
+
+Both name a study by its random key as well, because SQLite reuses a deleted study's id.
+"""
+
+import sqlalchemy as sa
+
+_PART_BYTES = 4 * 2**20
+_metadata = sa.MetaData()
+
+# A study's table, its sample and its trials' out-of-fold scores, cut into parts.
+blobs = sa.Table(
+    "autopu_blobs",
+    _metadata,
+    sa.Column("study_key", sa.String(32), primary_key=True),
+    sa.Column("name", sa.String(64), primary_key=True),
+    sa.Column("part", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+# Work still to do. A row leaves when its work is done, so a claim's cost does not grow.
+queue = sa.Table(
+    "autopu_queue",
+    _metadata,
+    sa.Column("study_id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("study_key", sa.String(32), nullable=False),
+    sa.Column("trial_id", sa.Integer),
+    sa.Column("worker", sa.BigInteger),
+    sa.Column("expires", sa.Double),
+    sa.Column("failures", sa.Integer, nullable=False, default=0),
+    sa.Column("losses", sa.Integer, nullable=False, default=0),
+)
+
+
+def write_blob(connection: sa.Connection, study_key: str, name: str, content: bytes) -> None:
+    connection.execute(blobs.delete().filter_by(study_key=study_key, name=name))
+    for part, start in enumerate(range(0, len(content), _PART_BYTES)):
+        row = {"study_key": study_key, "name": name, "part": part}
+        connection.execute(blobs.insert(), row | {"content": content[start : start + _PART_BYTES]})
+
+
+def read_blob(connection: sa.Connection, study_key: str, name: str) -> bytes:
+    """The content, which is empty where there is none."""
+    query = sa.select(blobs.c.content).filter_by(study_key=study_key, name=name)
+    parts: list[bytes] = []
+    # One part a query: a driver holds a whole result in memory, at twice its size.
+    while not parts or len(parts[-1]) == _PART_BYTES:
+        parts.append(connection.scalar(query.filter_by(part=len(parts))) or b"")
+    return b"".join(parts)

@@ -1,0 +1,126 @@
+"""Extend a study by one batch, by asking its sampler on an in-memory mirror."""
+
+from enum import Enum, auto
+from itertools import takewhile
+from typing import Any
+
+import optuna
+import sqlalchemy as sa
+from optuna.trial import TrialState
+
+from autopu_optuna.search.spaces import SPACES
+from autopu_optuna.search.strategies import Strategy
+from autopu_optuna.service import optuna_tables, queue
+from autopu_optuna.service.optuna_tables import StoredTrial
+from autopu_optuna.service.study import Study, frozen, quiet_study
+
+
+class _Need(Enum):
+    """What a study needs next."""
+
+    BATCH = auto()
+    RESULTS = auto()
+    NOTHING = auto()
+
+
+def _identity(params: dict[str, Any]) -> frozenset[tuple[str, Any]]:
+    return frozenset(params.items())
+
+
+class Planner:
+    """Any number of planners may run at once: they all compute the same batch."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._space = SPACES[study.settings.space]
+        self._strategy = Strategy(study.settings)
+        self._mirror = quiet_study("mirror", self._strategy.sampler(self._strategy.batch(0)))
+        self._history: list[StoredTrial] = []  # The finished trials before the first open one.
+        self._mirrored = 0
+        self._asked: list[tuple[optuna.Trial, dict[str, Any]]] = []
+        self._first: dict[frozenset[tuple[str, Any]], int] = {}
+
+    def advance(self, claim: queue.Claim) -> bool:
+        """Store at most one batch and hand back the claim. Returns whether the study has ended."""
+        need = self._step(claim, [])
+        if need is _Need.BATCH:
+            need = self._step(claim, self._plan(self._strategy.batch(len(self._history))))
+        return need is _Need.NOTHING
+
+    def _step(self, claim: queue.Claim, batch: list[StoredTrial]) -> _Need:
+        finished, need = self._study.database.write(lambda c: self._store(c, claim, batch))
+        self._history += finished
+        return need
+
+    def _store(
+        self, connection: sa.Connection, claim: queue.Claim, batch: list[StoredTrial]
+    ) -> tuple[list[StoredTrial], _Need]:
+        """Add what the study lacks of `batch`. Returns the trials that extend the history."""
+        study, known = self._study, len(self._history)
+        optuna_tables.lock_study(connection, study.id)
+        budget = study.limits(connection).trials
+        queued = queue.numbers(connection, study)
+        if queue.PLAN not in queued:
+            return [], _Need.NOTHING  # The study ended while this worker was away.
+        recent = optuna_tables.read_trials(connection, study.id, known)
+        if missing := [t for t in batch if known + len(recent) <= t.number < budget]:
+            optuna_tables.add_trials(connection, study.id, missing)
+            recent += optuna_tables.read_trials(connection, study.id, missing[0].number)
+        open_trials = self._settle_repeats(connection, recent, budget)
+        finished = list(takewhile(lambda trial: trial.state.is_finished(), recent))
+        if known + len(finished) >= budget:
+            queue.drop(connection, study)
+            return finished, _Need.NOTHING
+        originals = (t for t in open_trials if "repeat_of" not in t.attrs)
+        queue.add(connection, study, (t for t in originals if t.number not in queued))
+        if open_trials or batch:
+            queue.release(connection, claim)
+        return finished, _Need.RESULTS if open_trials else _Need.BATCH
+
+    def _settle_repeats(
+        self, connection: sa.Connection, recent: list[StoredTrial], budget: int
+    ) -> list[StoredTrial]:
+        """Give each repeat its original's result. Returns the trials that are still open."""
+        trials, open_trials = self._history + recent, []
+        for trial in recent:
+            if trial.state.is_finished() or trial.number >= budget:
+                continue
+            original = trials[trial.attrs.get("repeat_of", trial.number)]
+            if not original.state.is_finished():
+                open_trials.append(trial)
+                continue
+            attrs = original.attrs | {"seconds": 0.0}
+            optuna_tables.finish_trial(connection, trial.trial_id, original.value, attrs)
+            trial.attrs |= attrs
+            trial.value = original.value
+            trial.state = TrialState.FAIL if original.value is None else TrialState.COMPLETE
+            trial.started = trial.finished = original.finished
+        return open_trials
+
+    def _mirror_until(self, end: int) -> None:
+        asked = {trial.number: trial for trial, _ in self._asked}
+        for stored in self._history[self._mirrored : end]:
+            self._first.setdefault(_identity(stored.params), stored.number)
+            if trial := asked.get(stored.number):
+                for key, value in stored.attrs.items():
+                    trial.set_user_attr(key, value)
+                self._mirror.tell(trial, stored.value, stored.state)
+            else:
+                self._mirror.add_trial(frozen(stored))
+        self._mirrored, self._asked = end, []
+
+    def _plan(self, numbers: range) -> list[StoredTrial]:
+        # A batch that the budget cut short was asked whole, so its tail is at hand.
+        if not self._asked or self._mirrored != numbers.start:
+            self._mirror_until(numbers.start)
+            self._mirror.sampler = self._strategy.sampler(numbers)
+            for _ in numbers:
+                trial = self._mirror.ask()
+                self._asked.append((trial, self._space.suggest(trial)))
+        batch, distributions = [], self._space.distributions
+        for trial, params in self._asked:
+            first = self._first.setdefault(_identity(params), trial.number)
+            attrs = {} if first == trial.number else {"repeat_of": first}
+            used = {name: distributions[name] for name in params}
+            batch.append(StoredTrial(trial.number, params, used, attrs))
+        return batch

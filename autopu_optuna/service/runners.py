@@ -1,0 +1,158 @@
+"""Child processes that run trials. They can be killed, which a compiled kernel cannot."""
+
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, Self
+
+from autopu_optuna.errors import AutoPUError
+from autopu_optuna.service import child, jobs
+
+# One BLAS thread: more would fight the other workers, and change the order of sums.
+_ONE_THREAD = ("OMP", "OPENBLAS", "MKL", "BLIS")
+_IDLE_SECONDS = 60
+
+
+class RunnerDied(AutoPUError):
+    """The process ended before it answered."""
+
+
+class JobFailed(AutoPUError):
+    """The job raised an exception. The message is its traceback."""
+
+
+class Runner:
+    def __init__(self, offset: float = 0.0) -> None:
+        environment = os.environ | {f"{name}_NUM_THREADS": "1" for name in _ONE_THREAD}
+        environment["VECLIB_MAXIMUM_THREADS"] = "1"
+        environment["PYTHONPATH"] = os.pathsep.join(os.path.abspath(path) for path in sys.path)
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", child.__name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=environment,
+            start_new_session=True,  # Ctrl-C is for the parent, which then stops its runners.
+        )
+        self._jobs: queue.SimpleQueue[tuple[Future[Any], Any] | None] = queue.SimpleQueue()
+        threading.Thread(target=self._relay, daemon=True).start()
+        self.problem_key: str | None = None
+        self.warm: Future[float] = self.call(jobs.warm_up, offset)
+
+    @property
+    def is_idle(self) -> bool:
+        return self._last.done() and self._process.poll() is None
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        self._last: Future[Any] = Future()
+        self._jobs.put((self._last, (function, arguments)))
+        return self._last
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._jobs.put(None)
+
+    def _relay(self) -> None:
+        while (job := self._jobs.get()) is not None:
+            future, message = job
+            try:
+                future.set_result(self._exchange(message))
+            except Exception as error:  # noqa: BLE001 - raised again by the future
+                future.set_exception(error)
+            del job, future, message
+        with suppress(BrokenPipeError), self._process:
+            pass  # Leaving the block closes the pipes.
+
+    def _exchange(self, message: object) -> Any:
+        assert self._process.stdin is not None
+        assert self._process.stdout is not None
+        with suppress(BrokenPipeError):  # Reported below, with the exit status.
+            child.send(self._process.stdin, message)
+        if (reply := child.receive(self._process.stdout)) is None:
+            status = self._process.wait()
+            how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            raise RunnerDied(f"its process died ({how})")
+        succeeded, result = pickle.loads(reply)
+        if not succeeded:
+            raise JobFailed(result)
+        return result
+
+
+class _Spares:
+    """Idle runners, kept for a while: starting one costs more than a small search."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._timers: dict[Runner, threading.Timer] = {}
+
+    def put(self, runner: Runner) -> None:
+        timer = threading.Timer(_IDLE_SECONDS, self._expire, (runner,))
+        timer.daemon = True
+        with self._lock:
+            self._timers[runner] = timer
+        timer.start()
+
+    def take(self) -> Runner | None:
+        with self._lock:
+            while self._timers:
+                runner, timer = self._timers.popitem()
+                timer.cancel()
+                if runner.is_idle:
+                    return runner
+                runner.kill()
+        return None
+
+    def _expire(self, runner: Runner) -> None:
+        with self._lock:
+            if self._timers.pop(runner, None):
+                runner.kill()
+
+
+_spares: dict[int, _Spares] = {}  # By process id, so that a fork leaves its parent's alone.
+
+
+class Pool:
+    """Runners that start at once, and load their kernels while the caller reads its input."""
+
+    def __init__(self, size: int, *, cold: bool = False) -> None:
+        """With `cold`, reused runners forget what earlier searches computed."""
+        self._spares = _spares.setdefault(os.getpid(), _Spares())
+        self.runners: list[Runner] = []
+        self._new: list[Runner] = []
+        for index in range(size):
+            runner = self._spares.take()
+            if runner is None:
+                self._new.append(runner := Runner(index / size))
+            elif cold:
+                runner.problem_key = None
+                runner.call(jobs.forget).result()
+            self.runners.append(runner)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for runner in self.runners:
+            if runner.is_idle:
+                self._spares.put(runner)
+            else:
+                runner.kill()
+        self.runners = []
+
+    def wait_until_warm(self, timeout: float | None = None) -> float:
+        """The seconds that first-time compilation took. Raises TimeoutError until then."""
+        try:
+            return max((runner.warm.result(timeout) for runner in self._new), default=0.0)
+        except RunnerDied as error:
+            raise AutoPUError(f"a worker could not start: {error}") from None
+
+    def replace(self, runner: Runner) -> None:
+        runner.kill()
+        self.runners[self.runners.index(runner)] = Runner()

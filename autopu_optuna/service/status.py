@@ -1,0 +1,65 @@
+"""Where a study stands."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from optuna.trial import TrialState
+
+from autopu_optuna.service import optuna_tables
+from autopu_optuna.service.study import Limits, Study
+
+
+@dataclass(frozen=True)
+class Progress:
+    finished: int
+    budget: int
+    best: float | None
+
+
+def progress(study: Study) -> Progress:
+    def read(connection: sa.Connection) -> Progress:
+        counts = optuna_tables.count_trials(connection, study.id)
+        best = optuna_tables.best_trials(connection, study.id, 1)
+        finished = sum(count for state, count in counts.items() if state.is_finished())
+        return Progress(finished, study.limits(connection).trials, best[0].value if best else None)
+
+    return study.database.read(read)
+
+
+def describe(study: Study) -> dict[str, Any]:
+    """What `autopu status --json` prints for one study."""
+    return study.database.read(lambda connection: _describe(connection, study))
+
+
+def _describe(connection: sa.Connection, study: Study) -> dict[str, Any]:
+    record = study.record(connection)
+    limits = Limits(**record["limits"])
+    counts = optuna_tables.count_trials(connection, study.id)
+    best = optuna_tables.best_trials(connection, study.id, 1)
+    if sum(count for state, count in counts.items() if state.is_finished()) >= limits.trials:
+        state = "finished"
+    elif limits.deadline is not None and study.database.backend.now(connection) >= limits.deadline:
+        state = "out of time"
+    else:
+        state = "running" if counts[TrialState.RUNNING] else "waiting"
+    exemptions = []
+    if abandoned := optuna_tables.trials_with(connection, study.id, "abandoned"):
+        exemptions.append(f"trials timed out or were abandoned: {abandoned[:10]}")
+    if len(record["cpus"]) > 1:
+        exemptions.append(f"it ran on several CPU types: {', '.join(record['cpus'])}")
+    return {
+        "study": study.name,
+        "state": state,
+        "budget": limits.trials,
+        "complete": counts[TrialState.COMPLETE],
+        "failed": counts[TrialState.FAIL],
+        "running": counts[TrialState.RUNNING],
+        "waiting": counts[TrialState.WAITING],
+        "best": {"trial": best[0].number, "score": best[0].value, "params": best[0].params}
+        if best
+        else None,
+        "settings": asdict(study.settings),
+        "reproducible": not exemptions,
+        "exemptions": exemptions,
+    }

@@ -1,0 +1,185 @@
+"""Store a new study, or check that an existing one is the same and give it new limits."""
+
+import uuid
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.exc import IntegrityError
+
+from autopu_optuna.errors import InputError
+from autopu_optuna.search.sample import Sample, draw_sample
+from autopu_optuna.search.settings import (
+    MAX_TRIALS,
+    PRESETS,
+    Aims,
+    Settings,
+    preset_settings,
+    seconds,
+    whole_number,
+)
+from autopu_optuna.service import environment, optuna_tables, own_tables, queue
+from autopu_optuna.service.database import Database
+from autopu_optuna.service.study import FORMAT, KEY_ATTR, Limits, Study, stored_key, write_record
+from autopu_optuna.tables import Dataset
+
+DEFAULT_TRIAL_TIMEOUT = 3600.0
+_MAX_NAME = 200
+
+
+@dataclass(frozen=True)
+class Request:
+    """A search that a user asks for. Where a limit is None, a resumed study keeps its own."""
+
+    settings: Settings
+    default_trials: int
+    trials: int | None = None
+    trial_timeout: float | None = None
+    aims: Aims = field(default_factory=Aims)
+
+    @classmethod
+    def of(
+        cls,
+        preset: str,
+        *,
+        trials: int | None = None,
+        trial_timeout: float | None = None,
+        aims: Aims | None = None,
+        **overrides: Any,
+    ) -> "Request":
+        settings, aims = preset_settings(preset, **overrides), aims or Aims()
+        if settings.final_model == "best" and aims != Aims():
+            raise InputError(
+                "a goal, a prior and case-control data need the ensemble as the final model: "
+                "use the auto preset, or --final-model ensemble"
+            )
+        return cls(
+            settings,
+            PRESETS[preset].trials,
+            None if trials is None else whole_number("trials", trials, 1, MAX_TRIALS),
+            None if trial_timeout is None else seconds("trial timeout", trial_timeout),
+            aims,
+        )
+
+    def limits(self, stored: Limits | None, time_budget: float | None) -> dict[str, Any]:
+        before = stored or Limits(self.default_trials, DEFAULT_TRIAL_TIMEOUT)
+        timeout = self.trial_timeout or before.trial_timeout
+        return asdict(Limits(self.trials or before.trials, timeout, time_budget))
+
+
+class Submission:
+    """A request on a table, checked before any storage is touched."""
+
+    def __init__(self, name: str, dataset: Dataset, request: Request) -> None:
+        if not isinstance(name, str) or not 0 < len(name) <= _MAX_NAME or not name.isprintable():
+            raise InputError(f"give the study a name of 1 to {_MAX_NAME} printable characters")
+        self.name = name
+        self.dataset = dataset
+        self.request = request
+        self.sample = draw_sample(dataset, request.settings.seed)
+        self.digests = dataset.digests()
+
+    def to(self, database: Database, time_budget: float | None = None) -> Study:
+        """`time_budget` binds every worker, from when the first one opens the study."""
+        if database.read(lambda c: optuna_tables.find_study(c, self.name)) is None:
+            blobs = _blobs(self.dataset, self.sample)
+            database.write(lambda connection: self._create(connection, blobs, time_budget))
+        study = Study(database, self.name)
+        self._check_same(study)
+        database.write(lambda connection: self._renew(connection, study, time_budget))
+        return study
+
+    def _create(
+        self, connection: sa.Connection, blobs: dict[str, bytes], time_budget: float | None
+    ) -> None:
+        _sweep(connection)
+        try:
+            with connection.begin_nested():
+                study_id = optuna_tables.create_study(connection, self.name, self._note())
+        except IntegrityError:
+            return  # Another process has just created it, and the caller compares the two.
+        key = uuid.uuid4().hex
+        write_record(
+            connection,
+            study_id,
+            format=FORMAT,
+            key=key,
+            settings=asdict(self.request.settings),
+            aims=asdict(self.request.aims),
+            limits=self.request.limits(None, time_budget),
+            data=self._data(),
+            versions=environment.versions(),
+            cpus=[],
+        )
+        for name, content in blobs.items():
+            own_tables.write_blob(connection, key, name, content)
+
+    def _data(self) -> dict[str, Any]:
+        return {
+            "rows": len(self.dataset.labelled),
+            "labelled": int(self.dataset.labelled.sum()),
+            "features": len(self.dataset.schema.names),
+            "sample_rows": len(self.sample.rows),
+            "digests": self.digests,
+        }
+
+    def _note(self) -> str:
+        """Markdown for the dashboard. It holds none of the user's text."""
+        data, settings = self._data(), self.request.settings
+        value = {
+            "f-measure": "F-measure, with unlabelled rows counted as negative",
+            "auc": "AUC of labelled against unlabelled rows",
+        }[settings.objective]
+        return (
+            f"## Positive-unlabelled search\n\n{data['rows']:,} rows, {data['labelled']:,} of them "
+            f"labelled positive, and {data['features']:,} features. A trial's value is its mean "
+            f"5-fold {value}, on {data['sample_rows']:,} rows. A trial with `repeat_of` took its "
+            "score from an earlier one.\n\n"
+            + "\n".join(f"- {k.replace('_', ' ')}: {v}" for k, v in asdict(settings).items())
+        )
+
+    def _check_same(self, study: Study) -> None:
+        stored, given = asdict(study.settings), asdict(self.request.settings)
+        differences = [
+            f"{name.replace('_', ' ')} (stored {stored[name]}, given {given[name]})"
+            for name in given
+            if stored[name] != given[name]
+        ]
+        digests = study.data["digests"]
+        if parts := [part for part in self.digests if digests.get(part) != self.digests[part]]:
+            differences.append(f"the data ({', '.join(parts)})")
+        if differences:
+            raise InputError(
+                f"study {self.name!r} in {study.database.location} differs in "
+                f"{' and '.join(differences)}: give the same to resume it, or another "
+                "output folder or study name to start anew"
+            )
+        study.check_versions()
+
+    def _renew(self, connection: sa.Connection, study: Study, time_budget: float | None) -> None:
+        optuna_tables.lock_study(connection, study.id)
+        limits = self.request.limits(study.limits(connection), time_budget)
+        write_record(connection, study.id, limits=limits, aims=asdict(self.request.aims))
+        queue.drop(connection, study, start=limits["trials"])
+        queue.wake(connection, study)
+
+
+def _blobs(dataset: Dataset, sample: Sample) -> dict[str, bytes]:
+    blobs = {"table": dataset.to_bytes(), "folds": sample.to_bytes()}
+    if len(sample.rows) < len(dataset.labelled):
+        blobs["sampled table"] = dataset.take(sample.rows).to_bytes()
+    return blobs
+
+
+def _sweep(connection: sa.Connection) -> None:
+    """Remove the data of studies that were deleted through Optuna, which knows only its tables."""
+    blobs, tasks = own_tables.blobs, own_tables.queue
+    # Read before the living studies, so that a study created in between is in neither list.
+    keys = set(connection.scalars(sa.select(blobs.c.study_key).distinct()))
+    queued = {*map(tuple, connection.execute(sa.select(tasks.c.study_id, tasks.c.study_key)))}
+    rows = connection.execute(optuna_tables.studies_with(KEY_ATTR))
+    living = {(row.study_id, stored_key(row.value_json)) for row in rows}
+    for key in keys - {key for _, key in living}:
+        connection.execute(blobs.delete().filter_by(study_key=key))
+    for study_id, key in queued - living:
+        connection.execute(tasks.delete().filter_by(study_id=study_id, study_key=key))

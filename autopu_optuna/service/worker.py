@@ -1,0 +1,198 @@
+"""The one loop that runs studies: claim work, run it in a child process, record the result."""
+
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from autopu_optuna.errors import AutoPUError
+from autopu_optuna.learners.memo import Scored
+from autopu_optuna.search.objective import Evaluation, evaluate
+from autopu_optuna.service import jobs, queue
+from autopu_optuna.service.database import Database
+from autopu_optuna.service.queue import Claim
+from autopu_optuna.service.roster import Roster, Served
+from autopu_optuna.service.runners import JobFailed, Pool, Runner, RunnerDied
+from autopu_optuna.service.study import Study, StudyGone
+
+log = logging.getLogger(__name__)
+
+DEFAULT_LEASE = 30.0
+_UPKEEP_SECONDS = 1.0
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.2
+_MAX_NEWS = 2_000  # Memo entries that may wait for one busy runner.
+
+
+@dataclass(frozen=True)
+class _Running:
+    claim: Claim
+    served: Served
+    result: Future[tuple[Evaluation, dict[bytes, Scored]]]
+    started: float
+
+
+class Worker:
+    """Serves one study until it ends or, given none, every study for ever."""
+
+    def __init__(
+        self,
+        database: Database,
+        pool: Pool,
+        study: Study | None = None,
+        *,
+        lease: float = DEFAULT_LEASE,
+        objective: Callable[..., Evaluation] = evaluate,
+    ) -> None:
+        self._database = database
+        self._pool = pool
+        self._roster = Roster(database, study)
+        self._lease = lease
+        self._objective = objective
+        self._running: dict[Runner, _Running] = {}
+        self._planning: Claim | None = None
+        self._news: dict[Runner, dict[bytes, Scored]] = {}
+        self._next_upkeep = 0.0
+
+    def run(self, should_stop: Callable[[], bool] = lambda: False) -> None:
+        """However this ends, the trials that were running go back to the queue."""
+        pause = _SHORTEST_PAUSE
+        try:
+            while not should_stop():
+                if time.monotonic() >= self._next_upkeep:
+                    self._upkeep()
+                if self._roster.is_done:
+                    return
+                progressed = self._claim_work()
+                progressed |= self._collect(0 if progressed else pause)
+                pause = _SHORTEST_PAUSE if progressed else min(1.5 * pause, _LONGEST_PAUSE)
+        finally:
+            self._hand_back()
+
+    def _upkeep(self) -> None:
+        self._next_upkeep = time.monotonic() + min(_UPKEEP_SECONDS, self._lease / 4)
+        held = {running.claim for running in self._running.values()}
+        backend = self._database.backend
+        self._database.write(lambda c: queue.renew_and_reap(c, backend, held, self._lease))
+        self._roster.refresh()
+        for runner, running in list(self._running.items()):
+            timeout = running.served.trial_timeout
+            if running.result.done():
+                continue
+            if self._roster.studies.get(running.claim.study_id) is not running.served:
+                self._stop(runner)
+            elif time.monotonic() - running.started > timeout:
+                self._retry(runner, f"it ran for longer than the trial timeout of {timeout:g} s")
+
+    def _claim_work(self) -> bool:
+        """Take one piece of work, if there is any and a runner is free."""
+        runner = self._free_runner()
+        if runner is None or not self._roster.studies:
+            return False
+        backend, studies = self._database.backend, self._roster.studies
+        claim = self._database.write(lambda c: queue.claim(c, backend, studies, self._lease))
+        if claim is None:
+            return False
+        served = studies[claim.study_id]
+        if claim.study_key != served.study.key:  # A new study has taken a deleted one's id.
+            self._database.write(lambda connection: queue.release(connection, claim))
+            self._roster.refresh()
+        elif claim.number == queue.PLAN:
+            self._plan(served, claim)
+        else:
+            self._start(runner, served, claim)
+        return True
+
+    def _free_runner(self) -> Runner | None:
+        for runner in self._pool.runners:
+            if runner in self._running or not runner.warm.done():
+                continue
+            if runner.is_idle:
+                runner.warm.result()
+                return runner
+            self._stop(runner)  # It died between trials, which is no trial's fault.
+        return None
+
+    def _plan(self, served: Served, claim: Claim) -> None:
+        self._planning = claim
+        try:
+            ended = served.planner.advance(claim)
+        except StudyGone:
+            ended = True
+        self._planning = None
+        if ended:
+            self._roster.refresh()
+
+    def _start(self, runner: Runner, served: Served, claim: Claim) -> None:
+        parts = None if runner.problem_key == served.study.key else served.problem_parts
+        runner.problem_key = served.study.key
+        news = self._news.pop(runner, {})
+        result = runner.call(jobs.run_trial, self._objective, claim.params, parts, news)
+        self._running[runner] = _Running(claim, served, result, time.monotonic())
+
+    def _collect(self, timeout: float) -> bool:
+        if not self._running:
+            time.sleep(timeout)
+            return False
+        done, _ = wait([each.result for each in self._running.values()], timeout, FIRST_COMPLETED)
+        for runner in [r for r, each in self._running.items() if each.result in done]:
+            self._record(runner)
+        return bool(done)
+
+    def _record(self, runner: Runner) -> None:
+        running = self._running[runner]
+        outcome: tuple[Any, ...]
+        try:
+            evaluation, news = running.result.result()
+        except RunnerDied as death:
+            self._retry(runner, str(death))
+            return
+        except JobFailed as bug:
+            log.error("Trial %d failed, which is a bug:\n%s", running.claim.number, bug)
+            runner.problem_key = None
+            outcome = (None, {"error": str(bug).strip().splitlines()[-1]})
+        else:
+            outcome = (evaluation.value, evaluation.attrs, evaluation.scores)
+            self._share(news, runner)
+        self._database.write(lambda connection: queue.finish(connection, running.claim, *outcome))
+        del self._running[runner]
+
+    def _share(self, news: dict[bytes, Scored], source: Runner) -> None:
+        for runner in self._pool.runners:
+            if runner is not source and len(waiting := self._news.setdefault(runner, {})) < _MAX_NEWS:
+                waiting.update(news)
+
+    def _retry(self, runner: Runner, reason: str) -> None:
+        running = self._running[runner]
+        name, claim = running.served.study.name, running.claim
+        log.warning("Trial %d of %r gave no result: %s", claim.number, name, reason)
+        self._stop(runner)
+        self._database.write(lambda connection: queue.retry(connection, claim, reason))
+
+    def _stop(self, runner: Runner) -> None:
+        self._running.pop(runner, None)
+        self._news.pop(runner, None)
+        self._pool.replace(runner)
+
+    def _hand_back(self) -> None:
+        claims = [running.claim for running in self._running.values()]
+        claims += [self._planning] if self._planning else []
+        for runner in self._running:
+            runner.kill()
+        self._running.clear()
+
+        def release(connection: sa.Connection) -> None:
+            for claim in claims:
+                queue.release(connection, claim)
+
+        patience, self._database.patience = self._database.patience, 0
+        try:
+            if claims:
+                self._database.write(release)
+        except AutoPUError as error:
+            log.warning("Other workers will take over the running trials: %s", error)
+        finally:
+            self._database.patience = patience
