@@ -1,0 +1,132 @@
+"""Single trees, random forests, extra trees and bagged trees."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from autopu_optuna.classifiers.kernels import tree_forest, tree_presorted, tree_splits
+from autopu_optuna.classifiers.kernels.tree_nodes import Array, Limits, empty_nodes, random_state
+from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.classifiers.registry import Classifier
+from autopu_optuna.classifiers.stock_trees import fit_stock_trees, from_forest
+from autopu_optuna.classifiers.trees import (
+    Trees,
+    at_least,
+    first_nodes,
+    join,
+    row_weights,
+    training_columns,
+    tree_limits,
+)
+
+_NODES_PER_CALL = 1 << 21
+_WHOLE_WEIGHT = 1 << 30
+
+
+def rank(columns: Array) -> tree_splits.Ranks:
+    codes, counts = np.empty(columns.shape, np.uint32), np.empty(len(columns), np.int64)
+    ranks = tree_splits.Ranks(codes, np.empty_like(columns), counts)
+    tree_forest.fill_ranks(columns, np.argsort(columns, axis=1), ranks)
+    return ranks
+
+
+def sampling(y: Flags, weights: Floats | None, bootstrap: bool) -> tree_forest.Sampling:
+    """As in scikit-learn, weights steer a bootstrap's draws, and otherwise weigh the rows."""
+    unit, cumulative = np.where(y, (1 << 32) + 1, 1), np.empty(0)
+    if weights is not None:
+        weights = row_weights(weights, len(y))
+        if bootstrap:
+            cumulative = np.cumsum(weights)
+            cumulative /= cumulative[-1]
+        else:
+            unit *= np.ceil(weights / weights.sum() * _WHOLE_WEIGHT).astype(np.int64)
+    return tree_forest.Sampling(bootstrap, unit, cumulative)
+
+
+def grow(
+    columns: Array,
+    ranks: tree_splits.Ranks | None,
+    rows: tree_forest.Sampling,
+    limits: Limits,
+    n_trees: int,
+    seed: int,
+    out_of_bag: Array | None = None,
+) -> Trees:
+    """Best cuts given `ranks`, else random ones. See `grow_forest` for `out_of_bag`."""
+    n_features, n_rows = columns.shape
+    if ranks is None:
+        ranks = tree_splits.Ranks(np.empty((0, 0), np.uint32), columns[:0], np.empty(0, np.int64))
+    if out_of_bag is None:
+        out_of_bag = np.empty((2, 0))
+    state, batch, parts = random_state(seed), max(1, _NODES_PER_CALL // (2 * n_rows)), []
+    memory = tree_forest.new_growth(n_rows), tree_splits.new_scratch(n_rows, n_features)
+    for done in range(0, n_trees, batch):
+        roots = np.empty(min(batch, n_trees - done), np.uint32)
+        nodes = empty_nodes(2 * n_rows * len(roots))
+        used = tree_forest.grow_forest(
+            columns, ranks, rows, limits, state, *memory, nodes, roots, out_of_bag
+        )
+        parts.append((first_nodes(nodes, used), roots))
+    return join(parts)
+
+
+def _fit_forest(
+    X: Floats,
+    y: Flags,
+    seed: int,
+    weights: Floats | None,
+    *,
+    extra: bool,
+    n_estimators: int = 100,
+    max_features: str | float | None = "sqrt",
+    min_samples_leaf: int = 1,
+    max_depth: int | None = None,
+) -> Trees:
+    columns, n_trees = training_columns(X), at_least(1, "n_estimators", n_estimators)
+    limits = tree_limits(len(columns), max_features, min_samples_leaf, max_depth)
+    rows = sampling(y, weights, bootstrap=not extra)
+    return grow(columns, None if extra else rank(columns), rows, limits, n_trees, seed)
+
+
+def _fit_tree(
+    X: Floats,
+    y: Flags,
+    seed: int,
+    weights: Floats | None,
+    *,
+    max_features: str | float | None = None,
+    min_samples_leaf: int = 1,
+    max_depth: int | None = None,
+) -> Trees:
+    limits = tree_limits(X.shape[1], max_features, min_samples_leaf, max_depth)
+    data, weights = tree_presorted.presort(training_columns(X)), row_weights(weights, len(y))
+    data.sums[:] = np.column_stack([weights, weights * y, weights])
+    nodes = empty_nodes(2 * len(y))
+    used = tree_presorted.grow_tree(data, limits, True, random_state(seed), nodes, 0)
+    return join([(first_nodes(nodes, used), np.zeros(1, np.uint32))])
+
+
+def _fit_stock(
+    name: str, X: Floats, y: Flags, seed: int, weights: Floats | None, **params: Any
+) -> Predictor:
+    from sklearn import ensemble, tree
+
+    estimator = getattr(tree if name.endswith("TreeClassifier") else ensemble, name)
+    return fit_stock_trees(estimator(random_state=seed, **params), X, y, weights, from_forest)
+
+
+DECISION_TREE = Classifier(_fit_tree, partial(_fit_stock, "DecisionTreeClassifier"))
+EXTRA_TREE = Classifier(
+    partial(_fit_forest, extra=True, n_estimators=1), partial(_fit_stock, "ExtraTreeClassifier")
+)
+RANDOM_FOREST = Classifier(
+    partial(_fit_forest, extra=False), partial(_fit_stock, "RandomForestClassifier")
+)
+EXTRA_TREES = Classifier(
+    partial(_fit_forest, extra=True), partial(_fit_stock, "ExtraTreesClassifier")
+)
+BAGGING = Classifier(
+    partial(_fit_forest, extra=False, n_estimators=10, max_features=None),
+    partial(_fit_stock, "BaggingClassifier"),
+)

@@ -1,0 +1,262 @@
+"""Trees on real weights and targets from columns sorted once: boosting's and the single tree's."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autopu_optuna.classifiers.kernels.tree_nodes import (
+    EPSILON,
+    MIN_GAP,
+    Array,
+    Limits,
+    Nodes,
+    add_tree,
+    draw_next,
+    inlined,
+    ix,
+    kernel,
+    set_leaf,
+    set_split,
+)
+
+
+class Presorted(NamedTuple):
+    """A table and a tree's working memory.
+
+    `orders[0]` lists the rows in each feature's order and is never changed; the nodes of odd and
+    even depth use the other two. Each row of `sums` is a weight, that weight times the target,
+    and that weight times the loss's curvature.
+    """
+
+    columns: Array
+    orders: Array
+    sums: Array
+    features: Array
+    rows: Array
+    goes_left: Array
+    stack: Array
+
+
+def presort(columns: Array) -> Presorted:
+    n_features, n_rows = columns.shape
+    orders = np.empty((3, n_features, n_rows), np.uint32)
+    orders[0] = np.argsort(columns, axis=1)
+    return Presorted(
+        columns,
+        orders,
+        sums=np.empty((n_rows, 3)),
+        features=np.arange(n_features),
+        rows=np.arange(n_rows, dtype=np.uint32),
+        goes_left=np.empty(n_rows, np.uint8),
+        stack=np.empty((n_rows + 1, 5), np.int64),
+    )
+
+
+@inlined
+def _weighted_gini(weight: float, positive: float) -> float:
+    negative = weight - positive
+    return weight * (1.0 - (negative * negative + positive * positive) / (weight * weight))
+
+
+@inlined
+def _merit(weight: float, total: float, left_weight: float, left: float, gini: bool) -> float:
+    """Both criteria rank splits alike, but round differently, which settles near ties."""
+    right_weight, right = weight - left_weight, total - left
+    if gini:
+        return -_weighted_gini(right_weight, right) - _weighted_gini(left_weight, left)
+    return left * left / left_weight + right * right / right_weight
+
+
+@inlined
+def _scan(
+    column: Array, rows: Array, sums: Array, node: Any, min_leaf: int, gini: bool, best: Any
+) -> Any:
+    """Improve on `best`: a merit, the bar for a closer look, and the rows on the left or 0."""
+    weight, total, slack = node
+    merit, bar, count = best[0], best[1], 0
+    mean, left_weight, left = total / weight, 0.0, 0.0
+    for i in range(len(rows) - min_leaf):
+        row = rows[i]
+        left_weight += sums[row, 0]
+        left += sums[row, 1]
+        excess, spread = left - mean * left_weight, left_weight * (weight - left_weight)
+        # This test needs no division, and few cuts pass it.
+        if excess * excess >= bar * spread and column[rows[i + 1]] > column[row] + MIN_GAP:
+            exact = _merit(weight, total, left_weight, left, gini)
+            if exact > merit and spread > 0 and i + 1 >= min_leaf:
+                merit, bar, count = exact, excess * excess / spread - slack, i + 1
+    return merit, bar, count
+
+
+@inlined
+def _best_split(
+    data: Presorted, order: Array, span: Any, node: Any, limits: Limits, gini: bool, state: Array
+) -> Any:
+    """The feature and the number of rows on its left, which is 0 if no split is allowed."""
+    merit, bar, best_feature, best_count, varies = -np.inf, -1.0, 0, 0, False
+    for drawn in range(len(order)):
+        if drawn >= limits.max_features and varies:
+            break
+        feature = draw_next(state, data.features, drawn, len(order))
+        column, rows = data.columns[feature], order[feature][span[0] : span[1]]
+        if column[rows[-1]] > column[rows[0]] + MIN_GAP:
+            varies = True
+            merit, bar, count = _scan(
+                column, rows, data.sums, node, limits.min_leaf, gini, (merit, bar)
+            )
+            if count:
+                best_feature, best_count = feature, count
+    return best_feature, best_count
+
+
+@inlined
+def _distribute(source: Array, target: Array, goes_left: Array, span: Any, middle: int) -> None:
+    """A stable partition of every feature's rows, without branches."""
+    for feature in range(len(source)):
+        rows, out = source[feature], target[feature]
+        low, high = ix(span[0]), ix(middle)
+        for i in range(ix(span[0]), ix(span[1])):
+            row = rows[i]
+            side = ix(goes_left[row])
+            out[high + ((low - high) & (ix(0) - side))] = row
+            low += side
+            high += ix(1) - side
+
+
+@inlined
+def _summarise(sums: Array, rows: Array) -> Any:
+    weight = total = curvature = squares = 0.0
+    for row in rows:
+        weight += sums[row, 0]
+        total += sums[row, 1]
+        curvature += sums[row, 2]
+        squares += sums[row, 1] * (sums[row, 1] / sums[row, 0])
+    value = total / curvature if abs(curvature) >= 1e-150 * weight else 0.0
+    return weight, total, squares / weight, value
+
+
+@inlined
+def _push(stack: Array, top: int, entry: Any) -> int:
+    for field in range(5):
+        stack[top, field] = entry[field]
+    return top + 1
+
+
+@kernel
+def grow_tree(
+    data: Presorted, limits: Limits, gini: bool, state: Array, nodes: Nodes, root: int
+) -> int:
+    """Grow on the rows of positive weight, with Newton steps as leaves. Returns the next node."""
+    n_rows, size, stack = len(data.sums), 0, data.stack
+    for row in range(n_rows):
+        data.goes_left[row] = data.sums[row, 0] > 0
+        size += data.goes_left[row]
+    if size < n_rows:
+        _distribute(data.orders[0], data.orders[2], data.goes_left, (np.int64(0), n_rows), size)
+    top, used = _push(stack, np.int64(0), (root, 0, size, 0, 2 * (size < n_rows))), root + 1
+    while top:
+        top -= 1
+        node, start, end, depth = stack[top, 0], stack[top, 1], stack[top, 2], stack[top, 3]
+        order, other = data.orders[stack[top, 4]], 1 + (depth & 1)
+        weight, total, square, value = _summarise(data.sums, order[0][start:end])
+        set_leaf(nodes, node, value)
+        pure = square - (total / weight) ** 2 <= EPSILON
+        if pure or depth >= limits.max_depth or end - start < 2 * limits.min_leaf:
+            continue
+        summary = (weight, total, 1e-12 * square)
+        feature, count = _best_split(data, order, (start, end), summary, limits, gini, state)
+        if count == 0:
+            continue
+        rows, column, middle = order[feature], data.columns[feature], start + count
+        threshold = np.float64(column[rows[middle - 1]]) / 2 + np.float64(column[rows[middle]]) / 2
+        set_split(nodes, node, feature, threshold, used)
+        if depth + 1 == limits.max_depth:
+            set_leaf(nodes, used, _summarise(data.sums, rows[start:middle])[3])
+            set_leaf(nodes, used + 1, _summarise(data.sums, rows[middle:end])[3])
+        else:
+            for i in range(start, end):
+                data.goes_left[rows[i]] = i < middle
+            _distribute(order, data.orders[other], data.goes_left, (start, end), middle)
+            top = _push(stack, top, (used + 1, middle, end, depth + 1, other))
+            top = _push(stack, top, (used, start, middle, depth + 1, other))
+        used += 2
+    return used
+
+
+@inlined
+def _subsample(data: Presorted, in_bag: int, state: Array) -> None:
+    """Take the weight from all but `in_bag` rows."""
+    for drawn in range(len(data.rows) - in_bag):
+        data.sums[draw_next(state, data.rows, drawn, len(data.rows)), 0] = 0.0
+
+
+@kernel
+def boost_gradients(
+    data: Presorted,
+    y: Array,
+    weights: Array,
+    raw: Array,
+    limits: Limits,
+    rate: float,
+    in_bag: int,
+    state: Array,
+    nodes: Nodes,
+    roots: Array,
+) -> int:
+    """Friedman's boosting of the log loss from the log odds in `raw`. Returns the node count."""
+    used = np.int64(0)
+    for tree in range(len(roots)):
+        for row in range(len(y)):
+            odds = np.exp(min(-raw[row], 700.0))
+            residual = (y[row] * odds - (1 - y[row])) / (1 + odds)
+            chance = y[row] - residual
+            data.sums[row, 0] = weights[row]
+            data.sums[row, 1] = weights[row] * residual
+            data.sums[row, 2] = weights[row] * (chance * (1 - chance))
+        _subsample(data, in_bag, state)
+        roots[tree] = root = used
+        used = grow_tree(data, limits, np.bool_(False), state, nodes, root)
+        for node in range(root, used):
+            nodes.value[node] *= rate
+        add_tree(nodes, root, data.columns.T, data.rows, raw)
+    return used
+
+
+@inlined
+def _misses(data: Presorted, y: Array, nodes: Nodes, root: int) -> float:
+    """Mark the rows that a stump gets wrong in `goes_left`, and return their share of weight."""
+    column, wrong, weight = data.columns[nodes.feature[root]], 0.0, 0.0
+    for row in range(len(y)):
+        leaf = root + nodes.step[root] + (column[row] > nodes.threshold[root])
+        data.goes_left[row] = (nodes.value[leaf] > 0.5) != (y[row] > 0)
+        wrong += data.sums[row, 0] * data.goes_left[row]
+        weight += data.sums[row, 0]
+    return wrong / weight
+
+
+@kernel
+def boost_stumps(
+    data: Presorted, y: Array, weights: Array, state: Array, nodes: Nodes, roots: Array, says: Array
+) -> Any:
+    """SAMME. Leaves hold the share of positives; returns the numbers of stumps and of nodes."""
+    limits, used = Limits(len(data.columns), np.int64(1), np.int64(1)), np.int64(0)
+    for tree in range(len(roots)):
+        total = 0.0
+        for weight in weights:
+            total += weight
+        for row in range(len(y)):
+            weights[row] = max(weights[row] / total, EPSILON)
+            data.sums[row, 0] = data.sums[row, 2] = weights[row]
+            data.sums[row, 1] = weights[row] * y[row]
+        roots[tree] = root = used
+        used = grow_tree(data, limits, np.bool_(True), state, nodes, root)
+        error = _misses(data, y, nodes, root)
+        if error >= 0.5:
+            return tree, root
+        if error <= 0:
+            says[tree] = 1.0
+            return tree + 1, used
+        says[tree] = np.log((1 - error) / error)
+        for row in range(len(y)):
+            weights[row] *= (1 - error) / error if data.goes_left[row] else 1.0
+    return len(roots), used
