@@ -34,7 +34,7 @@ def finite_targets(scores: Floats) -> Floats:
         # Clipping would hide the only thing known: which trials did better or worse than that.
         return np.where(scores == low, 0.0, np.where(scores > low, 1.0, -1.0))
     targets = np.nan_to_num(scores, nan=low, neginf=low, posinf=high)
-    # A power of two loses no digits, and keeps the forest's sums of squares from overflowing.
+    # A power of two loses no digits, and keeps the trees' mean and spread from overflowing.
     return np.ldexp(targets, -np.frexp(max(-low, high))[1])
 
 
