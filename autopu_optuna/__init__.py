@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from autopu_optuna.errors import AutoPUError, InputError
     from autopu_optuna.estimator import AutoPUClassifier
-    from autopu_optuna.learners.estimators import TwoStepClassifier
+    from autopu_optuna.learners.estimators import DFPUClassifier, SEMClassifier, TwoStepClassifier
     from autopu_optuna.samplers import BOSampler, EBOSampler, GASampler
 
 __version__ = "0.1.0"
@@ -15,9 +15,11 @@ __all__ = [
     "AutoPUClassifier",
     "AutoPUError",
     "BOSampler",
+    "DFPUClassifier",
     "EBOSampler",
     "GASampler",
     "InputError",
+    "SEMClassifier",
     "TwoStepClassifier",
 ]
 
@@ -26,9 +28,11 @@ _HOMES = {
     "AutoPUClassifier": "estimator",
     "AutoPUError": "errors",
     "BOSampler": "samplers",
+    "DFPUClassifier": "learners.estimators",
     "EBOSampler": "samplers",
     "GASampler": "samplers",
     "InputError": "errors",
+    "SEMClassifier": "learners.estimators",
     "TwoStepClassifier": "learners.estimators",
 }
 

@@ -1,0 +1,35 @@
+"""The `autopu` command: argument parsing and display only.
+
+A command imports what it needs when it runs, so that `--help` loads no heavy library.
+"""
+
+import os
+import signal
+import sys
+from types import FrameType
+
+from autopu_optuna.errors import AutoPUError, InputError
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise KeyboardInterrupt(number)
+
+
+def main() -> None:
+    # Workers fill the cores, and idle BLAS threads in this process would only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from autopu_optuna.cli import display
+    from autopu_optuna.cli.app import app
+
+    signal.signal(signal.SIGTERM, _interrupt)
+    display.show_logs()
+    try:
+        app(prog_name="autopu")
+    except AutoPUError as error:
+        display.say(f"error: {error}")
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        if error.errno is None:
+            raise
+        display.say(f"error: {error}")
+        sys.exit(1)

@@ -14,6 +14,7 @@ from autopu_optuna.learners.memo import Memo, Scored, digest
 
 Rows: TypeAlias = NDArray[np.intp]
 
+WHOLE = -1  # In a seed, the number of the fold that holds nothing out.
 # Classifiers whose cost is quadratic or cubic in the rows see at most this many.
 ROW_LIMITS = {"gaussian_process": 3_500, "svm": 5_000, "knn": 10_000}
 

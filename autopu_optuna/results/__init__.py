@@ -1,0 +1,1 @@
+"""A study -> its model, shortlist, summary and report."""

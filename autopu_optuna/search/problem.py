@@ -8,12 +8,10 @@ from numpy.typing import NDArray
 from autopu_optuna.classifiers import Floats
 from autopu_optuna.learners.memo import Memo
 from autopu_optuna.learners.training import Rows, Training
-from autopu_optuna.search.sample import FOLDS
 from autopu_optuna.search.settings import Settings
 from autopu_optuna.tables import Dataset, Preparer
 
 MAX_FEATURES = 1_000
-ALL_ROWS = FOLDS  # The fold that holds nothing out.
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def check_exposure(host: str, password: str | None) -> None:
 
 
 def dashboard_server(
-    database: Database, host: str, port: int, *, password: str | None, writable: bool
+    database: Database, host: str, port: int, password: str | None, *, writable: bool
 ) -> WSGIServer:
     """A bound server, ready for `serve_forever`."""
     from optuna_dashboard import wsgi

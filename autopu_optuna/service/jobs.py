@@ -14,13 +14,16 @@ _problem: "Problem | None" = None
 
 def warm_up(offset: float) -> float:
     """Load every kernel. Returns the seconds spent on compiling those that were not cached."""
+    import numpy as np
     from numba.core.event import install_timer
 
     from autopu_optuna.classifiers import warmup
+    from autopu_optuna.classifiers.regression_forest import tree_predictions
 
     timings: list[float] = []
     with install_timer("numba:compile", timings.append):
         warmup.warm_up(offset)
+        tree_predictions(np.eye(4), np.arange(4.0), np.eye(4), seed=0)  # The samplers' surrogate.
     return sum(timings)
 
 

@@ -234,7 +234,9 @@ def finish_trial(
     now = datetime.now()
     started = sa.func.coalesce(_trials.c.datetime_start, sa.literal(now, sa.DateTime))
     state = "FAIL" if value is None else "COMPLETE"
-    if not _update(connection, trial_id, state=state, datetime_start=started, datetime_complete=now):
+    if not _update(
+        connection, trial_id, state=state, datetime_start=started, datetime_complete=now
+    ):
         return
     if value is not None:
         row = {"trial_id": trial_id, "objective": 0, "value": value, "value_type": "FINITE"}

@@ -13,11 +13,21 @@ from contextlib import suppress
 from typing import Any, Self
 
 from autopu_optuna.errors import AutoPUError
+from autopu_optuna.search.settings import whole_number
 from autopu_optuna.service import child, jobs
 
 # One BLAS thread: more would fight the other workers, and change the order of sums.
 _ONE_THREAD = ("OMP", "OPENBLAS", "MKL", "BLIS")
 _IDLE_SECONDS = 60
+_MAX_RUNNERS = 256
+
+
+def runner_count(name: str, value: object) -> int:
+    """The number of runners that a user's option means. -1 is one for each usable core."""
+    if value == -1:
+        has_affinity = hasattr(os, "sched_getaffinity")
+        return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    return 1 if value is None else whole_number(name, value, 1, _MAX_RUNNERS)
 
 
 class RunnerDied(AutoPUError):
@@ -139,17 +149,21 @@ class Pool:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self, *, keep: bool = True) -> None:
+        """With `keep`, idle runners wait a while for the next pool."""
         for runner in self.runners:
-            if runner.is_idle:
+            if keep and runner.is_idle:
                 self._spares.put(runner)
             else:
                 runner.kill()
         self.runners = []
 
-    def wait_until_warm(self, timeout: float | None = None) -> float:
-        """The seconds that first-time compilation took. Raises TimeoutError until then."""
+    def wait_until_warm(self) -> float:
+        """Returns the seconds that first-time compilation took."""
         try:
-            return max((runner.warm.result(timeout) for runner in self._new), default=0.0)
+            return max((runner.warm.result() for runner in self._new), default=0.0)
         except RunnerDied as error:
             raise AutoPUError(f"a worker could not start: {error}") from None
 

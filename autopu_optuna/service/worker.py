@@ -162,7 +162,10 @@ class Worker:
 
     def _share(self, news: dict[bytes, Scored], source: Runner) -> None:
         for runner in self._pool.runners:
-            if runner is not source and len(waiting := self._news.setdefault(runner, {})) < _MAX_NEWS:
+            if (
+                runner is not source
+                and len(waiting := self._news.setdefault(runner, {})) < _MAX_NEWS
+            ):
                 waiting.update(news)
 
     def _retry(self, runner: Runner, reason: str) -> None:

@@ -1,0 +1,3 @@
+from autopu_optuna.cli import main
+
+main()

@@ -1,0 +1,140 @@
+"""Options that several commands share, declared once in groups."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from autopu_optuna.search.settings import CHOICES, GOALS, PRESETS, Aims
+
+if TYPE_CHECKING:
+    from autopu_optuna.service.submission import Request
+    from autopu_optuna.tables import Dataset, ReadOptions
+
+Data = Annotated[Path, Argument(help="A CSV, TSV, xlsx, Parquet or ARFF file.")]
+_STORAGE = "A PostgreSQL or SQLite URL, or a fit's output folder."
+Storage = Annotated[str, Option(envvar="AUTOPU_STORAGE", metavar="URL", help=_STORAGE)]
+OptionalStorage = Annotated[
+    str | None,
+    Option(envvar="AUTOPU_STORAGE", metavar="URL", help=f"{_STORAGE} [default: OUT/study.db]"),
+]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
+Workers = Annotated[int, Option(help="Trials to run at once; -1 is one for each core.")]
+Seed = Annotated[int, Option(help="The same data, settings and seed give the same study.")]
+
+
+def _one_of(name: str) -> Any:
+    return Option(help=f"In place of the preset's: {', '.join(CHOICES[name])}.")
+
+
+@dataclass(frozen=True)
+class Reading:
+    sheet: Annotated[str | None, Option(help="The workbook's sheet.")] = None
+    header: Annotated[
+        int | None, Option(help="The row of column names, from 1; 0 if there is none.")
+    ] = None
+    decimal: Annotated[str | None, Option(help="'.' or ',', where 1,234 is ambiguous.")] = None
+    date_order: Annotated[str | None, Option(help="dmy or mdy, where dates are ambiguous.")] = None
+    encoding: Annotated[str | None, Option(help="An unusual text encoding.")] = None
+
+    def options(self) -> "ReadOptions":
+        from autopu_optuna.tables import ReadOptions
+
+        return ReadOptions(**asdict(self))
+
+
+@dataclass(frozen=True)
+class Columns:
+    label: Annotated[str, Option(metavar="COL", help="The column that marks known positives.")]
+    id: Annotated[str | None, Option(metavar="COL", help="The column that names rows.")] = None
+    positive: Annotated[
+        list[str] | None, Option(metavar="VALUE", help="A label that means positive. Repeatable.")
+    ] = None
+    drop: Annotated[
+        list[str] | None, Option(metavar="COL", help="A column to leave out. Repeatable.")
+    ] = None
+    group: Annotated[
+        str | None, Option(metavar="COL", help="Keep rows with the same value in one fold.")
+    ] = None
+
+    def read(self, path: Path, reading: Reading) -> "Dataset":
+        from autopu_optuna.tables import read_dataset
+
+        return read_dataset(
+            path,
+            label=self.label,
+            id_column=self.id,
+            positive=self.positive,
+            drop=self.drop or (),
+            group=self.group,
+            reading=reading.options(),
+        )
+
+
+@dataclass(frozen=True)
+class Search:
+    preset: Annotated[str, Option(help=f"One of {', '.join(PRESETS)}.")] = "auto"
+    trials: Annotated[int | None, Option(help="The number of trials. [default: preset's]")] = None
+    time_budget: Annotated[
+        float | None, Option(metavar="SECONDS", help="Stop the search in time for this.")
+    ] = None
+    seed: Seed = 0
+    goal: Annotated[str, Option(help=f"What the threshold favours: {', '.join(GOALS)}.")] = "f1"
+    prior: Annotated[float | None, Option(help="The share of positives, if it is known.")] = None
+    case_control: Annotated[
+        bool, Option("--case-control", help="The unlabelled rows are a background sample.")
+    ] = False
+    sampler: Annotated[str | None, _one_of("sampler")] = None
+    space: Annotated[str | None, _one_of("space")] = None
+    objective: Annotated[str | None, _one_of("objective")] = None
+    final_model: Annotated[str | None, _one_of("final_model")] = None
+    engine: Annotated[str | None, _one_of("engine")] = None
+    population: Annotated[
+        int | None, Option(help="The size of the random start, and of a GA generation.")
+    ] = None
+    batch_size: Annotated[
+        int | None, Option(help="Trials that bo, random and tpe propose at once. [default: 1]")
+    ] = None
+    trial_timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="Kill a slower trial. [default: 3600]")
+    ] = None
+
+    def budget(self) -> float | None:
+        from autopu_optuna.search.settings import seconds
+
+        return None if self.time_budget is None else seconds("--time-budget", self.time_budget)
+
+    def request(self) -> "Request":
+        from autopu_optuna.service.submission import Request
+
+        given = asdict(self)
+        aims = Aims(**{field.name: given.pop(field.name) for field in fields(Aims)})
+        del given["time_budget"]
+        return Request.of(**given, aims=aims)
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer each dataclass argument of `command` as one option for each of its fields."""
+    own = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        command(**given)
+
+    flat = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for p in own
+        for parameter in (
+            inspect.signature(p.annotation).parameters.values() if p.name in groups else [p]
+        )
+    ]
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return run

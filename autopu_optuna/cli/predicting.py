@@ -1,0 +1,47 @@
+"""`autopu predict`."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from autopu_optuna.cli import display
+from autopu_optuna.cli.options import Data, Reading, grouped
+from autopu_optuna.errors import InputError
+
+
+@grouped
+def predict(
+    model: Annotated[Path, Argument(help="A model.autopu file, or the folder that holds it.")],
+    data: Data,
+    *,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A .csv or .xlsx file. [default: stdout]")
+    ] = None,
+    reading: Reading,
+) -> None:
+    """Score a table's rows with a saved model."""
+    from autopu_optuna.results.effort import Effort
+    from autopu_optuna.results.model_file import load_model
+    from autopu_optuna.results.sheets import make_folder, prediction_columns, write_table
+    from autopu_optuna.service.runners import runner_count
+    from autopu_optuna.tables import read_rows, write_csv
+
+    loaded = load_model(model)
+    rows = read_rows(data, loaded.schema, reading=reading.options())
+    if out and out.exists() and (out.is_dir() or out.samefile(data) or out.samefile(model)):
+        raise InputError(f"--out {out} is a folder or an input: name a file for the predictions")
+    display.warn(rows.warnings)
+    probabilities = loaded.probability(rows.values, Effort(runner_count("workers", -1)))
+    columns = prediction_columns(loaded, rows.ids, probabilities)
+    if out:
+        make_folder(out.parent)
+        display.warn(write_table(out, columns))
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        display.warn(write_csv(path := Path(folder, "predictions"), columns))
+        with path.open("rb") as written:
+            shutil.copyfileobj(written, sys.stdout.buffer)

@@ -1,0 +1,29 @@
+"""A status or a summary as lines for the terminal."""
+
+from collections.abc import Iterator
+from typing import Any
+
+_OBJECTIVES = {
+    "f-measure": "cross-validated F-measure, with unlabelled rows as negative",
+    "auc": "cross-validated AUC of labelled against unlabelled rows",
+}
+
+
+def status_line(status: dict[str, Any]) -> str:
+    parts = [status["state"], f"{status['complete'] + status['failed']}/{status['budget']} trials"]
+    parts += [f"{status[kind]} {kind}" for kind in ("running", "failed") if status[kind]]
+    if best := status["best"]:
+        parts.append(f"best score {best['score']:.4f} (trial {best['trial']})")
+    parts += [f"not reproducible: {reason}" for reason in status["exemptions"]]
+    return f"{status['study']}: {', '.join(parts)}"
+
+
+def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
+    best, objective = summary["best"], _OBJECTIVES[summary["settings"]["objective"]]
+    failed = f" ({summary['failed_trials']} failed)" if summary["failed_trials"] else ""
+    yield f"Ran {summary['trials']} of {summary['trial_budget']} trials{failed}."
+    yield f"Best: trial {best['trial']}, scoring {best['score']:.4f} ({objective})."
+    if len(summary["members"]) == 1:
+        yield "  " + ", ".join(f"{name}={value}" for name, value in best["params"].items())
+    yield from summary["limits"]
+    yield from (f"A rerun may differ: {reason}." for reason in summary["exemptions"])

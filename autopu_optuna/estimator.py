@@ -1,0 +1,202 @@
+"""The search as a scikit-learn estimator."""
+
+import html
+import math
+import os
+import sys
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from autopu_optuna.classifiers import Floats
+from autopu_optuna.learners.base import PUEstimator
+from autopu_optuna.learners.memo import digest
+from autopu_optuna.results.conclusion import conclude, search
+from autopu_optuna.results.effort import Effort
+from autopu_optuna.results.model_file import load_model, save_model
+from autopu_optuna.results.summary import summarise
+from autopu_optuna.search.settings import Aims, seconds
+from autopu_optuna.service.database import Database
+from autopu_optuna.service.location import in_memory, locate
+from autopu_optuna.service.runners import Pool, runner_count
+from autopu_optuna.service.submission import Request, Submission
+from autopu_optuna.tables import Dataset
+
+
+class AutoPUClassifier(PUEstimator):
+    """Search for the best positive-unlabelled learner, and fit it.
+
+    Parameters
+    ----------
+    preset : str
+        ``"auto"``, or a published system: ``"ga-1"``, ``"ga-2"``, ``"bo-1"``, ``"bo-2"``,
+        ``"ebo-1"``, ``"ebo-2"`` or ``"nas"``.
+    n_trials : int, optional
+        The number of Optuna trials, in place of the preset's.
+    time_budget : float, optional
+        Seconds for this call of `fit`, apart from first-time compilation.
+    n_jobs : int
+        Trials that run at once, or -1 for one on each core. It changes no result.
+    storage : str or path, optional
+        A PostgreSQL or SQLite URL, or a folder. There the study can be resumed, browsed, and
+        helped by ``autopu worker``. By default it is kept in memory.
+    study_name : str, optional
+        By default a name derived from the data and settings, so that the same fit resumes.
+    random_state : int, RandomState or None
+    goal : {"f1", "precision", "recall"}
+        What the threshold of `predict` favours.
+    prior : float, optional
+        The share of positives in all rows, if it is known. With `case_control`, their share in
+        the unlabelled rows.
+    case_control : bool
+        The unlabelled rows are a sample of their own, as background points are.
+    sampler, space, objective, final_model, engine, population, batch_size : optional
+        Each replaces one setting of the preset, as the flag of the same name does.
+
+    Attributes
+    ----------
+    study_ : optuna.Study
+        A copy of the study in memory.
+    best_params_ : dict
+    best_score_ : float
+    threshold_ : float
+        `predict` gives the positive class above this probability.
+    summary_ : dict
+        What the command writes to ``summary.json``.
+    shortlist_ : ndarray of int
+        The unlabelled training rows, most likely positive first.
+
+    References
+    ----------
+    Saunders, "Automated Machine Learning for Positive-Unlabelled Learning", PhD thesis,
+    University of Kent, 2023.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> s = (X[:, 0] > 0.5) & (np.arange(200) % 2 == 0)
+    >>> model = AutoPUClassifier(n_trials=6).fit(X, s.astype(int))
+    >>> model.predict([[2, 0], [-2, 0]]).tolist()
+    [1, 0]
+    """
+
+    def __init__(
+        self,
+        preset: str = "auto",
+        n_trials: int | None = None,
+        time_budget: float | None = None,
+        n_jobs: int | None = 1,
+        storage: str | os.PathLike[str] | None = None,
+        study_name: str | None = None,
+        random_state: Any = 0,
+        *,
+        goal: str = "f1",
+        prior: float | None = None,
+        case_control: bool = False,
+        sampler: str | None = None,
+        space: str | None = None,
+        objective: str | None = None,
+        final_model: str | None = None,
+        engine: str | None = None,
+        population: int | None = None,
+        batch_size: int | None = None,
+    ) -> None:
+        self.preset = preset
+        self.n_trials = n_trials
+        self.time_budget = time_budget
+        self.n_jobs = n_jobs
+        self.storage = storage
+        self.study_name = study_name
+        self.random_state = random_state
+        self.goal = goal
+        self.prior = prior
+        self.case_control = case_control
+        self.sampler = sampler
+        self.space = space
+        self.objective = objective
+        self.final_model = final_model
+        self.engine = engine
+        self.population = population
+        self.batch_size = batch_size
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Search and fit. `y` is 1 for a labelled positive and 0 for an unlabelled row.
+
+        Rows with equal `groups`, such as one patient's, stay in one fold.
+        """
+        budget = math.inf if self.time_budget is None else seconds("time_budget", self.time_budget)
+        effort = Effort(runner_count("n_jobs", self.n_jobs), budget)
+        location = in_memory() if self.storage is None else locate(self.storage)
+        request, table = self._request(), self._read(X, y, groups)
+        submission = Submission(self.study_name or _name(table, request), table, request)
+        for warning in table.warnings:
+            warnings.warn(warning, stacklevel=2)
+        with Pool(effort.threads) as pool, Database(location, create=True) as database:
+            study = submission.to(database)
+            search(study, pool, effort)
+            outcome = conclude(study, table, effort)
+            self.study_ = study.snapshot()
+            self.summary_ = summarise(study, table, outcome)
+        self.best_params_, self.best_score_ = outcome.best.params, outcome.best.value
+        self.shortlist_ = outcome.shortlist(table)
+        self._model = outcome.model
+        self._threshold = self.threshold_ = outcome.model.threshold
+        self._fitted_on(table, y)
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as a file that ``autopu predict`` and `load` read."""
+        check_is_fitted(self, "classes_")
+        save_model(self._model, path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """An estimator that predicts with a saved model, with the classes 0 and 1."""
+        estimator = cls()
+        estimator._model = model = load_model(path)
+        estimator._schema = model.schema
+        estimator._threshold = estimator.threshold_ = model.threshold
+        estimator.classes_ = np.array([0, 1])
+        return estimator
+
+    def _probability(self, values: Floats) -> Floats:
+        return self._model.probability(values, Effort(runner_count("n_jobs", self.n_jobs)))
+
+    def _request(self) -> Request:
+        return Request.of(
+            self.preset,
+            trials=self.n_trials,
+            aims=Aims(self.goal, self.prior, self.case_control),
+            seed=self._seed(),
+            sampler=self.sampler,
+            space=self.space,
+            objective=self.objective,
+            final_model=self.final_model,
+            engine=self.engine,
+            population=self.population,
+            batch_size=self.batch_size,
+        )
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return self._masked(super().__repr__(N_CHAR_MAX=sys.maxsize))
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        bundle = super()._repr_mimebundle_(**kwargs)
+        return {kind: self._masked(text) for kind, text in bundle.items()}
+
+    def _masked(self, text: str) -> str:
+        """Notebooks and logs show an estimator's arguments, and a storage URL has a password."""
+        if not isinstance(self.storage, str) or "://" not in self.storage:
+            return text
+        shown = self.storage.partition("://")[0] + "://..."
+        for form in (self.storage, repr(self.storage)[1:-1], html.escape(self.storage)):
+            text = text.replace(form, shown)
+        return text
+
+
+def _name(table: Dataset, request: Request) -> str:
+    return f"autopu-{digest(table.digests(), request.settings).hex()[:12]}"

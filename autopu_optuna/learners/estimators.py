@@ -1,0 +1,196 @@
+"""Single PU learners as scikit-learn estimators."""
+
+from numbers import Integral, Real
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+
+from autopu_optuna.classifiers import CLASSIFIER_NAMES, Floats, Predictor
+from autopu_optuna.errors import InputError
+from autopu_optuna.learners.base import PUEstimator
+from autopu_optuna.learners.baselines import fit_df_pu, fit_s_em
+from autopu_optuna.learners.configuration import two_step_from
+from autopu_optuna.learners.training import WHOLE, Rows, Training
+from autopu_optuna.tables import Preparer
+
+
+class _ReliableNegativeLearner(PUEstimator):
+    engine: str
+
+    def _learn(self, training: Training) -> tuple[Predictor, Rows]:
+        raise NotImplementedError
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit on features `X`, with `y` 1 for a labelled positive and 0 for an unlabelled row."""
+        dataset = self._read(X, y)
+        self._preparer = Preparer.fit(dataset.schema, dataset.values, dataset.labelled)
+        prepared, seed = self._preparer.transform(dataset.values), (self._seed(), WHOLE)
+        training = Training(prepared, dataset.labelled, seed=seed, engine=self.engine)
+        predictor, self.reliable_negatives_ = self._learn(training)
+        self._predictor = predictor.plain()
+        self._fitted_on(dataset, y)
+        return self
+
+    def _probability(self, values: Floats) -> Floats:
+        return self._predictor.probability(self._preparer.transform(values))
+
+    def _check(self, *, counts: tuple[str, ...] = (), shares: tuple[str, ...] = ()) -> None:
+        for name in counts:
+            if not isinstance(value := getattr(self, name), Integral) or value < 1:
+                raise InputError(f"{name} is {value!r}: give a whole number of at least 1")
+        for name in shares:
+            if not isinstance(value := getattr(self, name), Real) or not 0 <= float(value) <= 1:
+                raise InputError(f"{name} is {value!r}: give a number from 0 to 1")
+
+
+class TwoStepClassifier(_ReliableNegativeLearner):
+    """Find reliable negatives among the unlabelled rows, then learn the positives against them.
+
+    Parameters
+    ----------
+    iteration_count_1a : int
+        Phase 1A cuts the unlabelled rows into this many parts, and fits once on each.
+    threshold_1a : float
+        Without spies, a row below this probability becomes a reliable negative.
+    classifier_1a, classifier_1b, classifier_2 : str
+        The classifier of each phase, such as ``"random_forest"``.
+    flag_1b : bool
+        Run phase 1B, which adds the remaining rows that score below `threshold_1b`.
+    threshold_1b : float
+    spy_flag : bool
+        Set phase 1A's threshold with spies: positives that are hidden among the unlabelled rows.
+    spy_rate : float
+        The share of the positives that become spies.
+    spy_tolerance : float
+        The share of the spies that may lie below the threshold.
+    engine : {"fast", "sklearn"}
+        Our compiled classifiers, or stock scikit-learn.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    reliable_negatives_ : ndarray of int
+        The training rows that phase 2 took as negative.
+
+    References
+    ----------
+    Saunders and Freitas, "GA-Auto-PU", GECCO 2022.
+
+    Examples
+    --------
+    >>> X = [[value] for value in (9, 10, 11, 12, 10.5, 0, 1, 2, 1.5, 0.5)]
+    >>> s = [1, 1, 1, 1, 0, 0, 0, 0, 0, 0]
+    >>> model = TwoStepClassifier(classifier_1a="lda", classifier_2="lda").fit(X, s)
+    >>> model.predict([[10.5], [1]]).tolist()
+    [1, 0]
+    """
+
+    def __init__(
+        self,
+        *,
+        iteration_count_1a: int = 1,
+        threshold_1a: float = 0.3,
+        classifier_1a: str = "random_forest",
+        flag_1b: bool = False,
+        threshold_1b: float = 0.3,
+        classifier_1b: str = "random_forest",
+        classifier_2: str = "random_forest",
+        spy_flag: bool = False,
+        spy_rate: float = 0.15,
+        spy_tolerance: float = 0.05,
+        engine: str = "fast",
+        random_state: Any = 0,
+    ) -> None:
+        self.iteration_count_1a = iteration_count_1a
+        self.threshold_1a = threshold_1a
+        self.classifier_1a = classifier_1a
+        self.flag_1b = flag_1b
+        self.threshold_1b = threshold_1b
+        self.classifier_1b = classifier_1b
+        self.classifier_2 = classifier_2
+        self.spy_flag = spy_flag
+        self.spy_rate = spy_rate
+        self.spy_tolerance = spy_tolerance
+        self.engine = engine
+        self.random_state = random_state
+
+    def _learn(self, training: Training) -> tuple[Predictor, Rows]:
+        shares = ("threshold_1a", "threshold_1b", "spy_rate", "spy_tolerance")
+        self._check(counts=("iteration_count_1a",), shares=shares)
+        for name in ("classifier_1a", "classifier_1b", "classifier_2"):
+            if (value := getattr(self, name)) not in CLASSIFIER_NAMES:
+                raise InputError(f"{name} is {value!r}: choose from {', '.join(CLASSIFIER_NAMES)}")
+        genes = self.get_params() | {name: round(getattr(self, name), 10) for name in shares}
+        learner = two_step_from(genes, training.X.shape[1])
+        negatives = learner.reliable_negatives(training)
+        return learner.phase_2(training, negatives), negatives
+
+
+class SEMClassifier(_ReliableNegativeLearner):
+    """S-EM: spies and naive Bayes with EM find reliable negatives, then naive Bayes learns.
+
+    Parameters
+    ----------
+    spy_rate : float
+        The share of the positives that are hidden among the unlabelled rows.
+    noise : float
+        The share of the spies that may lie below the threshold.
+    engine : {"fast", "sklearn"}
+    random_state : int, RandomState or None
+
+    References
+    ----------
+    Liu, Lee, Yu and Li, "Partially supervised classification of text documents", ICML 2002.
+    """
+
+    def __init__(
+        self,
+        *,
+        spy_rate: float = 0.15,
+        noise: float = 0.15,
+        engine: str = "fast",
+        random_state: Any = 0,
+    ) -> None:
+        self.spy_rate = spy_rate
+        self.noise = noise
+        self.engine = engine
+        self.random_state = random_state
+
+    def _learn(self, training: Training) -> tuple[Predictor, Rows]:
+        self._check(shares=("spy_rate", "noise"))
+        return fit_s_em(training, self.spy_rate, self.noise)
+
+
+class DFPUClassifier(_ReliableNegativeLearner):
+    """DF-PU: deep forests pick the lowest-scoring rows as negatives, then one more learns.
+
+    Parameters
+    ----------
+    n_parts : int
+        A deep forest is fitted on the positives against each part of the unlabelled rows.
+    negative_share : float
+        Each of those adds this share of all unlabelled rows to the reliable negatives.
+    engine : {"fast", "sklearn"}
+    random_state : int, RandomState or None
+
+    References
+    ----------
+    Zeng et al., 2020, as described by Saunders, PhD thesis, University of Kent, 2023.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_parts: int = 5,
+        negative_share: float = 0.01,
+        engine: str = "fast",
+        random_state: Any = 0,
+    ) -> None:
+        self.n_parts = n_parts
+        self.negative_share = negative_share
+        self.engine = engine
+        self.random_state = random_state
+
+    def _learn(self, training: Training) -> tuple[Predictor, Rows]:
+        self._check(counts=("n_parts",), shares=("negative_share",))
+        return fit_df_pu(training, self.n_parts, self.negative_share)

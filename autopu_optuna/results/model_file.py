@@ -1,0 +1,101 @@
+"""`model.autopu`: a zip of one JSON description and plain arrays. Loading it runs no code."""
+
+import io
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from autopu_optuna.classifiers.state import from_state, to_state
+from autopu_optuna.errors import InputError
+from autopu_optuna.results.model import Branch, Model
+from autopu_optuna.tables import Preparer, Schema, atomic_path
+
+MODEL_FILE = "model.autopu"
+_FORMAT = 1
+_DESCRIPTION = "model.json"
+_MAX_BYTES = 4 * 2**30
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, LookupError, TypeError)
+
+
+def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    described, arrays = [], {}
+    for index, branch in enumerate(model.branches):
+        description, own = to_state(branch.predictor)
+        described.append(description)
+        arrays[f"{index}/predictor"] = own
+        arrays[f"{index}/preparer"] = branch.preparer.to_state()
+    header = {
+        "format": _FORMAT,
+        "schema": json.loads(model.schema.to_json()),
+        "threshold": model.threshold,
+        "branches": described,
+    }
+    with (
+        atomic_path(path) as temporary,
+        zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        with archive.open(_DESCRIPTION, "w") as member:
+            member.write(json.dumps(header).encode())
+        for folder, named in arrays.items():
+            for name, array in named.items():
+                with archive.open(f"{folder}/{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """`path` is a model file, or a folder that holds one."""
+    file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
+    try:
+        opened = file.open("rb")
+    except OSError as error:
+        raise InputError(
+            f"cannot read {file}: {error.strerror}; name the {MODEL_FILE} that a fit wrote"
+        ) from None
+    try:
+        with opened, zipfile.ZipFile(opened) as archive:
+            return _read(archive, file)
+    except InputError:
+        raise
+    except (*_DAMAGE, OSError, RuntimeError, MemoryError) as error:
+        raise InputError(
+            f"{file} is damaged or is not a model ({error}): write it again with `autopu export`"
+        ) from None
+
+
+def _read(archive: zipfile.ZipFile, file: Path) -> Model:
+    if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
+        raise ValueError("it unpacks to more than 4 GB")
+    header = json.loads(archive.read(_DESCRIPTION))
+    if header["format"] > _FORMAT:
+        raise InputError(f"{file} has a newer format: upgrade autopu-optuna")
+    schema = Schema.from_json(json.dumps(header["schema"]))
+    branches = tuple(
+        _branch(archive, index, description, schema)
+        for index, description in enumerate(header["branches"])
+    )
+    if not branches or not 0 <= header["threshold"] <= 1:
+        raise ValueError("it has no predictor, or no threshold")
+    return Model(schema, branches, header["threshold"])
+
+
+def _branch(archive: zipfile.ZipFile, index: int, description: Any, schema: Schema) -> Branch:
+    preparer = Preparer.from_state(_arrays(archive, f"{index}/preparer/"), schema)
+    arrays = _arrays(archive, f"{index}/predictor/")
+    return Branch(preparer, from_state(description, arrays, preparer.width))
+
+
+def _arrays(archive: zipfile.ZipFile, folder: str) -> Mapping[str, np.ndarray]:
+    arrays = {}
+    for name in archive.namelist():
+        if name.startswith(folder):
+            # Read whole, so that the checksum is tested before numpy parses anything.
+            content = io.BytesIO(archive.read(name))
+            array = np.lib.format.read_array(content, allow_pickle=False)
+            arrays[name.removeprefix(folder).removesuffix(".npy")] = array
+    return arrays

@@ -1,0 +1,37 @@
+"""What a study's trials come to."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autopu_optuna.classifiers import Floats
+from autopu_optuna.results.model import Model
+from autopu_optuna.service.optuna_tables import StoredTrial
+from autopu_optuna.tables import Dataset
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """
+    Attributes
+    ----------
+    best : The highest-scoring trial that could be refitted.
+    members : The trials in the model, each with its weight.
+    probabilities : For each row of the table, the probability that the shortlist gives it.
+    findings : The estimates, as `summary.json` has them.
+    notes : Each limit that applied, in a sentence.
+    """
+
+    model: Model
+    best: StoredTrial
+    members: list[tuple[StoredTrial, float]]
+    probabilities: Floats
+    findings: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def shortlist(self, table: Dataset) -> NDArray[np.intp]:
+        """The unlabelled rows, best first."""
+        rows = np.flatnonzero(~table.labelled)
+        return rows[np.argsort(-self.probabilities[rows], kind="stable")]

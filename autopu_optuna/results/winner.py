@@ -1,0 +1,59 @@
+"""The published final model: the best configuration, refitted on all the searched rows."""
+
+from autopu_optuna.errors import AutoPUError, ImpossibleFit
+from autopu_optuna.learners.configuration import learn
+from autopu_optuna.learners.training import WHOLE
+from autopu_optuna.results.effort import Effort
+from autopu_optuna.results.model import Branch, Model
+from autopu_optuna.results.outcome import Outcome
+from autopu_optuna.search.problem import Problem
+from autopu_optuna.search.sample import FOLDS
+from autopu_optuna.service.optuna_tables import StoredTrial
+from autopu_optuna.service.study import Study
+from autopu_optuna.tables import Dataset
+
+# One fit on all rows against five on four fifths each, for a cost between linear and cubic.
+_REFIT_SHARE = 1.6 / FOLDS
+
+
+def _cost(trial: StoredTrial, rows: int, threads: int) -> float:
+    refit = trial.attrs.get("uncached_seconds", 0) * _REFIT_SHARE
+    return refit + trial.attrs.get("seconds_per_row", 0) * rows / threads
+
+
+def expected_seconds(study: Study, threads: int) -> float:
+    return sum(_cost(best, study.data["rows"], threads) for best in study.best_trials(1))
+
+
+def conclude(study: Study, table: Dataset, effort: Effort) -> Outcome:
+    sample = study.sample()
+    problem = Problem(table.take(sample.rows), sample.folds, study.settings)
+    fold = problem.fold(WHOLE)
+    ranked = sorted(
+        (t for t in study.trials() if t.value is not None and "repeat_of" not in t.attrs),
+        key=lambda trial: -(trial.value or 0),
+    )
+    costs = [_cost(trial, len(table.labelled), effort.threads) for trial in ranked]
+    # A refit of a few seconds is worth more than a budget that is kept to the second.
+    allowed = max(effort.remaining, 0.1 * effort.budget, min(costs), 1.0)
+    notes, reason = [], "none fits in the time budget"
+    if costs[0] > allowed:
+        notes.append(
+            "The best configuration could not be refitted within the time budget, so the model is "
+            "the best one that could. Export the study to get the other."
+        )
+    for trial in (trial for trial, cost in zip(ranked, costs, strict=True) if cost <= allowed):
+        try:
+            [predictor] = effort.map(
+                lambda genes: learn(fold.training, genes).predictor.plain(), [trial.params]
+            )
+        except ImpossibleFit as impossible:
+            reason = str(impossible)
+            continue
+        model = Model(table.schema, (Branch(fold.preparer, predictor),))
+        probabilities = model.probability(table.values, effort)
+        return Outcome(model, trial, [(trial, 1.0)], probabilities, notes=notes)
+    raise AutoPUError(
+        f"no configuration could be fitted on all rows ({reason}): run more trials, or label "
+        "more positives"
+    )
