@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from scipy.linalg.lapack import dposv, dpotrf
+from scipy.linalg.lapack import dposv, dpotrf, dpotrs
 
 from autopu_optuna.classifiers.guards import reject_weights, require_moderate
 from autopu_optuna.classifiers.linear import fitted_linear, from_stock
@@ -32,19 +32,30 @@ def _spread(centred: Floats) -> Floats:
     return np.where(spread > 0, spread, 1.0)
 
 
-def _solve_truncated(centred: Floats, gap: Floats) -> Floats:
-    """Apply the pseudo-inverse of the within-class correlations, by the smaller Gram matrix."""
-    spread = _spread(centred)
-    scaled, gap = centred / (spread * np.sqrt(len(centred))), gap / spread
-    tall = len(scaled) > len(gap)
-    gram = scaled.T @ scaled if tall else scaled @ scaled.T
-    if tall and dpotrf(gram - _LEAST_EIGENVALUE * np.eye(len(gap)))[1] == 0:
-        return dposv(gram, gap)[1] / spread  # no eigenvalue is cut, so none need be found
+def _inverse(gram: Floats, power: int, vector: Floats) -> Floats:
+    """Apply a power of the inverse, leaving out the directions of negligible eigenvalues."""
+    if dpotrf(gram - _LEAST_EIGENVALUE * np.eye(len(gram)))[1] == 0:  # then there are none
+        factor = dpotrf(gram)[0]
+        for _ in range(power):
+            vector = dpotrs(factor, vector)[0]
+        return vector
     values, vectors = np.linalg.eigh(gram)
-    vectors, values = vectors[:, values > _LEAST_EIGENVALUE], values[values > _LEAST_EIGENVALUE]
-    if tall:
-        return vectors @ (gap @ vectors / values) / spread
-    return vectors @ (scaled @ gap @ vectors / values**2) @ scaled / spread
+    kept = values > _LEAST_EIGENVALUE
+    return vectors[:, kept] @ (vector @ vectors[:, kept] / values[kept] ** power)
+
+
+def _solve_truncated(classes: list[Floats], gap: Floats) -> Floats:
+    """Apply the pseudo-inverse of the within-class correlations, by the smaller Gram matrix."""
+    scaled = np.concatenate(classes)
+    spread = _spread(scaled)
+    scaled /= spread * np.sqrt(len(scaled))
+    if len(scaled) > len(gap) + 1:
+        return _inverse(scaled.T @ scaled, 1, gap / spread) / spread
+    gram, split = scaled @ scaled.T, len(classes[0])
+    # Centring left one null direction for each class. Filling them in changes no solution.
+    gram[:split, :split] += 1 / split
+    gram[split:, split:] += 1 / (len(gram) - split)
+    return _inverse(gram, 2, scaled @ (gap / spread)) @ scaled / spread
 
 
 def _ledoit_wolf(scaled: Floats) -> float:
@@ -80,7 +91,7 @@ def _fit_fast(
     low, high = negatives.mean(axis=0), positives.mean(axis=0)
     classes = [negatives - low, positives - high]
     if shrinkage is None:
-        slopes = _solve_truncated(np.concatenate(classes), high - low)
+        slopes = _solve_truncated(classes, high - low)
     else:
         slopes = _solve_shrunk(classes, high - low, shrinkage)
     log_odds = np.log(len(positives) / len(negatives))

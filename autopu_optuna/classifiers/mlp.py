@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from autopu_optuna.classifiers import guards
 from autopu_optuna.classifiers.kernels.adam import Plan, Rows, train
 from autopu_optuna.classifiers.kernels.backprop import ACTIVATIONS, Net
+from autopu_optuna.classifiers.kernels.products import LANES
 from autopu_optuna.classifiers.network import Network
 from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
 from autopu_optuna.classifiers.registry import Classifier
@@ -73,6 +74,13 @@ def _held_out_last(y: Flags, count: int, seed: int) -> NDArray[np.int64]:
     )
 
 
+def _buffers(count: int, length: int) -> NDArray[np.float32]:
+    """Zeros aligned to whole vectors, so that no load straddles two cache lines."""
+    spare = np.zeros(count * length + LANES, np.float32)
+    start = -spare.ctypes.data // spare.itemsize % LANES
+    return spare[start : start + count * length].reshape(count, length)
+
+
 def _untrained(n_features: int, settings: _Settings, seed: int, capacity: int) -> Net:
     """Glorot's uniform weights: the very numbers that scikit-learn draws from this seed."""
     rng, widths = np.random.RandomState(seed), [n_features, *settings.hidden_layer_sizes, 1]
@@ -87,7 +95,7 @@ def _untrained(n_features: int, settings: _Settings, seed: int, capacity: int) -
         activation=ACTIVATIONS.index(settings.activation),
         weights=weights,
         gradient=np.zeros_like(weights),
-        outputs=np.zeros((len(widths), (max(widths[1:]) + 1) * capacity), np.float32),
+        outputs=_buffers(len(widths) + 1, (max(widths) + 1) * math.ceil(capacity / LANES) * LANES),
     )
 
 
@@ -98,19 +106,18 @@ def _layers(net: Net, flat: np.ndarray) -> list[np.ndarray]:
 
 
 def _rows(X: Floats, y: Flags, weights: Floats | None, order: NDArray[np.int64]) -> Rows:
-    padded = np.ones((len(y), X.shape[1] + 1), np.float32)
-    padded[:, :-1] = X[order]
     weights = np.ones(len(y)) if weights is None else weights[order]
-    return Rows(padded, y[order].astype(np.float32), weights.astype(np.float32))
+    return Rows(*(part.astype(np.float32, order="C") for part in (X[order], y[order], weights)))
 
 
 def _train(
     rows: Rows, edges: NDArray[np.int64], settings: _Settings, seed: int, prior: float
 ) -> Network:
-    capacity = np.diff(edges).sum(axis=0).max()
-    net = _untrained(rows.X.shape[1] - 1, settings, seed, capacity)
+    capacity = int(np.diff(edges).sum(axis=0).max())
+    net = _untrained(rows.X.shape[1], settings, seed, capacity)
     plan = Plan(
         edges=edges,
+        capacity=capacity,
         seed=int(seed),
         rate=float(settings.learning_rate_init),
         epochs=int(settings.max_iter),
@@ -122,8 +129,7 @@ def _train(
     for layer in _layers(net, penalties):
         layer[:-1] = settings.alpha
     moments = np.zeros((2, len(result)), np.float32)
-    batch = Rows(*(part[:capacity].copy() for part in rows))
-    train(net, rows, plan, penalties, moments, batch, np.arange(len(rows.y)), result)
+    train(net, rows, plan, penalties, moments, np.arange(len(rows.y)), result)
     guards.require_finite("mlp", net.weights, result)
     layers = [np.ascontiguousarray(layer, np.float64) for layer in _layers(net, result)]
     weights, biases = (tuple(layer[part] for layer in layers) for part in (slice(-1), -1))
@@ -165,6 +171,8 @@ def fit_nnpu(
     )
     if not 0 <= prior <= 1:
         raise InputError(f"prior must be from 0 to 1, not {prior!r}")
+    if X.ndim != 2 or X.size == 0 or labelled.shape != (len(X),) or labelled.dtype != np.bool_:
+        raise InputError("nnpu needs a matrix of features and one true or false label for each row")
     guards.require_moderate("nnpu", X, guards.LARGEST_SINGLE)
     n, positives = len(labelled), int(labelled.sum())
     batches = min(math.ceil(n / _BATCH), positives, n - positives)

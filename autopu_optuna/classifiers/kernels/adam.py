@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autopu_optuna.classifiers.kernels.backprop import TINY, Net, backward, forward
+from autopu_optuna.classifiers.kernels.backprop import TINY, Net, backward, buffer, forward
 from autopu_optuna.classifiers.kernels.vector_math import (
     ONE,
     ZERO,
@@ -18,7 +18,7 @@ _MOST_LOSS = np.float32(36.04)  # scikit-learn clips probabilities at machine pr
 
 
 class Rows(NamedTuple):
-    X: np.ndarray  # with a last column of ones
+    X: np.ndarray
     y: np.ndarray
     weights: np.ndarray
 
@@ -30,6 +30,7 @@ class Plan(NamedTuple):
     """
 
     edges: np.ndarray
+    capacity: int  # the largest batch
     seed: int
     rate: float
     epochs: int
@@ -96,32 +97,53 @@ def _update(
 
 
 @vector_step
-def _draw(rows: Rows, plan: Plan, k: int, order: np.ndarray, state: int, batch: Rows) -> int:
-    """Copy batch k into `batch`, continuing a Fisher-Yates shuffle. Returns the random state."""
+def _draw(edges: np.ndarray, k: int, order: np.ndarray, state: int, picked: np.ndarray) -> int:
+    """Pick the rows of batch k, continuing a Fisher-Yates shuffle. Returns the random state."""
     size = 0
-    for group in range(len(plan.edges)):
-        end = plan.edges[group, -1]
-        for place in range(plan.edges[group, k], plan.edges[group, k + 1]):
+    for group in range(len(edges)):
+        end = edges[group, -1]
+        for place in range(edges[group, k], edges[group, k + 1]):
             state = state * 6364136223846793005 + 1442695040888963407
             other = place + ((((state >> 33) & 0x7FFFFFFF) * (end - place)) >> 31)
-            row = order[other]
-            order[other], order[place] = order[place], row
-            for column in range(rows.X.shape[1]):
-                batch.X[size, column] = rows.X[row, column]
-            batch.y[size], batch.weights[size] = rows.y[row], rows.weights[row]
+            picked[size] = order[other]
+            order[other], order[place] = order[place], picked[size]
             size += 1
     return state
 
 
 @vector_step
-def _error_rate(net: Net, rows: Rows, first: int, capacity: int) -> float:
+def _load(net: Net, rows: Rows, picked: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+    """Put the picked rows in the first buffer, and their labels and weights in y and weights."""
+    X = rows.X
+    inputs = buffer(net, net.starts[0], X.shape[1], len(picked))
+    last = len(picked) - 1
+    for quad in range(last // 4 + 1):  # four rows at once make one pass over the buffer do more
+        i = 4 * quad
+        a, b = X[picked[i]], X[picked[min(i + 1, last)]]
+        c, d = X[picked[min(i + 2, last)]], X[picked[min(i + 3, last)]]
+        for k in range(len(a)):
+            inputs[k, i], inputs[k, i + 1], inputs[k, i + 2], inputs[k, i + 3] = (
+                a[k],
+                b[k],
+                c[k],
+                d[k],
+            )
+    for i in range(len(picked)):
+        y[i], weights[i] = rows.y[picked[i]], rows.weights[picked[i]]
+
+
+@vector_step
+def _error_rate(
+    net: Net, rows: Rows, held_out: np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> float:
     wrong, total = 0.0, 0.0
-    for start in range(first, len(rows.y), capacity):
-        scores = forward(net, rows.X[start : start + capacity])
+    for start in range(0, len(held_out), len(y)):
+        picked = held_out[start : start + len(y)]
+        _load(net, rows, picked, y, weights)
+        scores = forward(net, len(picked))
         for i in range(len(scores)):
-            total += rows.weights[start + i]
-            if (scores[i] > ZERO) != (rows.y[start + i] > ZERO):
-                wrong += rows.weights[start + i]
+            total += weights[i]
+            wrong += weights[i] if (scores[i] > ZERO) != (y[i] > ZERO) else ZERO
     return wrong / total
 
 
@@ -132,36 +154,37 @@ def train(
     plan: Plan,
     penalties: np.ndarray,
     moments: np.ndarray,
-    batch: Rows,
     order: np.ndarray,
     result: np.ndarray,
 ) -> None:
-    """Write the trained weights to `result`. `batch` is scratch space, `order` counts from 0."""
+    """Write the trained weights to `result`. `order` counts the rows, from 0."""
     n_batches, n_training = plan.edges.shape[1] - 1, plan.edges[-1, -1]
     held_out = n_training < len(rows.y)
+    picked = np.empty(plan.capacity, np.int64)
+    y, weights = np.empty(plan.capacity, np.float32), np.empty(plan.capacity, np.float32)
     state, mean_bias, square_bias, best, stale = plan.seed, 1.0, 1.0, np.inf, 0
     for epoch in range(plan.epochs):
         loss = 0.0
         for k in range(n_batches):
-            size = 0
+            size = np.int64(0)
             for group in range(len(plan.edges)):
                 size += plan.edges[group, k + 1] - plan.edges[group, k]
-            if n_batches > 1 or epoch == 0:  # the order within a batch changes nothing
-                state = _draw(rows, plan, k, order, state, batch)
-            X = batch.X[:size]
-            scores, summed, total = forward(net, X), 0.0, float(size)
+            if n_batches > 1 or held_out or epoch == 0:  # else the batch is still in place
+                state = _draw(plan.edges, k, order, state, picked)
+                _load(net, rows, picked[:size], y, weights)
+            scores, summed, total = forward(net, size), 0.0, float(size)
             if plan.prior < 0.0:
-                summed, total = _log_loss(scores, batch.y, batch.weights)
+                summed, total = _log_loss(scores, y, weights)
             else:
-                _pu_risk(scores, batch.y, plan.prior)
-            backward(net, X)
+                _pu_risk(scores, y, plan.prior)
+            backward(net, size)
             mean_bias, square_bias = mean_bias * 0.9, square_bias * 0.999
             mean_bias = mean_bias if mean_bias > 1e-20 else 0.0
             rate = plan.rate * np.sqrt(1.0 - square_bias) / (1.0 - mean_bias)
             summed += _update(net, penalties, moments, total, rate)
             loss += summed / total * size / n_training
         if held_out:
-            loss = _error_rate(net, rows, n_training, len(batch.y))
+            loss = _error_rate(net, rows, order[n_training:], y, weights)
         stale = 0 if loss <= best - plan.tolerance else stale + 1
         finished = stale > plan.patience or epoch == plan.epochs - 1
         if loss < best if held_out else finished:

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from autopu_optuna.classifiers.kernels.products import LANES, multiply, multiply_transposed
 from autopu_optuna.classifiers.kernels.vector_math import ONE, TWO, ZERO, decay32, vector_step
 
 ACTIVATIONS = ("identity", "logistic", "tanh", "relu")
 _IDENTITY, _LOGISTIC, _TANH, _RELU = range(4)
 # Smaller numbers become 0, because products of them would be slow denormals.
 TINY = np.float32(1e-15)
+_NO_FLOOR = np.float32(-np.inf)
 
 
 class Net(NamedTuple):
@@ -23,20 +25,26 @@ class Net(NamedTuple):
     activation: int
     weights: np.ndarray
     gradient: np.ndarray
-    outputs: np.ndarray  # a buffer for each width; the first is scratch space
+    outputs: np.ndarray  # a buffer for each width, and one more as scratch space
 
 
 @vector_step
-def _matrix(buffer: np.ndarray, start: int, height: int, width: int) -> np.ndarray:
-    return buffer[start : start + height * width].reshape((height, width))
+def _layer(net: Net, flat: np.ndarray, layer: int) -> np.ndarray:
+    shape = (net.widths[layer + 1], net.widths[layer] + 1)
+    return flat[net.starts[layer] : net.starts[layer + 1]].reshape(shape)
+
+
+@vector_step
+def buffer(net: Net, layer: int, height: int, size: int) -> np.ndarray:
+    """A layer's outputs for a batch of `size` rows, padded to whole vectors."""
+    padded = (size + LANES - 1) // LANES * LANES
+    return net.outputs[layer][: height * padded].reshape((height, padded))
 
 
 @vector_step
 def _activate(values: np.ndarray, activation: int) -> None:
-    if activation == _RELU:
-        for i in range(len(values)):
-            values[i] = ZERO if values[i] < ZERO else values[i]
-    elif activation == _LOGISTIC:
+    """Apply a smooth activation. ReLU is the floor of the matrix product before it."""
+    if activation == _LOGISTIC:
         for i in range(len(values)):
             odds = decay32(abs(values[i]))
             values[i] = (ONE if values[i] > ZERO else odds) / (ONE + odds)
@@ -56,24 +64,20 @@ def _through(signal: np.float32, output: np.float32, activation: int) -> np.floa
 
 
 @vector_step
-def forward(net: Net, batch: np.ndarray) -> np.ndarray:
-    """The log odds of a batch whose last column is ones."""
-    widths, size, last, origin = net.widths, len(batch), len(net.widths) - 1, net.starts[0]
-    first = _matrix(net.weights, origin, widths[1], widths[0] + 1)
-    np.dot(first, batch.T, _matrix(net.outputs[1], origin, widths[1], size))
-    scores = net.outputs[last][:size]
-    for layer in range(1, last):
-        width, above = widths[layer], widths[layer + 1]
-        _activate(net.outputs[layer][: width * size], net.activation)
-        outputs = _matrix(net.outputs[layer], origin, width + 1, size)
-        for i in range(size):
-            outputs[width, i] = ONE
-        weights = _matrix(net.weights, net.starts[layer], above, width + 1)
-        if layer + 1 < last:
-            np.dot(weights, outputs, _matrix(net.outputs[layer + 1], origin, above, size))
-        else:
-            np.dot(weights[0], outputs, scores)
-    return scores
+def forward(net: Net, size: int) -> np.ndarray:
+    """The log odds of the batch in the first buffer."""
+    last = len(net.widths) - 1
+    for layer in range(last):
+        inputs = buffer(net, layer, net.widths[layer] + 1, size)
+        ones = inputs[-1]
+        for i in range(len(ones)):
+            ones[i] = ONE
+        outputs, hidden = buffer(net, layer + 1, net.widths[layer + 1], size), layer + 1 < last
+        floor = ZERO if hidden and net.activation == _RELU else _NO_FLOOR
+        multiply(_layer(net, net.weights, layer), inputs, outputs, floor)
+        if hidden:
+            _activate(net.outputs[layer + 1][: outputs.size], net.activation)
+    return net.outputs[last][:size]
 
 
 @vector_step
@@ -96,22 +100,23 @@ def _back_from_output(
 
 
 @vector_step
-def backward(net: Net, batch: np.ndarray) -> None:
+def backward(net: Net, size: int) -> None:
     """Fill `net.gradient`, once the scores have been overwritten with the loss's derivatives."""
-    widths, size, last, origin = net.widths, len(batch), len(net.widths) - 1, net.starts[0]
-    for layer in range(last - 1, 0, -1):
-        width, above = widths[layer], widths[layer + 1]
-        errors = _matrix(net.outputs[layer + 1], origin, above, size)
-        outputs = _matrix(net.outputs[layer], origin, width + 1, size)
-        weights = _matrix(net.weights, net.starts[layer], above, width + 1)
-        gradient = _matrix(net.gradient, net.starts[layer], above, width + 1)
+    last = len(net.widths) - 1
+    for layer in range(last - 1, -1, -1):
+        height = net.widths[layer] + 1
+        errors = buffer(net, layer + 1, net.widths[layer + 1], size)
+        inputs = buffer(net, layer, height, size)
+        weights, gradient = _layer(net, net.weights, layer), _layer(net, net.gradient, layer)
         if layer + 1 == last:
-            _back_from_output(errors[0], weights[0], outputs, net.activation, gradient[0])
+            for i in range(size, errors.shape[1]):
+                errors[0, i] = ZERO  # the padding teaches nothing
+        if layer > 0 and layer + 1 == last:
+            _back_from_output(errors[0], weights[0], inputs, net.activation, gradient[0])
             continue
-        signals, own = net.outputs[0], net.outputs[layer]
-        np.dot(errors, outputs.T, gradient)
-        np.dot(weights.T, errors, _matrix(signals, origin, width + 1, size))
-        for i in range(width * size):
-            own[i] = _through(signals[i], own[i], net.activation)
-    errors = _matrix(net.outputs[1], origin, widths[1], size)
-    np.dot(errors, batch, _matrix(net.gradient, origin, widths[1], widths[0] + 1))
+        multiply_transposed(errors, inputs, gradient)
+        if layer > 0:
+            multiply(weights.T, errors, buffer(net, last + 1, height, size), _NO_FLOOR)
+            signals, own, activation = net.outputs[last + 1], net.outputs[layer], net.activation
+            for i in range(inputs.size):
+                own[i] = _through(signals[i], own[i], activation)

@@ -1,11 +1,34 @@
 """Stochastic gradient descent on the log loss, with scikit-learn's default settings."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from autopu_optuna.classifiers.kernels.vector_math import inner, vector_kernel
 
 _ALPHA, _TOLERANCE, _PATIENCE, _EPOCHS = 1e-4, 1e-3, 5, 1000
 _FIRST_STEP = _ALPHA**-0.75  # Bottou's schedule: the rate is 1 / (alpha * step)
+_AHEAD = 6
+
+
+@intrinsic
+def _prefetch(_: Any, X: Any, row: Any) -> Any:
+    """Ask for the start of a row early: in shuffled order each would be a cache miss."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array, row = context.make_array(X)(context, builder, arguments[0]), arguments[1]
+        start = cgutils.get_item_pointer(context, builder, X, array, [row, row.type(0)])
+        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # read, keep close, data
+        kind = ir.FunctionType(ir.VoidType(), [start.type, *(flag.type for flag in flags)])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for column in range(0, 64, 8):
+            builder.call(hint, [builder.gep(start, [row.type(column)]), *flags])
+
+    return types.void(X, types.intp), emit
 
 
 @vector_kernel
@@ -19,19 +42,25 @@ def descend(
         order[i] = i
     intercept, norm, step, best, stale = 0.0, 0.0, _FIRST_STEP, np.inf, 0
     for _ in range(_EPOCHS):
-        order, previous, objective = previous, order, 0.0
+        order, previous, objective, likelihood = previous, order, 0.0, 1.0
         for place in range(n):
-            i = order[place] = previous[shuffle[place]]
+            order[place] = previous[shuffle[place]]
+        for place in range(n):
+            _prefetch(X, order[min(place + _AHEAD, n - 1)])
+            i = order[place]
             row, sign = X[i], 1.0 if y[i] else -1.0
+            pace, shrink = sign * weights[i] / (_ALPHA * step), 1.0 - 1.0 / step
             margin = sign * (inner(slopes, row) + intercept)
             objective += 0.5 * _ALPHA * norm
             miss = 0.0
             if margin < 37.0:  # beyond that, loss and gradient are below rounding
                 odds = np.exp(-abs(margin))
-                objective += np.log(1.0 + odds) - min(margin, 0.0)
+                objective -= min(margin, 0.0)
+                likelihood *= 1.0 + odds  # one logarithm then serves many rows
                 miss = (odds if margin > 0.0 else 1.0) / (1.0 + odds)
-            update = sign * miss * weights[i] / (_ALPHA * step)
-            shrink, norm = 1.0 - 1.0 / step, 0.0
+            if likelihood > 1e100 or place == n - 1:
+                objective, likelihood = objective + np.log(likelihood), 1.0
+            update, norm = pace * miss, 0.0
             for k in range(d):
                 slopes[k] = shrink * slopes[k] + update * row[k]
                 norm += slopes[k] * slopes[k]
