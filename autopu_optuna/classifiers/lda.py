@@ -80,7 +80,7 @@ def _solve_shrunk(classes: list[Floats], gap: Floats, shrinkage: float | str) ->
     gap = gap * sum(map(len, classes))
     if ridge.min() > 1e-12 * scatter.trace():
         return dposv(scatter, gap)[1]
-    return np.linalg.lstsq(scatter, gap)[0]
+    return np.linalg.lstsq(scatter, gap)[0].astype(np.float64)
 
 
 def _fit_fast(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
 from autopu_optuna.errors import ImpossibleFit, InputError
 
 ENGINES = ("fast", "sklearn")
+_LAYOUT: Final = ("C", "ALIGNED", "WRITEABLE")
 
 # Name -> the module whose upper-case attribute of that name declares it. The order is the
 # gene's order, which seeded searches depend on. Modules load on first use.
@@ -81,11 +82,11 @@ def fit_classifier(
         raise InputError(f"unknown engine {engine!r}: choose from {', '.join(ENGINES)}")
     fit = getattr(_declaration(name), engine)
     # Any other layout, or a read-only array, would compile every kernel a second time.
-    X, y = np.require(X, np.float64, "CAW"), np.require(y, np.bool_, "CAW")
+    X, y = np.require(X, np.float64, _LAYOUT), np.require(y, np.bool_, _LAYOUT)
     if X.ndim != 2 or X.shape[1] == 0 or y.shape != (len(X),):
         raise InputError(f"{name} needs a matrix of features and one label for each row")
     if weights is not None:
-        weights = np.require(weights, np.float64, "CAW")
+        weights = np.require(weights, np.float64, _LAYOUT)
         if weights.shape != y.shape or not (np.isfinite(weights) & (weights >= 0)).all():
             raise InputError("weights must be one finite number, at least 0, for each row")
         if not weights.all():

@@ -84,4 +84,4 @@ def _array(name: str, arrays: Mapping[str, np.ndarray]) -> np.ndarray:
     if array.dtype.kind not in _NUMERIC:
         raise ValueError(f"array {name!r} does not hold numbers")
     # Kernels are compiled for native, C-ordered, writable arrays only.
-    return np.require(array, array.dtype.newbyteorder("="), "CAWE")
+    return np.require(array, array.dtype.newbyteorder("="), ("C", "ALIGNED", "WRITEABLE", "E"))

@@ -18,7 +18,7 @@ def warm_up(offset: float = 0.0) -> None:
     X = np.random.default_rng(0).normal(size=(48, 2))
     y = np.arange(len(X)) % 2 == 0
     X[y] += 4.0
-    fits = [(name, {}) for name in CLASSIFIER_NAMES] + _VARIANTS
+    fits: list[tuple[str, dict[str, Any]]] = [(name, {}) for name in CLASSIFIER_NAMES] + _VARIANTS
     start = int(offset * len(fits)) % len(fits)
     for name, params in fits[start:] + fits[:start]:
         fit_classifier(name, X, y, seed=0, params=params).probability(X)

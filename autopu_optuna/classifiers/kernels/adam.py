@@ -143,7 +143,8 @@ def _error_rate(
         scores = forward(net, len(picked))
         for i in range(len(scores)):
             total += weights[i]
-            wrong += weights[i] if (scores[i] > ZERO) != (y[i] > ZERO) else ZERO
+            if (scores[i] > ZERO) != (y[i] > ZERO):
+                wrong += weights[i]
     return wrong / total
 
 

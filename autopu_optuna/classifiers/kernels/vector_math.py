@@ -1,4 +1,8 @@
-"""Elementary functions that the compiler can vectorise, which it cannot do with libm's."""
+"""Elementary functions that the compiler can vectorise, which it cannot do with libm's.
+
+Numba's cache watches only the file of a `vector_kernel`. After editing a function that one calls
+from another file, delete the cached kernels.
+"""
 
 import math
 
