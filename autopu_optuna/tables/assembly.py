@@ -47,7 +47,7 @@ def dataset_from_table(
 
 def dataset_from_data(X: Any, s: Any, groups: Any) -> Dataset:
     table = table_from_data(X)
-    labelled = read_labels(table_from_vector(s, "s", table), 0, None)
+    labelled = read_labels(table_from_vector(s, "s", table), 0, None, has_flags=False)
     codes = None if groups is None else read_groups(table_from_vector(groups, "groups", table), 0)
     # Whoever builds an array has chosen its columns; a frame may still carry its ids.
     columns, values = _features(table, range(len(table.names)), labelled, find_ids=table.named)
@@ -73,7 +73,7 @@ def _read_ids(table: Table, at: int) -> tuple[str, ...]:
 def _features(
     table: Table, offered: Sequence[int], labelled: NDArray[np.bool_], *, find_ids: bool
 ) -> tuple[tuple[Column, ...], NDArray[np.float64]]:
-    reader, giveaway, remarks = ColumnReader(table), GiveawayTest(labelled), table.remarks
+    reader, giveaway, remarks = ColumnReader(table, offered), GiveawayTest(labelled), table.remarks
     columns: list[Column] = []
     by_column = np.empty((len(offered), len(labelled)))
     for at in offered:
@@ -95,9 +95,8 @@ def _features(
             "No feature is left once the label, ids and constant or dropped columns are set "
             "aside: add columns that describe the rows."
         )
-    table.columns.clear()  # frees the text before the values are copied
     _note_kinds(table, columns)
-    return tuple(columns), np.ascontiguousarray(by_column[: len(columns)].T)
+    return tuple(columns), table.finish(by_column[: len(columns)])
 
 
 def _note_kinds(table: Table, columns: list[Column]) -> None:

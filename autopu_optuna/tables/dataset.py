@@ -60,7 +60,7 @@ class Dataset:
         """A hash of each part's content, whatever dialect it was written in."""
         columns = [[column.name, column.kind, column.categories] for column in self.schema.columns]
         ids = None if self.ids is None else list(self.ids)
-        parts = {
+        parts: dict[str, bytes | memoryview] = {
             "columns": json.dumps(columns).encode(),
             "ids": json.dumps(ids).encode(),
             **self._buffers(),

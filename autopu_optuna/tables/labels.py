@@ -19,12 +19,16 @@ _UNLABELLED = (
 )
 
 
-def read_labels(table: Table, at: int, positive: Sequence[object] | None) -> NDArray[np.bool_]:
+def read_labels(
+    table: Table, at: int, positive: Sequence[object] | None, *, has_flags: bool = True
+) -> NDArray[np.bool_]:
     """True for each labelled positive. There must be both kinds of row."""
     cells, indices = distinct(table.text(at))
     meanings = [_meaning(cell) for cell in cells]
     name = quote(table.names[at])
     holds = f"it holds {listing([quote(cell) for cell in cells], 8)}"
+    cure = "mark known positives with 1 and other rows with 0"
+    cure += ", or name the positive values with --positive" if has_flags else ""
     wanted = {_meaning(str(value)): str(value) for value in positive or ()}
     for meaning, value in wanted.items():
         if meaning not in meanings:
@@ -33,17 +37,14 @@ def read_labels(table: Table, at: int, positive: Sequence[object] | None) -> NDA
     if unknown and not wanted:
         raise InputError(
             f"Cannot tell whether {table.cell(at, int(np.argmax(indices == unknown[0])))} marks a "
-            f"positive ({holds}): use 1 and 0, or name the positive values with --positive."
+            f"positive ({holds}): {cure}."
         )
     is_positive = np.array([meaning in (wanted or _POSITIVE) for meaning in meanings], dtype=bool)
     if not is_positive.any():
-        raise InputError(
-            f"Column {name} has one class only, with no positives ({holds}): mark the known "
-            "positives with 1, or name their value with --positive."
-        )
+        raise InputError(f"Column {name} has no positives, so only one class ({holds}): {cure}.")
     if is_positive.all():
         raise InputError(
-            f"Column {name} has one class only, with no unlabelled rows: add the rows to search "
+            f"Column {name} has no unlabelled rows, so only one class: add the rows to search "
             "among, marked 0 or left blank."
         )
     if not wanted and 0.0 in meanings and -1.0 in meanings:

@@ -24,12 +24,12 @@ def name_by_position(table: Table, schema: Schema) -> None:
 
 
 def feature_values(table: Table, schema: Schema) -> NDArray[np.float64]:
-    reader = ColumnReader(table)
+    positions = _positions(table, schema)
+    reader = ColumnReader(table, positions)
     by_column = np.empty((len(schema.names), len(table.row_numbers)))
-    for out, at, column in zip(by_column, _positions(table, schema), schema.columns, strict=True):
+    for out, at, column in zip(by_column, positions, schema.columns, strict=True):
         out[:] = reader.read_as(at, column)
-    table.columns.clear()  # frees the text before the values are copied
-    return np.ascontiguousarray(by_column.T)
+    return table.finish(by_column)
 
 
 def row_ids(table: Table, schema: Schema) -> tuple[str, ...] | None:

@@ -123,7 +123,7 @@ def _common_codes(column: Floats) -> Ints:
 
 
 def _encode(values: Floats, sources: Ints, codes: Ints) -> Floats:
-    out = np.ascontiguousarray(np.asarray(values, dtype=np.float64)[:, sources])
+    out = np.asarray(values, dtype=np.float64).take(sources, axis=1)
     for at in np.flatnonzero(codes != _NUMBER):
         out[:, at] = np.isnan(out[:, at]) if codes[at] == _MISSING else out[:, at] == codes[at]
     return out

@@ -11,6 +11,7 @@ Floats = NDArray[np.float64]
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|identifier)$|^id[\W_]|^(row|index|no\.?|#|unnamed: 0)$)|[a-z]I[Dd]$"
+    r"|^__index_level_"
 )
 _FEWEST_FOR_A_PATTERN = 20
 _FEWEST_IN_A_CLASS = 5
@@ -59,13 +60,17 @@ class GiveawayTest:
         positives, unlabelled = values[self._positives], values[self._unlabelled]
         if min(len(positives), len(unlabelled)) < _FEWEST_IN_A_CLASS:
             return False
-        if abs(np.isnan(positives).mean() - np.isnan(unlabelled).mean()) >= 2 * _GIVEAWAY_AUC - 1:
+        if abs(_missing_share(positives) - _missing_share(unlabelled)) >= 2 * _GIVEAWAY_AUC - 1:
             return True
         if column.kind == "category":
             positives, unlabelled = _label_rates(positives, unlabelled, len(column.categories))
             return _auc(positives, unlabelled) >= _GIVEAWAY_AUC
         auc = _auc(positives, unlabelled)
         return max(auc, 1 - auc) >= _GIVEAWAY_AUC
+
+
+def _missing_share(values: Floats) -> float:
+    return int(np.count_nonzero(np.isnan(values))) / len(values)
 
 
 def _label_rates(positives: Floats, unlabelled: Floats, count: int) -> tuple[Floats, Floats]:
@@ -78,7 +83,7 @@ def _label_rates(positives: Floats, unlabelled: Floats, count: int) -> tuple[Flo
 
 def _auc(positives: Floats, unlabelled: Floats) -> float:
     """The chance that a positive is the larger of a pair; ties and gaps count half."""
-    known, ordered = positives[~np.isnan(positives)], np.sort(unlabelled[~np.isnan(unlabelled)])
+    known, ordered = (np.sort(side[~np.isnan(side)]) for side in (positives, unlabelled))
     wins = ordered.searchsorted(known, "left").sum()
     losses = (len(ordered) - ordered.searchsorted(known, "right")).sum()
     return float(0.5 + (wins - losses) / (2 * len(positives) * len(unlabelled)))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables.options import ReadOptions
@@ -20,6 +21,7 @@ from autopu_optuna.tables.remarks import Remarks, listing, quote
 Text = Any  # a pyarrow array of strings without nulls
 Cells = Any  # Text, or a numpy array of numbers or dates where the source has types
 PADDING = " \t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff"
+_NAME_FILLERS = re.compile(r"^#|[\s_-]+")
 
 
 @dataclass
@@ -35,6 +37,7 @@ class Table:
     separator: str | None = None
     # Columns whose numbers came typed from a workbook, so that a point is a decimal point.
     pointed: frozenset[int] = frozenset()
+    categorical: frozenset[int] = frozenset()  # declared so, even if they hold numbers
 
     def __post_init__(self) -> None:
         self.rename(self.headings)
@@ -106,6 +109,14 @@ class Table:
             cells = cells.combine_chunks()
         return pc.utf8_trim(cells, PADDING)
 
+    def finish(self, by_column: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Turn the features read from this table into rows. Its cells are freed to make room."""
+        self.columns.clear()
+        pa.default_memory_pool().release_unused()
+        for row in np.flatnonzero(np.isnan(by_column).all(axis=0)).tolist():
+            self.remarks.warn("Rows with no value in any feature", f"row {self.row_numbers[row]}")
+        return np.ascontiguousarray(by_column.T)
+
     def cell(self, at: int, row: int) -> str:
         """Where a cell is and what it holds, for a message."""
         value = self.columns[at][int(row)]
@@ -114,8 +125,9 @@ class Table:
 
 
 def loose(name: str) -> str:
-    """A column's name without regard to case, spaces, hyphens and underscores."""
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name.strip(PADDING))).casefold()
+    """A column's name without regard to case, spaces, hyphens, underscores or a comment mark."""
+    normal = unicodedata.normalize("NFKC", name.strip(PADDING))
+    return _NAME_FILLERS.sub("", normal).casefold()
 
 
 def distinct(text: Text) -> tuple[list[str], Any]:

@@ -1,5 +1,7 @@
 """Deciding what kind a column is, and turning its cells into values of a given kind."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from autopu_optuna.errors import InputError
@@ -24,13 +26,15 @@ _TRUTH = {**dict.fromkeys(words.TRUE, 1.0), **dict.fromkeys(words.FALSE, 0.0)}
 class ColumnReader:
     """Reads a table's columns, and records in its remarks whatever had to be decided."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, features: Sequence[int]) -> None:
         self._table = table
-        self._conventions = Conventions(table)
+        self._conventions = Conventions(table, features)
 
     def infer(self, at: int) -> tuple[Column, Floats]:
         """Decide the column's kind from its cells."""
         name = self._table.names[at]
+        if at in self._table.categorical:
+            return self._categories(at, self._table.text(at))
         if typed := self._typed(at):
             return Column(name, typed[0]), self._accept(at, Quantities(typed[1]))
         text = self._table.text(at)
@@ -42,9 +46,9 @@ class ColumnReader:
             if not _are_codes(found):
                 return Column(name, kind), self._accept(at, found)
             self._table.remarks.warn(
-                "Read as categories, as they mix words or units with numbers (correct the cells "
-                "if they are measurements)",
-                self._table.cell(at, found.strays[0]),
+                "Read as categories, as they mix words, units or bounds with numbers (correct the "
+                "cells if they are measurements)",
+                self._table.cell(at, np.append(found.strays, found.bounds)[0]),
             )
         return self._categories(at, text)
 
@@ -60,7 +64,7 @@ class ColumnReader:
         if is_truth and (truth := _truth_values(text)) is not None:
             return truth
         found = read_quantities(column.kind, text, at, self._conventions)
-        if len(found.strays) > max(1, np.count_nonzero(~np.isnan(found.values))):
+        if len(found.strays) > max(1, int(np.isfinite(found.values).sum())):
             raise InputError(
                 f"{self._table.cell(at, found.strays[0])} is not a {column.kind}, as the column "
                 "was when the model was fitted: correct the column."
@@ -70,7 +74,7 @@ class ColumnReader:
     def _typed(self, at: int) -> tuple[Kind, Floats] | None:
         cells = self._table.columns[at]
         if not isinstance(cells, np.ndarray):
-            values = clean_numbers(cells)
+            values = clean_numbers(cells, at, self._conventions)
             return None if values is None else ("number", values)
         if cells.dtype.kind == "M":
             return "date", days(cells)
@@ -92,17 +96,17 @@ class ColumnReader:
     def _categories(self, at: int, text: Text) -> tuple[Column, Floats]:
         name = self._table.names[at]
         cells, indices = distinct(text)
-        folded = [words.fold(cell) for cell in cells]
-        present = [word for word in folded if word not in words.MISSING]
+        spell = words.tidy if words.are_genotypes(cells) else words.fold
+        present = [spell(cell) for cell in cells if words.fold(cell) not in words.MISSING]
         categories = tuple(sorted(set(present)))
         if len(categories) < len(present):
             self._table.remarks.note("Merged spellings that differ in case or spacing", quote(name))
         column = Column(name, "category", categories) if categories else Column(name)
-        return column, _look_up(folded, categories)[indices]
+        return column, _look_up(cells, categories)[indices]
 
     def _codes(self, at: int, column: Column) -> Floats:
         cells, indices = distinct(self._table.text(at))
-        codes = _look_up([words.fold(cell) for cell in cells], column.categories)[indices]
+        codes = _look_up(cells, column.categories)[indices]
         if (unseen := codes == UNSEEN).any():
             self._table.remarks.warn(
                 "Categories that the model has not seen count as none of those it knows",
@@ -111,10 +115,11 @@ class ColumnReader:
         return codes
 
 
-def _look_up(folded: list[str], categories: tuple[str, ...]) -> Floats:
+def _look_up(cells: list[str], categories: tuple[str, ...]) -> Floats:
     codes = {word: float(code) for code, word in enumerate(categories)}
     codes.update(dict.fromkeys(words.MISSING, np.nan))
-    return np.array([codes.get(word, UNSEEN) for word in folded], dtype=np.float64)
+    spellings = map(words.tidy, cells)
+    return np.array([codes.get(s, codes.get(s.casefold(), UNSEEN)) for s in spellings], np.float64)
 
 
 def _sample(text: Text) -> list[str]:
@@ -151,9 +156,11 @@ def _likely_kind(sample: list[str]) -> Kind | None:
 
 def _are_codes(found: Quantities) -> bool:
     """Whether the words are too many to be slips in a column of measurements."""
+    numbers = found.values[~np.isnan(found.values)]
+    if len(found.bounds) == len(numbers) > 0:  # bands, such as <=50 and >50
+        return True
     if not len(found.strays):
         return False
-    numbers = found.values[~np.isnan(found.values)]
     if len(found.strays) > len(numbers):
         return True
     different = np.unique(numbers)

@@ -1,6 +1,6 @@
 """Settling 1,234 and 01/02/2024 by the other cells, or asking where those do not tell."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,8 +17,7 @@ Readings = dict[str, float]  # a cell's value under each convention that it allo
 _SAMPLED_CELLS = 200_000
 _MAY_TELL = {"number": r"[0-9][.,][0-9]", "date": r"[0-9][-/][0-9]+[-/][0-9]"}
 _CURES = {
-    "number": "has a decimal or a thousands mark: say which is decimal with --decimal . or "
-    "--decimal ,",
+    "number": "has a decimal or a thousands mark: name the decimal mark with --decimal '.' or ','",
     "date": "has the day or the month first: say which with --date-order dmy or --date-order mdy",
 }
 
@@ -44,22 +43,30 @@ class Conventions:
     """A table's decimal mark and date order, looked for only when a cell needs them."""
 
     table: Table
+    features: Sequence[int]  # the columns that count: ids only look like numbers and dates
     _proven: dict[Kind, set[str]] = field(default_factory=dict)
 
     def settle(self, kind: Kind, at: int, row: int, in_column: set[str]) -> str:
         """The convention for an ambiguous cell, given those that its own column proves."""
         table = self.table
-        has_point = kind == "number" and "." in str(table.columns[at][row])
-        if has_point and at in table.pointed:
+        cell = str(table.columns[at][row])
+        mark = None if kind == "date" else "." if "." in cell else ","
+        if mark == "." and at in table.pointed:
             return "."
+        # A column's word is enough, except for making a number a thousand times larger.
+        if len(in_column) == 1 and (mark is None or mark in in_column):
+            return next(iter(in_column))
         if chosen := table.options.date_order if kind == "date" else table.options.decimal:
             return chosen
-        evidence = in_column or self._in_table(kind)
-        if len(evidence) == 1:
-            return next(iter(evidence))
-        if has_point and not evidence and table.separator != ";":
+        evidence = in_column | self._in_table(kind)
+        if mark == "." and not evidence and table.separator != ";":
             return "."
-        raise InputError(f"Cannot tell whether {table.cell(at, row)} {_CURES[kind]}")
+        if len(evidence) != 1:
+            raise InputError(f"Cannot tell whether {table.cell(at, row)} {_CURES[kind]}.")
+        (convention,) = evidence
+        if mark and mark != convention:
+            table.remarks.note(f"Read {mark!r} as a thousands mark, as other cells show it is")
+        return convention
 
     def _in_table(self, kind: Kind) -> set[str]:
         if kind not in self._proven:
@@ -68,7 +75,8 @@ class Conventions:
 
     def _telling_cells(self, kind: Kind) -> Iterator[Readings]:
         rows = max(20, _SAMPLED_CELLS // len(self.table.columns))
-        for at, cells in enumerate(self.table.columns):
+        for at in self.features:
+            cells = self.table.columns[at]
             if isinstance(cells, np.ndarray) or at in self.table.pointed:
                 continue
             head = cells[:rows]

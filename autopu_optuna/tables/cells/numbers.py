@@ -14,11 +14,10 @@ _NUMBER = re.compile(
     r"(?P<digits>[0-9](?:[0-9.,' ]*[0-9])?[.,]?|[.,][0-9]+)(?:[eE](?P<power>[+-]?[0-9]{1,4}))?"
     rf"(?P<trailing>-)?(?: ?(?P<after>%|{_CURRENCY})| (?P<unit>°?[^\W\d][\w/]{{0,7}}))?"
 )
+_GROUPED = r"[1-9][0-9]{0,2}(?:(?:,[0-9]{2})*[%s' ][0-9]{3})+"  # 1,234,567 or India's 12,34,567
 _DIGITS = {
-    mark: re.compile(
-        rf"([0-9]*|[1-9][0-9]{{0,2}}(?:(?:,[0-9]{{2}})*[{other}' ][0-9]{{3}})+)(?:[{mark}]([0-9]*))?"
-    )
-    for mark, other in (".,", ",.")
+    mark: re.compile(rf"([0-9]*|{_GROUPED % other})(?:[{mark}]([0-9]*))?")
+    for mark, other in ((".", ","), (",", "."))
 }
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")

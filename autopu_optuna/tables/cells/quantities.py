@@ -18,10 +18,14 @@ from autopu_optuna.tables.table import Text, distinct
 
 Floats = NDArray[np.float64]
 
-_GLANCE = 40
+_GLANCE = 12
 _ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9:.]+)?$"
 _COMMA_DECIMAL = r"^[+-]?[0-9]+,[0-9]+([eE][+-]?[0-9]+)?$"
-_PROVES_POINT = re.compile(r"[+-]?(0?\.[0-9]+|[0-9]+\.([0-9]{1,2}|[0-9]{4,}))")
+_PLAIN = re.compile(PLAIN)
+_PROVES_ITS_MARK = r"^[+-]?(0?[.,][0-9]+|[0-9]+[.,]([0-9]{1,2}|[0-9]{4,})|[0-9]{4,}[.,][0-9]+)$"
+_PROOF = re.compile(_PROVES_ITS_MARK)
+_COMMON_GAPS = ("", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "?", "NULL", "null")
+_GAP_SET, _NULL = pa.array(_COMMON_GAPS), pa.scalar(None, pa.string())
 
 
 @dataclass
@@ -33,18 +37,31 @@ class Quantities:
     bounds: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
 
 
-def clean_numbers(cells: Text) -> Floats | None:
-    """The values of a column of plain numbers that can be read in one way only."""
-    glance = cells[:_GLANCE].to_pylist()
-    if not all(re.match(PLAIN, cell) for cell in glance):
+def clean_numbers(cells: Text, at: int, conventions: Conventions) -> Floats | None:
+    """The quick way: the values of column `at`, if it has only plain numbers and common gaps."""
+    glance = [cell for cell in cells[:_GLANCE].to_pylist() if cell not in _COMMON_GAPS]
+    if not all(_PLAIN.match(cell.replace(",", ".")) for cell in glance):
         return None  # a cast that fails is slow
+    mark = "," if any("," in cell for cell in glance) else "."
+    if mark == "," and _first(pc.match_substring(cells, ".")) is not None:
+        return None
+    pointed = cells if mark == "." else pc.replace_substring(cells, ",", ".")
+    gaps = pc.is_in(cells, _GAP_SET)
     try:
-        values = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        values = _cast(pointed if _first(gaps) is None else pc.if_else(gaps, _NULL, pointed))
     except pa.ArrowInvalid:
         return None
-    if any(map(_PROVES_POINT.fullmatch, glance)):
+    if any(map(_PROOF.match, glance)) or _first(pc.match_substring(cells, mark)) is None:
         return values
-    return None if pc.any(pc.match_substring(cells, ".")).as_py() else values
+    doubtful = _first(pc.match_substring_regex(cells, AMBIGUOUS))
+    if doubtful is None or _matches(cells, _PROVES_ITS_MARK).any():
+        return values
+    return values if conventions.settle("number", at, doubtful, set()) == mark else None
+
+
+def _first(flags: Text) -> int | None:
+    rows = flags.to_numpy(zero_copy_only=False)
+    return int(rows.argmax()) if rows.any() else None
 
 
 def read_quantities(kind: Kind, text: Text, at: int, conventions: Conventions) -> Quantities:
@@ -124,7 +141,7 @@ def _plain_numbers(text: Text, at: int, conventions: Conventions) -> tuple[Float
 
 
 def _cast(text: Text) -> Floats:
-    return text.cast(pa.float64()).to_numpy()
+    return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _iso_dates(text: Text) -> Floats:

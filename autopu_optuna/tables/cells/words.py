@@ -1,6 +1,8 @@
 """Words: categories, truth values and the ways of saying that a value is missing."""
 
+import re
 import unicodedata
+from collections.abc import Iterable
 
 MISSING = frozenset(
     {"", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "n.d.", "n.d", "n/d", "\\n"}
@@ -13,11 +15,19 @@ MISSING_NUMBER = MISSING | {
 }
 TRUE = frozenset({"true", "yes", "y", "wahr", "vrai", "verdadero", "ja", "oui"})
 FALSE = frozenset({"false", "no", "n", "falsch", "faux", "falso", "nein", "non"})
+_HETEROZYGOUS = re.compile(r"(?=[A-Z][a-z])(?i:(.)\1(?:(.)\2)*)")
+
+
+def tidy(cell: str) -> str:
+    """One spelling for text that differs only in spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", cell).split())
 
 
 def fold(cell: str) -> str:
     """One spelling for text that differs only in case, spacing or Unicode form."""
-    tidy = " ".join(unicodedata.normalize("NFC", cell).split())
-    folded = tidy.casefold()
-    is_genotype = len(folded) == 2 and folded[0] == folded[1]  # AA, Aa and aa differ
-    return tidy if is_genotype else folded
+    return tidy(cell).casefold()
+
+
+def are_genotypes(cells: Iterable[str]) -> bool:
+    """Whether case has a meaning, as in AA, Aa and aa. (Ii is a Roman numeral.)"""
+    return any(_HETEROZYGOUS.fullmatch(cell) and cell != "Ii" for cell in cells)

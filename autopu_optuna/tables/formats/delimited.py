@@ -28,7 +28,7 @@ _QUICK_FROM = 200_000  # characters
 def read_delimited(text: TextFile, header: int | None, expected: Sequence[str]) -> Table:
     lines = _first_lines(text, HEAD_ROWS + (header or 0))
     declared = _DECLARATION.fullmatch(lines[0]) if lines else None
-    separator = declared[1] if declared else _separator(lines)
+    separator = declared[1] if declared else _separator(lines, expected)
     with text.open() as stream:
         head = list(islice(_records(stream, separator), len(lines)))
     if declared:
@@ -60,19 +60,28 @@ def _first_lines(text: TextFile, most: int) -> list[str]:
     return lines
 
 
-def _separator(lines: list[str]) -> str:
-    """The separator that cuts the most lines into equally many cells."""
+def _separator(lines: list[str], expected: Sequence[str]) -> str:
+    """The separator that sets the expected names apart, and cuts most lines into equal parts."""
     unquoted = re.sub(r'"[^"]*"', "q", "".join(lines))
     used = [line for line in unquoted.split("\n") if line.strip() and not line.startswith("# ")]
+    names = {name.casefold() for name in expected if not name.isdecimal()}
+    top = [line.casefold().replace('"', "") for line in lines[:_FEWEST_HEAD_LINES]]
+    top = [line for line in top if any(name in line for name in islice(names, 5))]
+
+    def names_found(mark: str) -> int:
+        cut = (line.split(mark) for line in top if mark in line)
+        return max((len(names.intersection(map(str.strip, cells))) for cells in cut), default=0)
 
     def agreement(counts: Iterable[int]) -> int:
         return max(Counter(count for count in counts if count).values(), default=0)
 
-    scores = {mark: agreement(line.count(mark) for line in used) for mark in _SEPARATORS}
-    present = {mark: sum(mark in line for line in used) for mark in _SEPARATORS}
-    best = max(_SEPARATORS, key=lambda mark: (present[mark], scores[mark]))
+    even = {mark: agreement(line.count(mark) for line in used) for mark in _SEPARATORS}
+    usual = [mark for mark in _SEPARATORS if 4 * even[mark] >= max(even.values())]
+    best = max(usual, key=lambda mark: (names_found(mark), even[mark]))
+    if 2 * sum(best in line for line in used) >= len(used):
+        return best
     spaced = agreement(len(line.split()) - 1 for line in used)
-    return " " if spaced == len(used) > 1 and present[best] < len(used) / 2 else best
+    return " " if spaced > max(1, 0.8 * len(used)) and not names_found(best) else best
 
 
 def _records(lines: Iterable[str], separator: str) -> Iterator[Row]:
@@ -106,7 +115,8 @@ def _with_row_names(layout: Layout, head: list[Row], remarks: Remarks) -> Layout
     body = [row for row in head[layout.start :] if filled(row)]
     if layout.headings is None or not body or any(len(row) != layout.width + 1 for row in body):
         return layout
-    if not any(filled(row[-1:]) for row in body) or len({row[0] for row in body}) < len(body):
+    are_names = layout.width > 1 and len({row[0] for row in body}) == len(body)
+    if not are_names or not any(filled(row[-1:]) for row in body):
         return layout
     remarks.warn("The header is one cell short, so the first column was taken as row names")
     return replace(layout, headings=["", *layout.headings], width=layout.width + 1)
@@ -130,4 +140,5 @@ def _read_even_grid(text: TextFile, separator: str, layout: Layout) -> list[Text
             grid = pyarrow.csv.read_csv(stream, reading, parsing, converting)
     except pa.ArrowInvalid:  # the careful reader copes with the fault, or names it
         return None
+    pa.default_memory_pool().release_unused()
     return grid.columns if grid.num_rows == text.lines - layout.start else None

@@ -22,7 +22,9 @@ def table_from_data(data: Any) -> Table:
     if hasattr(data, "columns") and hasattr(data, "items"):
         check_size(*data.shape)
         columns = [_from_series(series) for _, series in data.items()]
-        return Table([str(name) for name in data.columns], columns, range(1, len(data) + 1))
+        unordered = (at for at, t in enumerate(data.dtypes) if not getattr(t, "ordered", True))
+        names = [str(name) for name in data.columns]
+        return Table(names, columns, range(1, len(data) + 1), categorical=frozenset(unordered))
     matrix = _as_array(data)
     if matrix.ndim != 2:
         raise InputError(f"X must have rows and columns, but its shape is {matrix.shape}.")
@@ -59,6 +61,8 @@ def read_parquet(path: Path) -> Table:
 
 
 def _as_array(data: Any) -> Any:
+    if np.ma.isMaskedArray(data):
+        return np.where(np.ma.getmaskarray(data), np.array(None), data.data.astype(object))
     # Left to itself, numpy would turn a list of text and numbers into text, None included.
     return np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
 

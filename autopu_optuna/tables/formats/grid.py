@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +17,9 @@ from autopu_optuna.tables.table import PADDING, Table, Text
 _BATCH_CELLS = 2_000_000
 _FOOTER_ROWS = 12
 _COLUMNS_SEEN = 60
-_SUMMARY = re.compile(
-    r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average|median|sd|count) ?:?", re.IGNORECASE
-)
+_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|mean|average|median) ?:?")
+_SPREAD = re.compile(r"(?i)(sd|sem|std|stdev|min|max|count|n) ?:?")  # ids, unless below a total
+_UNIT_OR_RULE = re.compile(r"[-=:_\u2013\u2014]*|\(.*\)|\[.*\]")
 
 
 def columns_from_rows(rows: Iterable[Row], layout: Layout, remarks: Remarks) -> list[Text]:
@@ -65,11 +65,12 @@ def table_from_columns(columns: list[Text], layout: Layout, remarks: Remarks) ->
         for row in np.flatnonzero(_rows_equal(columns, headings) & keep):
             remarks.note("Skipped repeats of the header", f"row {numbers[row]}")
             keep[row] = False
-    for row in _units_row(columns, np.flatnonzero(keep)) + _footer(columns, np.flatnonzero(keep)):
-        text = quote(" ".join(filter(None, _row(columns, row))))
+    rows = np.flatnonzero(keep)
+    for other in _units_row(columns, rows) + _footer(columns, rows):
+        text = quote(" ".join(filter(None, _row(columns, other))))
         topic = "Skipped rows that look like units, totals or footnotes"
-        remarks.warn(topic, f"row {numbers[row]} ({text})")
-        keep[row] = False
+        remarks.warn(topic, f"row {numbers[other]} ({text})")
+        keep[other] = False
     if not keep.all():
         mask = pa.array(keep)
         for at, column in enumerate(columns):  # in place, so that one column at a time is doubled
@@ -93,32 +94,44 @@ def _row(columns: list[Text], row: int) -> list[str]:
 
 
 def _units_row(columns: list[Text], rows: np.ndarray) -> list[int]:
-    """The first row, if it has no number, and words above most columns of numbers."""
-    if len(rows) < 4 or any(map(is_quantity, first := _row(columns, rows[0]))):
+    """The first row, if it has no number where the next rows have, but words or dashes."""
+    if len(rows) < 3 or any(map(is_quantity, first := _row(columns, rows[0]))):
         return []
     below = zip(*(_row(columns, row) for row in rows[1:4]), strict=True)
-    above = [cell for cell, rest in zip(first, below, strict=True) if all(map(is_quantity, rest))]
-    return [rows[0]] if sum(map(is_word, above)) >= max(2, len(above) / 3) else []
+    numeric = [any(map(is_quantity, cells)) and not any(map(is_word, cells)) for cells in below]
+    above = list(compress(first, numeric))
+    unit_count = sum(map(is_word, above))
+    only_marks = all(
+        _UNIT_OR_RULE.fullmatch(cell) or (is_numeric and is_word(cell))
+        for cell, is_numeric in zip(first, numeric, strict=True)
+    )
+    is_units = unit_count >= max(2, len(above) / 3) or (only_marks and len(columns) > 1)
+    return [rows[0]] if is_units and any(above) else []
 
 
 def _footer(columns: list[Text], rows: np.ndarray) -> list[int]:
     """The last rows, while they are totals or lone remarks."""
-    footer: list[int] = []
+    start = len(rows)
     for place in range(len(rows) - 1, max(0, len(rows) - _FOOTER_ROWS), -1):
-        cells = [cell for cell in _row(columns, rows[place]) if cell]
+        cells = {at: cell for at, cell in enumerate(_row(columns, rows[place])) if cell}
         if not cells:
             break
-        is_lone = len(cells) == 1 and len(columns) > 1
+        at, first = next(iter(cells.items()))
         is_apart = rows[place] - rows[place - 1] > 1
-        is_remark = is_lone and is_word(cells[0]) and (is_apart or " " in cells[0])
-        is_total = _SUMMARY.fullmatch(cells[0]) and _is_unique(columns, rows[place], cells[0])
-        if not (is_remark or is_total):
+        is_lone = len(cells) == 1 and len(columns) > 1 and is_word(first)
+        is_total = _TOTAL.fullmatch(first) and _count(columns[at], first) == 1  # not a category
+        if is_total or (is_lone and (is_apart or _is_prose(first, columns[at][int(rows[0])]))):
+            start = place
+        elif not (is_lone or _SPREAD.fullmatch(first)):
             break
-        footer.insert(0, rows[place])
-    return footer
+    return rows[start:].tolist()
 
 
-def _is_unique(columns: list[Text], row: int, cell: str) -> bool:
-    """Whether the word is in its column once, and so is no category."""
-    column = columns[_row(columns, row).index(cell)]
-    return pc.sum(pc.equal(pc.utf8_trim(column, PADDING), cell)).as_py() == 1
+def _is_prose(cell: str, first_in_column: Text) -> bool:
+    """Whether a lone cell is unlike the ids above it."""
+    is_longer = len(cell.split()) > len(first_in_column.as_py().split())
+    return is_longer or not any(map(str.isalnum, cell))
+
+
+def _count(column: Text, cell: str) -> int:
+    return pc.sum(pc.equal(pc.utf8_trim(column, PADDING), cell)).as_py()

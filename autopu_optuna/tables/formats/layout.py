@@ -48,7 +48,8 @@ def find_layout(head: Sequence[Row], header: int | None, expected: Sequence[str]
     if header and header - 1 not in used:
         raise InputError(f"--header: row {header} is empty or beyond the table.")
     typical = median_low(filled(row) for row in used.values())
-    wide = [at for at, row in used.items() if filled(row) > typical / 2 and not _is_remark(row)]
+    wide = [at for at, row in used.items() if filled(row) > typical / 2]
+    wide = [at for at in wide if not _is_remark(used[at], typical)]
     wide = [at for at in wide if filled(used[at]) > 1 or typical == 1] or list(used)
     if header is None:
         at = _row_with_names(head, expected, wide[0])
@@ -59,24 +60,28 @@ def find_layout(head: Sequence[Row], header: int | None, expected: Sequence[str]
         first = next(a for a in used if a == wide[0] or not any(map(is_word, used[a])))
         width = max(len(head[a]) for a in used if a >= first)
         return Layout(None, first, width, sum(a < first for a in used))
-    headings = list(head[at])
-    headings[0] = headings[0].removeprefix("# ")
-    return Layout(headings, at + 1, len(headings), sum(a < at for a in used))
+    return Layout(list(head[at]), at + 1, len(head[at]), sum(a < at for a in used))
 
 
-def _is_remark(row: Row) -> bool:
-    return row[0].startswith("# ")
+def _is_remark(row: Row, typical: int) -> bool:
+    """A comment, unless it is as full as a row: numpy writes its header behind a #."""
+    return row[0].startswith("# ") and filled(row) < typical
 
 
 def _row_with_names(head: Sequence[Row], expected: Sequence[str], first_wide: int) -> int | None:
-    """The fullest of the first few rows that hold one of the names."""
+    """Of the first few rows that hold any of the names, the one most like a header."""
     names = {loose(name) for name in expected if not name.isdecimal()} - {""}
-    best, best_score = None, (0, 0)
+    best, best_score = None, (0, False, 0)
     for at, row in enumerate(head[: first_wide + 10]):
-        found = len(names.intersection(loose(cell.removeprefix("#")) for cell in row))
-        could_be_header = at >= first_wide or filled(row) > 1
-        if found and could_be_header and (found, filled(row)) > best_score:
-            best, best_score = at, (found, filled(row))
+        found = len(names.intersection(map(loose, row)))
+        if not found or (at < first_wide and filled(row) == 1):
+            continue
+        has_numbers = any(map(is_quantity, row[:_COLUMNS_SEEN]))
+        fullness = 0 if has_numbers and best is not None else filled(row[1:])
+        if (score := (found, at >= first_wide, fullness)) > best_score:
+            best, best_score = at, score
+        if found == len(names) and at >= first_wide and filled(row) == len(row):
+            break
     return best
 
 

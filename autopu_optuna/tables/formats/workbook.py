@@ -47,6 +47,10 @@ class _Workbook:
         check_size(text_bytes=size)
         self._path, self._stack, self._streams = path, stack, size >= _STREAM_FROM
         self._book = self._load(values=False)
+        # A format on one far cell would make millions of empty ones in a sheet loaded whole.
+        if not self._streams and max(map(_area, self._book.worksheets)) > _STREAM_FROM / 10:
+            self._streams = True
+            self._book = self._load(values=False)
         self._results: Any = None  # the workbook again, with formulas' results in their place
         self._pointed: set[int] = set()
 
@@ -113,11 +117,13 @@ class _Workbook:
             yield row
 
 
+def _area(sheet: Any) -> int:
+    return sheet.max_row * sheet.max_column
+
+
 def _cell_rows(sheet: Any) -> Iterator[Any]:
     if sheet.parent.read_only:
         sheet.reset_dimensions()  # some programs state a wrong size, which would cut the table
-    else:
-        check_size(sheet.max_row, sheet.max_column)
     return iter(sheet.iter_rows(min_row=1, min_col=1))
 
 
