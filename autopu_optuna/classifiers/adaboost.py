@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from autopu_optuna.classifiers.guards import reject_weights
+from autopu_optuna.classifiers.kernels.tree_boosting import boost_stumps
 from autopu_optuna.classifiers.kernels.tree_nodes import empty_nodes, random_state
-from autopu_optuna.classifiers.kernels.tree_presorted import boost_stumps, presort
+from autopu_optuna.classifiers.kernels.tree_presorted import presort
 from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
 from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock_trees import fit_stock_trees, from_adaboost
-from autopu_optuna.classifiers.trees import first_nodes, join, refuse_weights, training_columns
+from autopu_optuna.classifiers.trees import first_nodes, join, training_columns
 from autopu_optuna.errors import ImpossibleFit
 
 _STUMPS = 50
@@ -15,7 +17,7 @@ _NO_STUMP = "adaboost finds no stump that is better than chance"
 
 
 def _fit_fast(X: Floats, y: Flags, seed: int, weights: Floats | None) -> Predictor:
-    refuse_weights("adaboost", weights)
+    reject_weights("adaboost", weights)
     data, state = presort(training_columns(X)), random_state(seed)
     nodes, roots, says = empty_nodes(3 * _STUMPS), np.empty(_STUMPS, np.uint32), np.zeros(_STUMPS)
     count, used = boost_stumps(data, y.astype(float), np.ones(len(y)), state, nodes, roots, says)
@@ -30,7 +32,7 @@ def _fit_fast(X: Floats, y: Flags, seed: int, weights: Floats | None) -> Predict
 def _fit_stock(X: Floats, y: Flags, seed: int, weights: Floats | None) -> Predictor:
     from sklearn.ensemble import AdaBoostClassifier
 
-    refuse_weights("adaboost", weights)
+    reject_weights("adaboost", weights)
     try:
         return fit_stock_trees(AdaBoostClassifier(random_state=seed), X, y, None, from_adaboost)
     except ValueError as error:

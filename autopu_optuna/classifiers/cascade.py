@@ -9,13 +9,14 @@ import numpy as np
 
 from autopu_optuna.classifiers import forests
 from autopu_optuna.classifiers.binning import binned_columns, midpoint_edges
+from autopu_optuna.classifiers.guards import reject_weights
 from autopu_optuna.classifiers.kernels.tree_bins import MAX_BINS
 from autopu_optuna.classifiers.kernels.tree_nodes import Array
 from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
 from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.classifiers.stock_trees import from_forest
-from autopu_optuna.classifiers.trees import refuse_weights, require, tree_limits
+from autopu_optuna.classifiers.trees import require, tree_limits
 
 _IS_EXTRA = (False, True, False, True)
 _WIDTH = len(_IS_EXTRA)
@@ -80,7 +81,8 @@ def _class_columns(votes: Sequence[Floats]) -> Floats:
 
 def _fast_layer(bins: Array, y: Flags, seeds: list[int]) -> Layer:
     columns = bins.astype(np.float32)
-    ranks, rows = forests.rank(columns), forests.sampling(y, None, bootstrap=True)
+    ranks = forests.rank(columns, np.argsort(bins, axis=1, kind="stable"))  # A radix sort.
+    rows = forests.sampling(y, None, bootstrap=True)
     limits = tree_limits(len(columns), "sqrt", 1, None)
     layer: Layer = []
     for extra, seed in zip(_IS_EXTRA, seeds, strict=True):
@@ -109,7 +111,7 @@ def _fit(
     seed: int,
     weights: Floats | None,
 ) -> Cascade:
-    refuse_weights("deep_forest", weights)
+    reject_weights("deep_forest", weights)
     edges = [midpoint_edges(X)]
     bins = columns = binned_columns(X, edges[0])
     seeds = np.random.SeedSequence(seed).generate_state(_MAX_LAYERS * _WIDTH).reshape(-1, _WIDTH)

@@ -24,10 +24,10 @@ _NODES_PER_CALL = 1 << 21
 _WHOLE_WEIGHT = 1 << 30
 
 
-def rank(columns: Array) -> tree_splits.Ranks:
+def rank(columns: Array, order: Array) -> tree_splits.Ranks:
     codes, counts = np.empty(columns.shape, np.uint32), np.empty(len(columns), np.int64)
-    ranks = tree_splits.Ranks(codes, np.empty_like(columns), counts)
-    tree_forest.fill_ranks(columns, np.argsort(columns, axis=1), ranks)
+    ranks = tree_splits.Ranks(codes, np.empty_like(codes), np.empty_like(columns), counts)
+    tree_forest.fill_ranks(columns, order, ranks)
     return ranks
 
 
@@ -56,7 +56,7 @@ def grow(
     """Best cuts given `ranks`, else random ones. See `grow_forest` for `out_of_bag`."""
     n_features, n_rows = columns.shape
     if ranks is None:
-        ranks = tree_splits.Ranks(np.empty((0, 0), np.uint32), columns[:0], np.empty(0, np.int64))
+        ranks = rank(columns[:0], np.empty((0, n_rows), np.intp))
     if out_of_bag is None:
         out_of_bag = np.empty((2, 0))
     state, batch, parts = random_state(seed), max(1, _NODES_PER_CALL // (2 * n_rows)), []
@@ -86,7 +86,8 @@ def _fit_forest(
     columns, n_trees = training_columns(X), at_least(1, "n_estimators", n_estimators)
     limits = tree_limits(len(columns), max_features, min_samples_leaf, max_depth)
     rows = sampling(y, weights, bootstrap=not extra)
-    return grow(columns, None if extra else rank(columns), rows, limits, n_trees, seed)
+    ranks = None if extra else rank(columns, np.argsort(columns, axis=1))
+    return grow(columns, ranks, rows, limits, n_trees, seed)
 
 
 def _fit_tree(

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from autopu_optuna.classifiers import trees
+from autopu_optuna.classifiers.guards import require_positive
+from autopu_optuna.classifiers.kernels.tree_boosting import boost_gradients
 from autopu_optuna.classifiers.kernels.tree_nodes import EPSILON, empty_nodes, random_state
-from autopu_optuna.classifiers.kernels.tree_presorted import boost_gradients, presort
+from autopu_optuna.classifiers.kernels.tree_presorted import presort
 from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
 from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock_trees import fit_stock_trees, from_gradient_boosting
@@ -33,6 +35,7 @@ def _fit_fast(
     subsample: float = 1.0,
     max_features: str | float | None = None,
 ) -> Predictor:
+    require_positive(learning_rate=learning_rate)
     if not 0 < subsample <= 1:
         raise InputError(f"subsample is {subsample!r}: give a fraction above 0 and up to 1")
     limits = trees.tree_limits(X.shape[1], max_features, min_samples_leaf, max_depth)

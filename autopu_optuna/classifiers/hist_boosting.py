@@ -6,6 +6,7 @@ import numpy as np
 
 from autopu_optuna.classifiers import trees
 from autopu_optuna.classifiers.binning import binned_columns, inverted_cdf_edges
+from autopu_optuna.classifiers.guards import require_positive
 from autopu_optuna.classifiers.kernels.tree_histograms import Settings, boost_once, new_binned
 from autopu_optuna.classifiers.kernels.tree_nodes import (
     EPSILON,
@@ -18,7 +19,7 @@ from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
 from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.classifiers.stock_trees import from_hist_boosting
-from autopu_optuna.errors import ImpossibleFit
+from autopu_optuna.errors import ImpossibleFit, InputError
 
 _EARLY_STOPPING_ROWS = 10_000
 _VALIDATION_SHARE = 0.1
@@ -72,6 +73,9 @@ def _fit_fast(
     min_samples_leaf: int = 20,
     l2_regularization: float = 0.0,
 ) -> Predictor:
+    require_positive(learning_rate=learning_rate)
+    if not 0 <= l2_regularization < np.inf:
+        raise InputError(f"l2_regularization is {l2_regularization!r}: give a number from 0")
     min_leaf = trees.at_least(1, "min_samples_leaf", min_samples_leaf)
     settings = Settings(float(learning_rate), min_leaf, float(l2_regularization))
     max_leaves = max(1, len(y) // min_leaf)

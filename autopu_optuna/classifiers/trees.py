@@ -85,6 +85,10 @@ def require(condition: Any, problem: str) -> None:
 
 def join(parts: Sequence[tuple[Nodes, Array]], **fields: Any) -> Trees:
     """One ensemble from pairs of nodes and their roots."""
+    if len(parts) == 1:
+        nodes, roots = parts[0]
+        feature, threshold, step, value = (array.copy() for array in nodes)
+        return Trees(feature, threshold, step, value, roots, **fields)
     starts = np.cumsum([0] + [len(nodes.step) for nodes, _ in parts[:-1]])
     roots = np.concatenate([part[1] + start for part, start in zip(parts, starts, strict=True)])
     feature, threshold, step, value = map(np.concatenate, zip(*(p[0] for p in parts), strict=True))
@@ -123,11 +127,6 @@ def row_weights(weights: Floats | None, n_rows: int) -> Floats:
     if not weights.any():
         raise ImpossibleFit("every sample weight is zero")
     return weights
-
-
-def refuse_weights(name: str, weights: Floats | None) -> None:
-    if weights is not None:
-        raise InputError(f"{name} takes no sample weights: leave them out")
 
 
 def prior_log_odds(y: Flags, weights: Floats, margin: float) -> float:

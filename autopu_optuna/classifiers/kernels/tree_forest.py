@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autopu_optuna.classifiers.kernels.tree_lanes import WIDTH, as_bits, gather, load, store
 from autopu_optuna.classifiers.kernels.tree_nodes import (
     MIN_GAP,
     Array,
@@ -11,6 +12,7 @@ from autopu_optuna.classifiers.kernels.tree_nodes import (
     Nodes,
     add_tree,
     inlined,
+    integer,
     ix,
     kernel,
     random_below,
@@ -18,13 +20,18 @@ from autopu_optuna.classifiers.kernels.tree_nodes import (
     set_leaf,
     set_split,
 )
+from autopu_optuna.classifiers.kernels.tree_random_splits import random_split
 from autopu_optuna.classifiers.kernels.tree_splits import (
     LOW,
     Ranks,
     Scratch,
     best_split,
-    random_split,
 )
+
+# For each way that eight rows can fall: the order that puts the left ones first, and their number.
+_GOES_LEFT = (np.arange(1 << WIDTH)[:, None] >> np.arange(WIDTH)) & 1
+_LEFT_FIRST = np.argsort(-_GOES_LEFT, axis=1, kind="stable").astype(np.int32)
+_LEFT_COUNT = _GOES_LEFT.sum(axis=1)
 
 
 class Sampling(NamedTuple):
@@ -62,6 +69,10 @@ def fill_ranks(columns: Array, order: Array, ranks: Ranks) -> None:
             ranks.codes[feature, ix(row)] = code
             ranks.tops[feature, ix(code)] = previous = value
         ranks.counts[feature] = code + 1
+        run = code // WIDTH + 1
+        for row in range(len(order[feature])):
+            stripe, place = divmod(ranks.codes[feature, row], np.uint32(run))
+            ranks.slots[feature, row] = place * WIDTH + stripe
 
 
 @inlined
@@ -97,16 +108,28 @@ def _list_rows(mass: Array, rows: Array, in_bag: bool) -> Any:
 
 
 @inlined
-def _partition(column: Array, cut: float, rows: Array, mass: Array, target: Array) -> Any:
-    """Without branches: write each row to both ends, and move on at the end that it belongs to."""
-    low, high, left = 0, len(rows) - 1, 0
-    for row in rows:
-        goes_left = np.int64(column[row] <= cut)
-        target[ix(low)] = target[ix(high)] = row
-        low += goes_left
-        high += goes_left - 1
-        left += mass[row] & -goes_left
-    return low, left
+def _partition(column: Array, cut: float, rows: Array, target: Array) -> int:
+    """Without branches: write rows to both ends, and move on at the end that they belong to."""
+    low, high, odd = 0, len(rows), len(rows) % WIDTH
+    for row in rows[:odd]:
+        goes_left = integer(column[row] <= cut)
+        target[ix(low)] = target[ix(high - 1)] = row
+        low, high = low + goes_left, high - 1 + goes_left
+    for start in range(odd, len(rows), WIDTH):
+        sides = as_bits(gather(column, load(rows, start), 0) <= cut)
+        group = gather(rows, load(_LEFT_FIRST, sides * WIDTH), start)
+        store(target, low, group)
+        store(target, high - WIDTH, group)
+        low, high = low + _LEFT_COUNT[ix(sides)], high - WIDTH + _LEFT_COUNT[ix(sides)]
+    return low
+
+
+@inlined
+def _left_mass(rows: Array, count: int, mass: Array, total: int) -> int:
+    left_is_smaller, smaller = 2 * count < len(rows), 0
+    for row in rows[:count] if left_is_smaller else rows[count:]:
+        smaller += mass[row]
+    return smaller if left_is_smaller else total - smaller
 
 
 @inlined
@@ -152,7 +175,7 @@ def grow_forest(
         _draw_masses(sampling, state, mass)
         count, total = _list_rows(mass, growth.rows[0], np.bool_(True))
         roots[tree] = used
-        top = _queue(nodes, stack, np.int64(0), limits, (used, 0, count, 0, total))
+        top = _queue(nodes, stack, integer(0), limits, (used, 0, count, 0, total))
         used += 1
         while top:
             top -= 1
@@ -165,7 +188,8 @@ def grow_forest(
             if feature < 0:
                 continue
             column, target = columns[feature], growth.rows[~depth & 1][start:end]
-            count, left = _partition(column, cut, rows, mass, target)
+            count = _partition(column, cut, rows, target)
+            left = _left_mass(target, count, mass, total)
             threshold = cut if random_cuts else _midpoint(column, cut, target[count:])
             set_split(nodes, node, feature, threshold, used)
             middle = start + count

@@ -1,19 +1,27 @@
-"""Leaf-wise boosting on histograms that list only their occupied bins.
+"""Leaf-wise boosting on histograms.
 
-A histogram entry is four numbers: the sums of gradients and of hessians, a count of rows, and
-the bin. Small nodes occupy few bins, so the work follows the rows and not the 255 bins.
+A bin is four numbers: the sums of gradients and of hessians, a count of rows, and padding. Small
+nodes occupy few bins, so a 256-bit map marks those that are in use, and the rest are never read.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from autopu_optuna.classifiers.kernels.tree_bins import MAX_BINS
-from autopu_optuna.classifiers.kernels.tree_lanes import lane, load, splat, store
+from autopu_optuna.classifiers.kernels.tree_lanes import (
+    Vector,
+    gather,
+    lane,
+    load,
+    lowest_bit,
+    splat,
+    store,
+)
 from autopu_optuna.classifiers.kernels.tree_nodes import (
     Array,
     Nodes,
     inlined,
+    integer,
     ix,
     kernel,
     set_leaf,
@@ -21,7 +29,8 @@ from autopu_optuna.classifiers.kernels.tree_nodes import (
 )
 
 _MIN_HESSIAN = 1e-3
-_INTEGERS = ("node", "start", "end", "offset", "stride", "feature", "bin", "left_size")
+_BINS = 256
+_INTEGERS = ("node", "start", "end", "slot", "feature", "bin", "left_size")
 _REALS = ("gradient", "hessian", "value", "gain", "left_gradient", "left_hessian")
 _LEAF = np.dtype([(name, np.int64) for name in _INTEGERS] + [(name, float) for name in _REALS])
 
@@ -35,8 +44,8 @@ class Settings(NamedTuple):
 class Binned(NamedTuple):
     """A table and a tree's working memory.
 
-    A leaf's histogram of feature f starts at entry `offset + f * stride` of `pool`, and has
-    `lengths[leaf, f]` entries. `tally` is all zero between uses.
+    `pool` and `maps` hold a histogram and a map for each slot and feature. `tally` is all zero
+    between uses, and row b of `bits` is the map of bin b alone.
     """
 
     bins: Array
@@ -46,23 +55,24 @@ class Binned(NamedTuple):
     spare: Array
     tally: Array
     pool: Array
-    lengths: Array
+    maps: Array
+    bits: Array
     leaves: Array
 
 
 def new_binned(bins: Array, edges: Array, max_leaves: int) -> Binned:
     n_features, n_rows = bins.shape
-    # Only the smaller child of a split needs new entries, which bounds their sum.
-    entries = min(max_leaves * (MAX_BINS + 1), n_rows * (n_rows.bit_length() + 2))
+    bits = np.packbits(np.eye(_BINS, dtype=bool), axis=1, bitorder="little").view("<i8")
     return Binned(
         bins,
         edges,
         terms=np.zeros((n_rows, 4)),
         rows=np.empty(n_rows, np.uint32),
         spare=np.empty(n_rows, np.uint32),
-        tally=np.zeros((MAX_BINS, 4)),
-        pool=np.empty((entries * n_features, 4)),
-        lengths=np.empty((max_leaves, n_features), np.int64),
+        tally=np.zeros((_BINS, 4)),
+        pool=np.empty((max_leaves, n_features, _BINS, 4)),
+        maps=np.empty((max_leaves, n_features, 4), np.int64),
+        bits=bits.astype(np.int64),
         leaves=np.zeros(max_leaves, _LEAF),
     )
 
@@ -73,40 +83,75 @@ def _newton_step(gradient: float, hessian: float, l2: float) -> float:
 
 
 @inlined
-def _tally(data: Binned, feature: int, rows: Array) -> None:
-    bins = data.bins[feature]
-    for row in rows:
-        at = 4 * np.int64(bins[row])
-        store(data.tally, at, load(data.tally, at) + load(data.terms, 4 * np.int64(row)))
+def _count_row(data: Binned, row: int, level: int) -> Vector:
+    at = 4 * integer(level)
+    store(data.tally, at, load(data.tally, at) + load(data.terms, 4 * integer(row)))
+    return load(data.bits, at)
 
 
 @inlined
-def _scan(data: Binned, index: int, feature: int, settings: Settings) -> None:
+def _tally(data: Binned, feature: int, rows: Array) -> Vector:
+    """Sum rows into `tally`, and return their map."""
+    bins, whole, used = data.bins[feature], len(rows) & -8, splat(integer(0))
+    for start in range(0, whole, 8):
+        # Loading eight addresses before any store keeps the loads from waiting for the stores.
+        levels = gather(bins, load(rows, start), 0)
+        for k in range(8):
+            used = used | _count_row(data, rows[ix(start + k)], lane(levels, k))
+    for row in rows[whole:]:
+        used = used | _count_row(data, row, bins[row])
+    return used
+
+
+@inlined
+def _histogram(data: Binned, feature: int, rows: Array, slot: int, parent: int) -> None:
+    """Fill a slot from rows, and take them out of slot `parent` unless that is -1."""
+    own, rest = data.pool[slot, feature], data.pool[max(parent, 0), feature]
+    store(data.maps[slot, feature], 0, _tally(data, feature, rows))
+    for word in range(4):
+        bits, emptied = data.maps[slot, feature, word], 0
+        while bits:
+            at, bit = 4 * (64 * word + lowest_bit(bits)), bits & -bits
+            bits &= bits - 1
+            sums = load(data.tally, at)
+            store(data.tally, at, splat(np.float64(0)))
+            store(own, at, sums)
+            if parent >= 0:
+                left_over = load(rest, at) - sums
+                store(rest, at, left_over)
+                emptied |= bit & -integer(lane(left_over, 2) < 1)
+        data.maps[max(parent, 0), feature, word] &= ~emptied
+
+
+@inlined
+def _scan(data: Binned, leaf: Any, feature: int, settings: Settings) -> None:
     """Improve a leaf's best split with one feature. The first of equal gains wins."""
-    leaf, pool, l2 = data.leaves[index], data.pool, settings.l2
-    gradient, hessian, best = leaf.gradient, leaf.hessian, leaf.gain
-    loss, most = gradient * leaf.value, float(leaf.end - leaf.start - settings.min_leaf)
-    first, bar = leaf.offset + feature * leaf.stride, (best - loss) * (1 - 1e-10)
-    left_g = left_h = size = 0.0
-    for entry in range(ix(first), ix(first + data.lengths[index, feature])):
-        left_g, left_h, size = (
-            left_g + pool[entry, 0],
-            left_h + pool[entry, 1],
-            size + pool[entry, 2],
-        )
-        if size > most:
-            break
-        right_g, right_h = gradient - left_g, hessian - left_h
-        a, b = left_h + l2, right_h + l2
-        # This test needs no division, and few cuts pass it.
-        if left_g * left_g * b + right_g * right_g * a < bar * a * b or size < settings.min_leaf:
-            continue
-        gain = loss - left_g * _newton_step(left_g, left_h, l2)
-        gain -= right_g * _newton_step(right_g, right_h, l2)
-        if gain > best and min(left_h, right_h) >= _MIN_HESSIAN:
-            best, bar = gain, (gain - loss) * (1 - 1e-10)
-            leaf.gain, leaf.feature, leaf.bin = gain, feature, pool[entry, 3]
-            leaf.left_gradient, leaf.left_hessian, leaf.left_size = left_g, left_h, size
+    sums, l2, least = data.pool[leaf.slot, feature], settings.l2, float(settings.min_leaf)
+    gradient, hessian, most = leaf.gradient, leaf.hessian, leaf.end - leaf.start - least
+    loss, left_g, left_h, size = gradient * leaf.value, 0.0, 0.0, 0.0
+    bar = (leaf.gain - loss) * (1 - 1e-10)
+    for word in range(4):
+        bits = data.maps[leaf.slot, feature, word]
+        while bits:
+            level = ix(64 * word + lowest_bit(bits))
+            bits &= bits - 1
+            left_g, left_h = left_g + sums[level, 0], left_h + sums[level, 1]
+            size += sums[level, 2]
+            if size < least:
+                continue
+            if size > most:
+                return
+            right_g, right_h = gradient - left_g, hessian - left_h
+            a, b = left_h + l2, right_h + l2
+            # This test needs no division, and few cuts pass it.
+            if left_g * left_g * b + right_g * right_g * a < bar * a * b:
+                continue
+            gain = loss - left_g * _newton_step(left_g, left_h, l2)
+            gain -= right_g * _newton_step(right_g, right_h, l2)
+            if gain > leaf.gain and min(left_h, right_h) >= _MIN_HESSIAN:
+                leaf.gain, leaf.feature, leaf.bin = gain, feature, level
+                leaf.left_gradient, leaf.left_hessian, leaf.left_size = left_g, left_h, size
+                bar = (gain - loss) * (1 - 1e-10)
 
 
 @inlined
@@ -121,38 +166,12 @@ def _open_root(data: Binned, root: int, settings: Settings) -> None:
     for row in range(n_rows):
         data.rows[row] = row
         total = total + load(data.terms, 4 * row)
-    _open(leaf, root, (np.int64(0), n_rows), lane(total, 0), lane(total, 1), settings.l2)
+    _open(leaf, root, (integer(0), n_rows), lane(total, 0), lane(total, 1), settings.l2)
     # As in scikit-learn, a root that is never split adds nothing.
-    leaf.value, leaf.offset, leaf.stride = 0.0, 0, min(n_rows, MAX_BINS) + 1
+    leaf.value, leaf.slot = 0.0, 0
     for feature in range(len(data.bins)):
-        _tally(data, feature, data.rows)
-        entry = first = feature * leaf.stride
-        for level in range(MAX_BINS):
-            sums = load(data.tally, 4 * level)
-            store(data.tally, 4 * level, splat(np.float64(0)))
-            store(data.pool, 4 * entry, sums)
-            data.pool[ix(entry), 3] = level
-            entry += lane(sums, 2) > 0
-        data.lengths[0, feature] = entry - first
-        _scan(data, np.int64(0), feature, settings)
-
-
-@inlined
-def _divide_histogram(data: Binned, large: int, small: int, feature: int) -> None:
-    """Move the tallied rows out of the parent's histogram, which becomes the larger child's."""
-    kept = first = data.leaves[large].offset + feature * data.leaves[large].stride
-    moved = first_moved = data.leaves[small].offset + feature * data.leaves[small].stride
-    for entry in range(first, first + data.lengths[large, feature]):
-        level = data.pool[ix(entry), 3]
-        part = load(data.tally, 4 * np.int64(level))
-        rest = load(data.pool, 4 * entry) - part
-        store(data.tally, 4 * np.int64(level), splat(np.float64(0)))
-        store(data.pool, 4 * kept, rest)
-        store(data.pool, 4 * moved, part)
-        data.pool[ix(moved), 3] = level
-        kept += lane(rest, 2) > 0
-        moved += lane(part, 2) > 0
-    data.lengths[large, feature], data.lengths[small, feature] = kept - first, moved - first_moved
+        _histogram(data, feature, data.rows, leaf.slot, integer(-1))
+        _scan(data, leaf, feature, settings)
 
 
 @inlined
@@ -196,8 +215,7 @@ def boost_once(
     """Add one tree to the log odds in `raw`, and return the next free node."""
     _set_terms(data.terms, y, weights, raw)
     _open_root(data, root, settings)
-    leaves, count, n_features = data.leaves, 1, len(data.bins)
-    free = leaves[0].stride * n_features
+    leaves, count, free_slot = data.leaves, 1, 1
     while count < len(leaves):
         large, small, child = 0, count, root + 2 * count - 1
         for index in range(count):
@@ -211,14 +229,12 @@ def boost_once(
         if count == len(leaves) or leaf.end - leaf.start < 2 * settings.min_leaf:
             continue
         rows = data.rows[other.start : other.end]
-        other.offset, other.stride = free, min(len(rows), MAX_BINS) + 1
         small_can_split = len(rows) >= 2 * settings.min_leaf
-        free += other.stride * n_features * small_can_split
-        for feature in range(n_features):
-            _tally(data, feature, rows)
-            _divide_histogram(data, large, small, feature)
+        other.slot, free_slot = free_slot, free_slot + small_can_split
+        for feature in range(len(data.bins)):
+            _histogram(data, feature, rows, other.slot, leaf.slot)
             for side in range(1 + small_can_split):
-                _scan(data, small if side else large, feature, settings)
+                _scan(data, leaves[small if side else large], feature, settings)
     for index in range(count):
         leaf = leaves[index]
         set_leaf(nodes, leaf.node, leaf.value * settings.rate)

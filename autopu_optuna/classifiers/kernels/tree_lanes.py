@@ -76,6 +76,7 @@ _define(operator.sub, "sub", "fsub")
 _define(operator.mul, "mul", "fmul")
 _define(operator.truediv, "sdiv", "fdiv")
 _define(operator.and_, "and_")
+_define(operator.or_, "or_")
 _define(operator.xor, "xor")
 _define(operator.rshift, "lshr")
 _define(operator.lt, "<")
@@ -105,7 +106,9 @@ def load(typing: Any, array: Any, at: Any) -> Any:
     lanes = _lanes_of(array)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args[:2], lanes.count), align=4)
+        return builder.load(
+            _address(context, builder, array, args[0], args[1], lanes.count), align=4
+        )
 
     return lanes(array, types.intp), generate
 
@@ -113,22 +116,24 @@ def load(typing: Any, array: Any, at: Any) -> Any:
 @intrinsic
 def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, *args[:2], vector.count), align=4)
+        builder.store(
+            args[2], _address(context, builder, array, args[0], args[1], vector.count), align=4
+        )
 
     return types.void(array, types.intp, _lanes_of(array)), generate
 
 
 @intrinsic
 def gather(typing: Any, matrix: Any, rows: Any, column: Any) -> Any:
-    """`matrix[rows, column]` of a C-ordered matrix."""
+    """`matrix[rows, column]` of a C-ordered matrix. With one dimension, `matrix[rows + column]`."""
     lanes = Lanes(matrix.dtype, rows.count)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         shape = context.make_array(matrix)(context, builder, args[0]).shape
-        width = builder.extract_value(shape, 1)
+        width = builder.extract_value(shape, 1) if matrix.ndim == 2 else args[2].type(1)
         result = context.get_value_type(lanes)(None)
         for index in map(_INT32, range(lanes.count)):
-            row = builder.sext(builder.extract_element(args[1], index), width.type)
+            row = builder.zext(builder.extract_element(args[1], index), width.type)
             at = builder.add(builder.mul(row, width), args[2])
             item = builder.load(_address(context, builder, matrix, args[0], at, 1))
             result = builder.insert_element(result, item, index)
@@ -209,6 +214,16 @@ def largest(typing: Any, vector: Any) -> Any:
         return builder.extract_element(best, _INT32(0))
 
     return vector.dtype(vector), generate
+
+
+@intrinsic
+def as_bits(typing: Any, mask: Any) -> Any:
+    """Eight flags as a byte, with lane 0 lowest."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.zext(builder.bitcast(args[0], ir.IntType(WIDTH)), ir.IntType(64))
+
+    return types.int64(mask), generate
 
 
 @intrinsic

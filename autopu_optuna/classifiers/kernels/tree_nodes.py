@@ -16,6 +16,8 @@ inlined: Any = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=
 
 # An unsigned index spares numba's test for a negative one.
 ix: Any = np.uint64
+# Numba compiles a function again for each literal argument, unless it is passed through this.
+integer: Any = np.int64
 
 # Like scikit-learn, trees do not cut between values that are this close.
 MIN_GAP = np.float32(1e-7)
@@ -42,7 +44,10 @@ class Limits(NamedTuple):
 
 
 def empty_nodes(count: int) -> Nodes:
-    return Nodes(*(np.empty(count, kind) for kind in (np.uint32, float, np.uint32, float)))
+    # One block, which the allocator keeps for the next fit; it would hand back four smaller ones.
+    block = np.empty(3 * count)
+    indices = block[2 * count :].view(np.uint32)
+    return Nodes(indices[:count], block[:count], indices[count:], block[count : 2 * count])
 
 
 def random_state(seed: int) -> Array:

@@ -56,16 +56,21 @@ def new_work(n_rows: int, n_levels: int) -> Work:
 @inlined
 def _best_level(levels: Levels, rows: Array, total: complex, state: Array, work: Work) -> int:
     """The lowest level that goes right in the best cut, or -1."""
+    # With more entries than levels, walking every level is cheaper than marking those in use.
+    dense = len(rows) * len(levels.entries) > len(work.sums) * len(work.draws)
     for row in rows:
         draw = work.draws[row]
         for entry in range(levels.starts[row], levels.starts[row + ix(1)]):
             level = levels.entries[entry]
             work.sums[level] += draw
-            work.words[level >> 6] |= 1 << (level & 63)
+            if not dense:
+                work.words[level >> 6] |= 1 << (level & 63)
     mean, salt = total.imag / total.real, np.int64(random_bits(state))
     best, best_level, previous, weight, target = -1, -1, -1, 0.0, 0.0
     for word in range(len(work.words)):
         bits, work.words[word] = work.words[word], 0
+        if dense:
+            bits = -1 if word < len(work.words) - 1 else (1 << (len(work.sums) & 63)) - 1
         while bits:
             level = word * 64 + lowest_bit(bits)
             bits &= bits - 1
@@ -78,7 +83,7 @@ def _best_level(levels: Levels, rows: Array, total: complex, state: Array, work:
             luck = (feature + salt) * 0x2545F4914F6CDD1D
             luck = (((luck ^ (luck >> 29)) * 0x2545F4914F6CDD1D) >> 32) & 0xFFFFFFFF
             key = (np.int64(np.float32(gain).view(np.int32)) << 32) | luck
-            key = key if weight < total.real else -2
+            key = key if (part.real > 0) & (weight < total.real) else -2
             best_level, best = (level if key >= best else best_level), max(key, best)
     return best_level
 

@@ -24,13 +24,11 @@ from autopu_optuna.classifiers.kernels.tree_lanes import (
     where,
 )
 from autopu_optuna.classifiers.kernels.tree_nodes import (
-    MIN_GAP,
     Array,
     Limits,
     draw_next,
     inlined,
     ix,
-    random_bits,
 )
 
 LOW = 0xFFFFFFFF
@@ -38,13 +36,18 @@ LOW = 0xFFFFFFFF
 CONSTANT = np.float32(-2)
 LEAF_TOO_SMALL = np.float32(-1)
 _PAIRWISE_ROWS = 32
-_DENSE_LEVELS_PER_ROW = 12
+_DENSE_LEVELS_PER_ROW = 24
 
 
 class Ranks(NamedTuple):
-    """Each value's rank among its feature's distinct values, and each rank's largest value."""
+    """Each value's rank among its feature's distinct values, and each rank's largest value.
+
+    `slots` are the ranks' places in a histogram where each lane holds one run of ranks, so that
+    adding whole vectors makes prefix sums.
+    """
 
     codes: Array
+    slots: Array
     tops: Array
     counts: Array
 
@@ -79,7 +82,7 @@ def new_scratch(n_rows: int, n_features: int) -> Scratch:
 
 
 @inlined
-def _gains(weight: Vector, positive: Vector, total: int) -> Vector:
+def split_gains(weight: Vector, positive: Vector, total: int) -> Vector:
     """A multiple of the fall in impurity, from the left side's sums; NaN if a side is empty."""
     left, right = as_floats(weight), as_floats(splat(np.int32(total & LOW)) - weight)
     contrast = (
@@ -89,7 +92,7 @@ def _gains(weight: Vector, positive: Vector, total: int) -> Vector:
 
 
 @inlined
-def _limit_leaves(gains: Vector, sizes: Vector, size: int, min_leaf: int) -> Vector:
+def limit_leaves(gains: Vector, sizes: Vector, size: int, min_leaf: int) -> Vector:
     allowed = (sizes >= min_leaf) & (sizes <= size - min_leaf)
     return where(allowed, gains, where(gains >= 0, LEAF_TOO_SMALL, gains))
 
@@ -97,9 +100,9 @@ def _limit_leaves(gains: Vector, sizes: Vector, size: int, min_leaf: int) -> Vec
 @inlined
 def _packed_gains(sums: Vector, total: int, size: int, min_leaf: int) -> Vector:
     if min_leaf == 1:
-        return _gains(sums & 0xFFFF, sums >> 16, total)
-    gains = _gains(sums & 0x3FF, (sums >> 10) & 0x3FF, total)
-    return _limit_leaves(gains, sums >> 20, size, min_leaf)
+        return split_gains(sums & 0xFFFF, sums >> 16, total)
+    gains = split_gains(sums & 0x3FF, (sums >> 10) & 0x3FF, total)
+    return limit_leaves(gains, sums >> 20, size, min_leaf)
 
 
 @inlined
@@ -111,7 +114,7 @@ def _pack(rows: Array, mass: Array, min_leaf: int, packed: Array) -> None:
 
 
 @inlined
-def _first_best(gains: Vector, codes: Vector) -> Any:
+def first_best(gains: Vector, codes: Vector) -> Any:
     best = largest(gains)
     return best, LOW // 2 - largest(where(gains >= best, codes ^ (LOW // 2), 0))
 
@@ -130,25 +133,35 @@ def _search_pairs(codes: Array, rows: Array, total: int, min_leaf: int, work: Sc
         gains = _packed_gains(sums, total, len(rows), min_leaf)
         best_codes = where((gains >= best) & (cuts < best_codes), cuts, best_codes)
         best_codes, best = where(gains > best, cuts, best_codes), where(gains > best, gains, best)
-    return _first_best(best, best_codes)
+    return first_best(best, best_codes)
 
 
 @inlined
 def _search_dense(
-    codes: Array, levels: int, rows: Array, total: int, min_leaf: int, work: Scratch
+    slots: Array, levels: int, rows: Array, total: int, min_leaf: int, work: Scratch
 ) -> Any:
     """For rows that fill many of the feature's levels: prefix sums of a histogram."""
-    for i in range(len(rows)):
-        work.dense[codes[rows[i]]] += work.packed[i]
-    zero, cuts = splat(np.int32(0)), lane_numbers()
-    best, best_codes, before = splat(CONSTANT), zero, zero
+    whole = len(rows) & -WIDTH
+    for start in range(0, whole, WIDTH):
+        at = ix(start)
+        # Loading eight addresses before any store keeps the loads from waiting for the stores.
+        group = gather(slots, load(rows, start), 0)
+        for k in range(WIDTH):
+            work.dense[lane(group, k)] += work.packed[at + ix(k)]
+    for i in range(ix(whole), ix(len(rows))):
+        work.dense[slots[rows[i]]] += work.packed[i]
+    zero = runs = splat(np.int32(0))
     for start in range(0, levels, WIDTH):
-        sums = running_sum(load(work.dense, start))
+        runs = runs + load(work.dense, start)
+    sums, cuts = running_sum(runs) - runs, lane_numbers() * ((levels - 1) // WIDTH + 1)
+    best, best_codes = splat(CONSTANT), zero
+    for start in range(0, levels, WIDTH):
+        sums = sums + load(work.dense, start)
         store(work.dense, start, zero)
-        gains = _packed_gains(sums + before, total, len(rows), min_leaf)
+        gains = _packed_gains(sums, total, len(rows), min_leaf)
         best_codes, best = where(gains > best, cuts, best_codes), where(gains > best, gains, best)
-        before, cuts = before + lane(sums, WIDTH - 1), cuts + WIDTH
-    return _first_best(best, best_codes)
+        cuts = cuts + 1
+    return first_best(best, best_codes)
 
 
 @inlined
@@ -205,7 +218,8 @@ def best_split(
         if packable and len(rows) <= _PAIRWISE_ROWS and len(rows) ** 2 < 4 * levels:
             gain, code = _search_pairs(codes, rows, total, min_leaf, work)
         elif packable and levels <= _DENSE_LEVELS_PER_ROW * max(len(rows), _PAIRWISE_ROWS):
-            gain, code = _search_dense(codes, levels, rows, total, min_leaf, work)
+            slots = ranks.slots[ix(feature)]
+            gain, code = _search_dense(slots, levels, rows, total, min_leaf, work)
         else:
             gain, code = _search_sparse(codes, levels, rows, mass, total, min_leaf, work)
         better = gain > best
@@ -213,72 +227,3 @@ def best_split(
         best_code = code if better else best_code
         best = gain if better else best
     return (best_feature if best >= 0 else -1), ranks.tops[ix(best_feature), ix(best_code)]
-
-
-@inlined
-def _uniform_lanes(state: Array) -> Vector:
-    """Eight numbers in [0, 1), by MurmurHash3's finaliser."""
-    bits = lane_numbers() * 0x9E3779B9 + random_bits(state)
-    bits = (bits ^ (bits >> 16)) * 0x85EBCA6B
-    bits = (bits ^ (bits >> 13)) * 0xC2B2AE35
-    return as_floats(bits >> 8) * 2.0**-24
-
-
-@inlined
-def _random_cuts(columns: Array, features: Vector, rows: Array, state: Array, values: Array) -> Any:
-    """A uniform cut in each feature's range, NaN if it is constant. Fills `values`."""
-    low, high = splat(np.float32(np.inf)), splat(np.float32(-np.inf))
-    for i in range(len(rows)):
-        x = gather(columns, features, rows[i])
-        store(values, i * WIDTH, x)
-        low, high = where(x < low, x, low), where(x > high, x, high)
-    share = _uniform_lanes(state)
-    cuts = (low - low * share) + high * share
-    return where(high > low + MIN_GAP, where((cuts > low) & (cuts < high), cuts, low), np.nan)
-
-
-@inlined
-def _cut_gains(
-    cuts: Vector, values: Array, rows: Array, mass: Array, total: int, min_leaf: int
-) -> Vector:
-    weight = positive = sizes = splat(np.int32(0))
-    for i in range(len(rows)):
-        left = load(values, i * WIDTH) <= cuts
-        weight = weight + where(left, splat(np.int32(mass[rows[i]])), 0)
-        positive = positive + where(left, splat(np.int32(mass[rows[i]] >> 32)), 0)
-        sizes = sizes + where(left, np.int32(1), 0)
-    gains = _limit_leaves(_gains(weight, positive, total), sizes, len(rows), min_leaf)
-    return where(gains > CONSTANT, gains, CONSTANT)
-
-
-@inlined
-def random_split(
-    columns: Array,
-    rows: Array,
-    mass: Array,
-    total: int,
-    limits: Limits,
-    state: Array,
-    work: Scratch,
-) -> Any:
-    """The best of one random cut a feature, as (feature or -1, cut). Each lane is a feature."""
-    n_features, drawn = len(columns), 0
-    best, best_feature, best_cut = CONSTANT, 0, np.float32(0)
-    while drawn < limits.max_features or (best == CONSTANT and drawn < n_features):
-        extra = drawn >= limits.max_features
-        count = min(WIDTH, (n_features if extra else limits.max_features) - drawn)
-        features = splat(np.int32(0))
-        for k in range(count):
-            feature = draw_next(state, work.features, drawn + k, n_features)
-            features = where(lane_numbers() >= k, feature, features)
-        drawn += count
-        cuts = _random_cuts(columns, features, rows, state, work.values)
-        cuts = where(lane_numbers() < count, cuts, np.nan)
-        gains = _cut_gains(cuts, work.values, rows, mass, total, limits.min_leaf)
-        # Past the quota, the first feature that varies is taken, however good the others are.
-        merit = where(gains > CONSTANT, 0, gains) if extra else gains
-        winner = _first_best(merit, lane_numbers())[1]
-        if lane(gains, winner) > best:
-            best, best_cut = lane(gains, winner), lane(cuts, winner)
-            best_feature = lane(features, winner)
-    return (best_feature if best >= 0 else -1), best_cut
