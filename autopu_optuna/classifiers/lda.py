@@ -71,6 +71,7 @@ def _ledoit_wolf(scaled: Floats) -> float:
 def _solve_shrunk(classes: list[Floats], gap: Floats, shrinkage: float | str) -> Floats:
     scatter, ridge = np.zeros((len(gap), len(gap))), np.zeros(len(gap))
     for centred in classes:
+        centred[:, np.ptp(centred, axis=0) == 0] = 0.0  # a rounded mean is no spread
         spread = _spread(centred) if shrinkage == "auto" else np.ones(len(gap))
         scaled = centred / spread
         amount = _ledoit_wolf(scaled) if shrinkage == "auto" else float(shrinkage)

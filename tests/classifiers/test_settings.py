@@ -82,6 +82,12 @@ def test_lda_without_shrinking_a_singular_covariance():
     assert_engines_agree("lda", X * [1, 1, 1, 1, 0], y, unseen, 1e-9, params={"shrinkage": 0.0})
 
 
+def test_lda_shrinks_a_column_that_is_constant_within_a_class():
+    X, y, unseen = table()
+    X[y, 1] = 0.1
+    assert_engines_agree("lda", X, y, unseen, 1e-9, params={"shrinkage": "auto"})
+
+
 def test_svm_with_a_cache_that_holds_few_rows(monkeypatch):
     monkeypatch.setattr(svm, "_ALL_PAIRS_ROWS", 0)
     monkeypatch.setattr(svm, "_CACHE_CELLS", 500)
