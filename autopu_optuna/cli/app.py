@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from autopu_optuna import __version__
-from autopu_optuna.cli import demo, fitting, predicting, serving
+from autopu_optuna.cli import demo, evaluating, fitting, predicting, serving
 
 app = typer.Typer(
     help="AutoML for positive-unlabelled tables: from a few known positives to a shortlist.",
@@ -41,5 +41,6 @@ for command in (
     serving.status,
     fitting.export,
     serving.dashboard,
+    evaluating.evaluate,
 ):
     app.command()(command)

@@ -1,0 +1,1 @@
+"""Experiments: hide positives in labelled tables, run methods on the same folds, and compare."""

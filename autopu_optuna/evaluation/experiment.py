@@ -1,0 +1,135 @@
+"""An experiment's definition, read from its TOML file."""
+
+import tomllib
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from autopu_optuna.errors import InputError
+from autopu_optuna.evaluation.datasets import Source, sources
+from autopu_optuna.evaluation.entries import check_keys, content_key, inside, kind_of, typed
+from autopu_optuna.evaluation.estimators import Estimator
+from autopu_optuna.evaluation.rivals import Rival
+from autopu_optuna.evaluation.searching import Search
+from autopu_optuna.evaluation.splits import HIDINGS
+from autopu_optuna.search.settings import check_choice, whole_number
+
+_KEYS = ("title", "results", "hidden", "hiding", "seeds", "folds", "methods", "datasets")
+_KINDS: dict[str, type[Search | Estimator | Rival]] = {
+    "preset": Search,
+    "baseline": Estimator,
+    "estimator": Estimator,
+    "rival": Rival,
+}
+
+
+@dataclass(frozen=True)
+class Method:
+    """`key` depends on what the method computes, and not on its name."""
+
+    name: str
+    key: str
+    learner: Search | Estimator | Rival
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    title: str
+    results: Path
+    shares: list[float]
+    hidings: list[str]
+    seeds: list[int]
+    folds: int
+    methods: list[Method]
+    sources: list[Source]
+
+    def select(
+        self, methods: Sequence[str] = (), skip: Sequence[str] = (), datasets: Sequence[str] = ()
+    ) -> "Experiment":
+        """The part with these names. No names means all."""
+        for name in (*methods, *skip):
+            check_choice("method", name, [method.name for method in self.methods])
+        for name in datasets:
+            known = [source.name for source in self.sources] + self.groups
+            check_choice("dataset", name, [name for name in known if name])
+        kept = [m for m in self.methods if m.name not in skip and _among(methods, m.name)]
+        if not kept:
+            raise InputError("no method is left: skip fewer")
+        tables = [s for s in self.sources if _among(datasets, s.name, s.group)]
+        return replace(self, methods=kept, sources=tables)
+
+    @property
+    def groups(self) -> list[str]:
+        return list(dict.fromkeys(source.group for source in self.sources))
+
+
+def read_experiment(path: Path, data: Path | None = None) -> Experiment:
+    """`data` is the folder of the tables' files: by default `data`, beside the file."""
+    try:
+        entries = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read {path} ({error.strerror}): give a TOML file") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    with inside(str(path)):
+        check_keys(entries, _KEYS)
+        results = typed("results", entries.get("results", f"results/{path.stem}.csv"), str)
+        hidings = _values(entries, "hiding", "random")
+        for hiding in hidings:
+            check_choice("hiding", hiding, HIDINGS)
+        return Experiment(
+            name=path.stem,
+            title=typed("title", entries.get("title", path.stem), str),
+            results=path.parent / results,
+            shares=[_share(value) for value in _values(entries, "hidden", 0.4)],
+            hidings=hidings,
+            seeds=[whole_number("a seed", v, 0, 2**32 - 1) for v in _values(entries, "seeds", 0)],
+            folds=whole_number("folds", entries.get("folds", 5), 2, 100),
+            methods=[_method(*item) for item in _section(entries, "methods").items()],
+            sources=_sources(_section(entries, "datasets"), data or path.parent / "data"),
+        )
+
+
+def _among(chosen: Collection[str], *names: str) -> bool:
+    return not chosen or any(name in chosen for name in names)
+
+
+def _values(entries: dict[str, Any], name: str, default: Any) -> list[Any]:
+    given = entries.get(name, default)
+    values = given if isinstance(given, list) else [given]
+    if not values or any(values.count(value) > 1 for value in values):
+        raise InputError(f"{name} is {given!r}: give at least one value, and each only once")
+    return values
+
+
+def _share(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 1:
+        raise InputError(f"hidden has {value!r}: give shares from 0 to below 1, such as 0.4")
+    return float(value)
+
+
+def _section(entries: dict[str, Any], name: str) -> dict[str, Any]:
+    if not entries.get(name):
+        raise InputError(f"it names no {name}: add a [{name}] table")
+    return typed(name, entries[name], dict)
+
+
+def _method(name: str, entry: Any) -> Method:
+    with inside(f"method {name!r}"):
+        kind = _KINDS[kind_of(entry, _KINDS)]
+        learner = kind.of({key: value for key, value in entry.items() if key != "revision"})
+        return Method(name, content_key(learner.definition, entry.get("revision"))[:12], learner)
+
+
+def _sources(section: dict[str, Any], data: Path) -> list[Source]:
+    found: list[Source] = []
+    for name, entry in section.items():
+        with inside(f"dataset {name!r}"):
+            found += sources(name, entry, data)
+    name, count = Counter(source.name for source in found).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{count} datasets are named {name!r}: rename or remove one")
+    return found

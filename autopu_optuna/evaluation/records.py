@@ -1,0 +1,87 @@
+"""The results file: one row for each method and fold, which several processes may append to."""
+
+import csv
+import io
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from filelock import BaseFileLock, FileLock
+
+from autopu_optuna.errors import InputError
+
+Row = dict[str, Any]
+
+# Each column, with what reads it. An empty cell is None.
+COLUMNS: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(("key", "dataset", "method"), str),
+    "hidden": float,
+    "hiding": str,
+    **dict.fromkeys(("seed", "fold", "folds", "tp", "fp", "fn", "tn"), int),
+    **dict.fromkeys(("average_precision", "cpu_seconds"), float),
+    "cache": str,
+    **dict.fromkeys(("trials", "failed_trials", "training_rows", "hidden_positives"), int),
+    **dict.fromkeys(("share_of_positives", "share_in_unlabelled"), float),
+    **dict.fromkeys(("estimates", "genes", "curve"), json.loads),
+    **dict.fromkeys(("table", "definition", "error"), str),
+}
+
+
+class Records:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._rows: dict[str, Row] = {}
+        self._bytes_read = 0
+
+    def lock(self, name: str) -> BaseFileLock:
+        """A lock between processes, which the system releases if its holder dies."""
+        folder = self.path.parent / ".locks"
+        folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(folder / f"{self.path.name}.{name}")
+
+    def rows(self) -> dict[str, Row]:
+        """By key, the last row that succeeded, or else the last that failed."""
+        with self.lock("file"):
+            self._catch_up()
+        return self._rows
+
+    def append(self, row: Row) -> None:
+        with self.lock("file"):
+            self._catch_up()
+            with self.path.open("a", encoding="utf-8", newline="") as file:
+                file.truncate(self._bytes_read)  # Drops the half line of a killed process.
+                writer = csv.DictWriter(file, list(COLUMNS), lineterminator="\n")
+                if not self._bytes_read:
+                    writer.writeheader()
+                writer.writerow({name: _cell(value) for name, value in row.items()})
+
+    def _catch_up(self) -> None:
+        content = self.path.read_bytes() if self.path.exists() else b""
+        if len(content) == self._bytes_read:
+            return
+        header = ",".join(COLUMNS).encode()
+        if content and content.splitlines()[0] != header:
+            raise InputError(f"{self.path} is not a results file: name another one as `results`")
+        whole = content[: content.rfind(b"\n") + 1]
+        lines = csv.reader(io.StringIO(whole.decode("utf-8", errors="replace")))
+        rows: dict[str, Row] = {}
+        for cells in lines:
+            if cells and cells[0] != "key":
+                row = self._parsed(cells, lines.line_num)
+                if not row["error"] or row["key"] not in rows or rows[row["key"]]["error"]:
+                    rows[row["key"]] = row
+        self._rows, self._bytes_read = rows, len(whole)
+
+    def _parsed(self, cells: list[str], line: int) -> Row:
+        try:
+            pairs = zip(COLUMNS.items(), cells, strict=True)
+            return {name: read(cell) if cell else None for (name, read), cell in pairs}
+        except ValueError:
+            raise InputError(f"line {line} of {self.path} is damaged: delete that line") from None
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, dict | list):
+        return json.dumps(value, separators=(",", ":")) if value else ""
+    return " ".join(value.splitlines()) if isinstance(value, str) else value

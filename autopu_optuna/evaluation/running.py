@@ -1,0 +1,155 @@
+"""Run the folds that the results file lacks."""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from filelock import Timeout
+from sklearn.metrics import average_precision_score
+
+from autopu_optuna.errors import InputError
+from autopu_optuna.evaluation.entries import content_key, inside
+from autopu_optuna.evaluation.estimators import Estimator
+from autopu_optuna.evaluation.experiment import Experiment, Method
+from autopu_optuna.evaluation.grid import Fold, load_tables, outer_folds, table_keys
+from autopu_optuna.evaluation.records import Records, Row
+from autopu_optuna.evaluation.rivals import Rival
+from autopu_optuna.evaluation.searching import Search
+from autopu_optuna.evaluation.splits import Answer, Split, Task, split
+from autopu_optuna.service import jobs
+from autopu_optuna.service.database import Database
+from autopu_optuna.service.location import Location
+from autopu_optuna.tables import Dataset
+
+_ERROR_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class Means:
+    """Where and how to compute. None of it changes a score. `pythons` is by rival package."""
+
+    workers: int = 1
+    storage: Location | None = None
+    timed: bool = False
+    pythons: Mapping[str, str | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.timed and self.storage:
+            raise InputError("other workers' CPU time cannot be counted: drop --timed or --storage")
+
+    def python(self, rival: Rival) -> str:
+        return self.pythons.get(rival.package) or sys.executable
+
+
+class Run:
+    """Creating it checks every table and method, so that no mistake surfaces after hours."""
+
+    def __init__(self, experiment: Experiment, means: Means, say: Callable[[str], None]) -> None:
+        self._means, self._say = means, say
+        self._records = Records(experiment.results)
+        self._tables = load_tables(experiment)
+        # Searches follow one another, because idle runners do not keep their cache for long.
+        self._methods = sorted(experiment.methods, key=lambda m: not isinstance(m.learner, Search))
+        self._folds = outer_folds(experiment, table_keys(self._tables))
+        self._failed: set[str] = set()
+        rows = self._records.rows()
+        lacking = [m for f in self._folds for m in self._methods if self._lacks(rows, f.key(m))]
+        self._prepare([method for method in self._methods if method in lacking])
+        say(f"{len(lacking)} of {len(self._folds) * len(self._methods)} rows are still to run")
+
+    def finish(self) -> int:
+        """Returns the number of rows that failed."""
+        # A process takes all methods of a fold, for the sake of its cache. It passes over a fold
+        # that another process holds, and at the end waits for it, in case that process dies.
+        waiting = deque((fold, 0) for fold in self._folds)
+        while waiting:
+            fold, timeout = waiting.popleft()
+            keys, rows = [fold.key(method) for method in self._methods], self._records.rows()
+            if not any(self._lacks(rows, key) for key in keys):
+                continue
+            try:
+                claim = self._records.lock(content_key(keys)).acquire(timeout)
+            except Timeout:
+                waiting.append((fold, -1))
+                continue
+            with claim:
+                self._run_fold(fold)
+        return len(self._failed)
+
+    def _lacks(self, rows: dict[str, Row], key: str) -> bool:
+        if (row := rows.get(key)) is None or row["error"]:
+            return key not in self._failed
+        return self._means.timed and row["cache"] in ("shared", "storage")
+
+    def _prepare(self, methods: list[Method]) -> None:
+        learners = [method.learner for method in methods]
+        for method, learner in zip(methods, learners, strict=True):
+            if isinstance(learner, Rival):
+                with inside(f"method {method.name!r}"):
+                    learner.check_installed(self._means.python(learner))
+        searches = any(isinstance(learner, Search) for learner in learners)
+        if searches and self._means.storage:
+            Database(self._means.storage, create=True).close()
+        if searches or any(isinstance(one, Estimator) and one.is_ours for one in learners):
+            self._say("loading the kernels; the first run compiles them")
+            jobs.warm_up(0.0)  # Or the first method's CPU time would include it.
+
+    def _run_fold(self, fold: Fold) -> None:
+        table, searched = self._tables[fold.dataset], False
+        place = {name: getattr(fold, name) for name in ("hiding", "seed", "fold", "folds")}
+        rows = split(table, share=fold.hidden, **place)
+        for method in self._methods:
+            key = fold.key(method)
+            with self._records.lock(key):
+                if not self._lacks(self._records.rows(), key):
+                    continue
+                row = {"key": key, "method": method.name, "definition": method.key, **asdict(fold)}
+                try:
+                    answer = self._answer(method, rows.task(table, fold.seed), key, searched)
+                    row |= measures(table, rows, answer)
+                except Exception as error:  # noqa: BLE001 - recorded, reported and run again
+                    row["error"] = f"{type(error).__name__}: {error}"[:_ERROR_CHARACTERS]
+                    self._failed.add(key)
+                searched |= isinstance(method.learner, Search)
+                self._records.append(row)
+            self._say(f"{fold}, {method.name}: {_outcome(row)}")
+
+    def _answer(self, method: Method, task: Task, key: str, searched: bool) -> Answer:
+        learner, means = method.learner, self._means
+        if isinstance(learner, Rival):
+            return learner.answer(task, means.python(learner))
+        if isinstance(learner, Estimator):
+            return learner.answer(task)
+        cold = means.timed or not searched
+        return learner.answer(
+            task, f"evaluate-{key}", workers=means.workers, storage=means.storage, cold=cold
+        )
+
+
+def measures(table: Dataset, rows: Split, answer: Answer) -> dict[str, Any]:
+    """The answer against the true classes."""
+    truth, called = table.labelled[rows.test], answer.predicted
+    positive = table.labelled[rows.training]
+    return {
+        "tp": np.count_nonzero(truth & called),
+        "fp": np.count_nonzero(~truth & called),
+        "fn": np.count_nonzero(truth & ~called),
+        "tn": np.count_nonzero(~truth & ~called),
+        "average_precision": round(float(average_precision_score(truth, answer.scores)), 4),
+        "cpu_seconds": round(answer.cpu_seconds, 3),
+        "training_rows": len(positive),
+        "hidden_positives": np.count_nonzero(positive & ~rows.labelled),
+        "share_of_positives": round(float(positive.mean()), 4),
+        "share_in_unlabelled": round(float(positive[~rows.labelled].mean()), 4),
+        **answer.details,
+    }
+
+
+def _outcome(row: Row) -> str:
+    if "error" in row:
+        return f"failed ({row['error']})"
+    f_measure = 2 * row["tp"] / (2 * row["tp"] + row["fp"] + row["fn"])
+    return f"F-measure {f_measure:.3f} in {row['cpu_seconds']:.1f} CPU seconds"
