@@ -1,10 +1,13 @@
 """From a configuration (gene name -> value) to a fitted learner."""
 
+import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from autopu_optuna.classifiers import Predictor
+from autopu_optuna.learners import families
+from autopu_optuna.learners.features import Compressed, Projected, Selected, View
 from autopu_optuna.learners.networks import network_choice
 from autopu_optuna.learners.training import Choice, Training
 from autopu_optuna.learners.two_step import Expansion, Spies, Threshold, TwoStep
@@ -43,11 +46,39 @@ def _two_step(training: Training, genes: Configuration) -> Learned:
     return Learned(learner.phase_2(training, negatives), len(negatives))
 
 
-FAMILIES: dict[str, Callable[[Training, Configuration], Learned]] = {
-    "two_step": _two_step,
+_FAMILIES: dict[str, Callable[[Training, Configuration], Predictor]] = {
+    "weighted": families.weighted,
+    "bagging": families.bagging,
+    "elkan_noto": families.elkan_noto,
+    "nnpu": families.nnpu,
+    "mixture": families.mixture,
 }
+
+
+def _views(training: Training, genes: Configuration) -> tuple[Training, list[View]]:
+    """The training set as the learner sees it, and the steps that lead there."""
+    views: list[View] = []
+    if genes.get("compress"):
+        views.append(Compressed.fit(training.X))
+        training = training.with_features(views[-1].view(training.X))
+    if genes.get("features") == "selected":
+        count = math.ceil(genes["selected_share"] * training.X.shape[1])
+        views.append(Selected.fit(training.X, training.labelled, count))
+    elif "components" in genes:
+        views.append(Projected.fit(training.X, genes["components"]))
+    else:
+        return training, views
+    return training.with_features(views[-1].view(training.X)), views
 
 
 def learn(training: Training, genes: Configuration) -> Learned:
     """Fit the configuration. The published spaces have no `family` gene: all are two-step."""
-    return FAMILIES[genes.get("family", "two_step")](training, genes)
+    training, views = _views(training, genes)
+    family = genes.get("family", "two_step")
+    if family == "two_step":
+        learned = _two_step(training, genes)
+    else:
+        learned = Learned(_FAMILIES[family](training, genes))
+    for view in reversed(views):
+        learned = replace(learned, predictor=replace(view, inner=learned.predictor))
+    return learned

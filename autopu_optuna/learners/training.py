@@ -29,10 +29,11 @@ class Choice:
 
 @dataclass
 class Tally:
-    """What a learner's fits cost when first computed, and which of them met a row limit."""
+    """CPU time that went into deferred fits, time that the memo saved, and the limits met."""
 
-    seconds: float = 0.0
-    predict_seconds: float = 0.0
+    fit_seconds: float = 0.0
+    saved_fit_seconds: float = 0.0
+    saved_predict_seconds: float = 0.0
     limited: set[str] = field(default_factory=set)
 
 
@@ -143,19 +144,19 @@ class _Deferred(Predictor):
         middle = time.thread_time()
         probabilities = fitted.probability(X)
         probabilities.flags.writeable = False
+        self._training.tally.fit_seconds += middle - start
         return Scored(probabilities, middle - start, time.thread_time() - middle)
-
-    def _recall(self, X: Floats, memo: Memo) -> Scored:
-        key = digest(self._training.key, *self._recipe, X)
-        if (scored := memo.get(key)) is None:
-            memo.put(key, scored := self._score(X))
-        return scored
 
     def probability(self, X: Floats) -> Floats:
         memo, tally = self._training.memo, self._training.tally
-        scored = self._score(X) if memo is None else self._recall(X, memo)
-        tally.seconds += scored.fit_seconds + scored.predict_seconds
-        tally.predict_seconds += scored.predict_seconds
+        if memo is None:
+            return self._score(X).probabilities
+        key = digest(self._training.key, *self._recipe, X)
+        if scored := memo.get(key):
+            tally.saved_fit_seconds += scored.fit_seconds
+            tally.saved_predict_seconds += scored.predict_seconds
+        else:
+            memo.put(key, scored := self._score(X))
         return scored.probabilities
 
     def check(self, n_features: int) -> None:

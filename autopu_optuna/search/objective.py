@@ -33,15 +33,20 @@ class _FoldResult:
     impossible: str | None = None
 
 
+def _predict_clock(tally: Tally) -> float:
+    """A CPU clock that stands still in deferred fits, and runs on as if there were no memo."""
+    return time.thread_time() - tally.fit_seconds + tally.saved_predict_seconds
+
+
 def _run_fold(fold: Fold, genes: Configuration, tally: Tally) -> _FoldResult:
     fold.training.tally = tally
     try:
         learned = learn(fold.training, genes)
-        before = tally.predict_seconds
+        before = _predict_clock(tally)
         probabilities = learned.predictor.probability(fold.X_held_out)
     except ImpossibleFit as reason:
         return _FoldResult(np.zeros(len(fold.held_out)), 0, impossible=str(reason))
-    row_seconds = (tally.predict_seconds - before) / len(probabilities)
+    row_seconds = (_predict_clock(tally) - before) / len(probabilities)
     return _FoldResult(probabilities, learned.reliable_negatives, row_seconds)
 
 
@@ -49,7 +54,9 @@ def evaluate(problem: Problem, genes: Configuration) -> Evaluation:
     """The mean over folds of the study's objective. A fold that cannot be fitted scores 0."""
     start, tally = time.perf_counter(), Tally()
     folds = [problem.fold(index) for index in range(FOLDS)]
+    cpu_start = time.thread_time()
     results = [_run_fold(fold, genes, tally) for fold in folds]
+    saved = tally.saved_fit_seconds + tally.saved_predict_seconds
     scores = np.empty(len(problem.folds))
     found, aucs = [], []
     for fold, result in zip(folds, results, strict=True):
@@ -67,7 +74,7 @@ def evaluate(problem: Problem, genes: Configuration) -> Evaluation:
         "auc": fmean(aucs),
         "seconds": round(time.perf_counter() - start, 4),
         # What a time budget must set aside to refit this learner and to score a table with it.
-        "uncached_seconds": round(tally.seconds, 4),
+        "uncached_seconds": round(time.thread_time() - cpu_start + saved, 4),
         "seconds_per_row": fmean(result.row_seconds for result in results),
         **_remarks(results, tally),
     }

@@ -1,0 +1,113 @@
+"""Other views of the features for a learner: compressed tails, a selection or a projection."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import eigh
+
+from autopu_optuna.classifiers import Flags, Floats, Predictor
+from autopu_optuna.classifiers.guards import check_floats
+
+_FLAT = 1e-9  # A spread below this is rounding: the inputs are standardised.
+
+
+@dataclass(frozen=True, eq=False)
+class View(Predictor):
+    """A step in front of `inner`, which is set once a learner has been fitted on the view."""
+
+    inner: Predictor | None = field(default=None, kw_only=True)
+
+    @abstractmethod
+    def view(self, X: Floats) -> Floats: ...
+
+    @property
+    def _predictor(self) -> Predictor:
+        if not isinstance(self.inner, Predictor):
+            raise ValueError(f"{self.kind} features have no predictor")
+        return self.inner
+
+    def probability(self, X: Floats) -> Floats:
+        return self._predictor.probability(self.view(X))
+
+    def plain(self) -> Predictor:
+        return replace(self, inner=self._predictor.plain())
+
+
+@dataclass(frozen=True, eq=False)
+class Compressed(View):
+    """Long tails are drawn in, by `asinh` around the median, and standardised again."""
+
+    kind: ClassVar[str] = "compressed"
+    medians: Floats
+    spreads: Floats
+    means: Floats
+    scales: Floats
+
+    @classmethod
+    def fit(cls, X: Floats) -> "Compressed":
+        low, medians, high = np.quantile(X, [0.25, 0.5, 0.75], axis=0)
+        spreads = np.where(high - low > _FLAT, high - low, 1.0)
+        drawn_in = np.arcsinh((X - medians) / spreads)
+        scales = drawn_in.std(axis=0)
+        return cls(medians, spreads, drawn_in.mean(axis=0), np.where(scales > _FLAT, scales, 1.0))
+
+    def view(self, X: Floats) -> Floats:
+        return (np.arcsinh((X - self.medians) / self.spreads) - self.means) / self.scales
+
+    def check(self, n_features: int) -> None:
+        for name in ("medians", "spreads", "means", "scales"):
+            check_floats(name, getattr(self, name), n_features)
+        if not ((self.spreads > 0) & (self.scales > 0)).all():
+            raise ValueError("a scale is not positive")
+        self._predictor.check(n_features)
+
+
+@dataclass(frozen=True, eq=False)
+class Selected(View):
+    """Only the columns whose means differ most between labelled and unlabelled rows."""
+
+    kind: ClassVar[str] = "selected"
+    columns: NDArray[np.int64]
+
+    @classmethod
+    def fit(cls, X: Floats, labelled: Flags, count: int) -> "Selected":
+        gaps = np.abs(X[labelled].mean(axis=0) - X[~labelled].mean(axis=0))
+        return cls(np.sort(np.argsort(-gaps, kind="stable")[:count]).astype(np.int64))
+
+    def view(self, X: Floats) -> Floats:
+        return X.take(self.columns, axis=1)
+
+    def check(self, n_features: int) -> None:
+        columns = self.columns
+        is_list = columns.dtype == np.int64 and columns.ndim == 1 and columns.size > 0
+        if not is_list or columns.min() < 0 or columns.max() >= n_features:
+            raise ValueError("a selected column does not exist")
+        self._predictor.check(len(columns))
+
+
+@dataclass(frozen=True, eq=False)
+class Projected(View):
+    """The leading principal components of centred features, with a mean variance of 1."""
+
+    kind: ClassVar[str] = "projected"
+    axes: Floats
+
+    @classmethod
+    def fit(cls, X: Floats, count: int) -> "Projected":
+        """Directions in which the rows do not vary are left out."""
+        width = X.shape[1]
+        leading = (max(0, width - count), width - 1)
+        variances, axes = eigh(X.T @ X / len(X), subset_by_index=leading)
+        kept = variances >= min(_FLAT, variances[-1])
+        scale = np.sqrt(max(variances[kept].mean(), _FLAT))
+        return cls(np.ascontiguousarray(axes[:, kept]) / scale)
+
+    def view(self, X: Floats) -> Floats:
+        return X @ self.axes
+
+    def check(self, n_features: int) -> None:
+        check_floats("axes", self.axes, n_features, self.axes.shape[-1])
+        self._predictor.check(self.axes.shape[1])

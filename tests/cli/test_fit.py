@@ -1,0 +1,152 @@
+"""`autopu fit` and `predict`, as real processes."""
+
+import io
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import optuna
+import pandas as pd
+import pytest
+
+from autopu_optuna import AutoPUClassifier, EBOSampler
+from autopu_optuna.search.objective import evaluate
+from autopu_optuna.search.problem import Problem
+from autopu_optuna.search.sample import draw_sample
+from autopu_optuna.search.settings import Settings
+from autopu_optuna.search.spaces import SPACES
+from autopu_optuna.service.database import Database
+from autopu_optuna.service.location import locate
+from autopu_optuna.service.status import progress
+from autopu_optuna.service.study import Study
+from autopu_optuna.tables import read_dataset
+from tests.made_up import AUTOPU, autopu, environment, frame
+
+pytestmark = pytest.mark.xdist_group("fit")
+TRIALS = 41
+SEARCH = ["--preset", "ebo-2", "--population", 8, "--trials", TRIALS, "--seed", 3]
+
+
+def fit_arguments(table, out, *more):
+    return ["fit", table, "--label", "known", "--id", "name", "--out", out, *SEARCH, *more]
+
+
+def trials_in(folder):
+    study = optuna.load_study(study_name="autopu", storage=f"sqlite:///{folder}/study.db")
+    return study.trials
+
+
+def course(trials):
+    return [(trial.number, trial.params, trial.value) for trial in trials]
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "table.csv"
+    frame(rows=90).to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="module")
+def out(table):
+    done = autopu(*fit_arguments(table, table.parent / "out", "--workers", 2))
+    assert done.returncode == 0, done.stderr
+    assert f"Ran {TRIALS} of {TRIALS} trials" in done.stdout
+    assert f"/{TRIALS} trials" in done.stderr
+    return table.parent / "out"
+
+
+def test_the_shortlist_ranks_every_unlabelled_row_with_hidden_positives_first(out):
+    shortlist = pd.read_csv(out / "shortlist.csv", dtype={"name": str})
+    assert list(shortlist) == ["name", "rank", "probability"]
+    assert sorted(shortlist.name) == [f"{row:03d}" for row in range(25, 90)]
+    assert shortlist["rank"].tolist() == list(range(1, 66))
+    assert shortlist.probability.is_monotonic_decreasing
+    assert (shortlist.name.astype(int).head(15) < 40).sum() >= 10
+
+
+def test_the_summary_names_the_best_trial(out):
+    summary, best = json.loads((out / "summary.json").read_text()), trials_in(out)
+    best = max(best, key=lambda trial: trial.value)
+    assert (summary["rows"], summary["labelled"], summary["trials"]) == (90, 25, TRIALS)
+    assert (summary["best"]["params"], summary["best"]["score"]) == (best.params, best.value)
+    assert summary["hidden_positives"] is None
+
+
+def test_predict_gives_the_shortlists_probabilities_in_the_inputs_order(table, out):
+    done = autopu("predict", out / "model.autopu", table)
+    predicted = pd.read_csv(io.StringIO(done.stdout), dtype={"name": str}, index_col="name")
+    shortlist = pd.read_csv(out / "shortlist.csv", dtype={"name": str}, index_col="name")
+    assert predicted.index.tolist() == [f"{row:03d}" for row in range(90)]
+    assert predicted.probability[shortlist.index].tolist() == shortlist.probability.tolist()
+    assert (predicted.predicted == (predicted.probability > 0.5)).all()
+
+
+def test_plain_optimize_gives_the_same_trials(table, out):
+    data, space = read_dataset(table, label="known", id_column="name"), SPACES["extended"]
+    problem = Problem(data, draw_sample(data, 3).folds, Settings("ebo", "extended", seed=3))
+    sampler = EBOSampler(seed=3, population_size=8, search_space=space.distributions)
+    study = optuna.create_study(sampler=sampler, direction="maximize")
+    study.optimize(lambda trial: evaluate(problem, space.suggest(trial)).value, n_trials=TRIALS)
+    assert course(study.trials) == course(trials_in(out))
+
+
+def test_the_estimator_gives_the_same_trials(table, out):
+    rows = pd.read_csv(table)
+    model = AutoPUClassifier("ebo-2", TRIALS, population=8, random_state=3)
+    model.fit(rows.drop(columns=["name", "known"]), rows.known)
+    assert course(model.study_.trials) == course(trials_in(out))
+
+
+def test_a_repeat_takes_the_first_ones_score_without_running(out):
+    trials, seen = trials_in(out), {}
+    for trial in trials:
+        first = seen.setdefault(frozenset(trial.params.items()), trial)
+        assert trial.user_attrs.get("repeat_of", trial.number) == first.number
+        assert trial.value == first.value
+        assert (trial.user_attrs["seconds"] == 0) == (first is not trial)
+    assert len(seen) < len(trials)
+
+
+def finished_in(folder):
+    with Database(locate(folder)) as database:
+        return progress(Study(database, "autopu")).finished
+
+
+def test_after_ctrl_c_and_a_kill_the_same_command_resumes(table, out, tmp_path):
+    arguments = [*map(str, fit_arguments(table, tmp_path, "--workers", 1))]
+    for number, status in ((signal.SIGINT, 130), (signal.SIGKILL, -9)):
+        with subprocess.Popen(
+            [*AUTOPU, *arguments], stderr=-1, text=True, env=environment()
+        ) as fit:
+            next(line for line in fit.stderr if f"/{TRIALS} trials" in line)
+            before = finished_in(tmp_path)
+            while finished_in(tmp_path) == before:
+                time.sleep(0.01)
+            fit.send_signal(number)
+            assert "Traceback" not in fit.stderr.read()
+        assert fit.returncode == status
+        assert before < finished_in(tmp_path) < TRIALS
+    assert autopu(*arguments).returncode == 0
+    assert course(trials_in(tmp_path)) == course(trials_in(out))
+    assert (tmp_path / "shortlist.csv").read_bytes() == (out / "shortlist.csv").read_bytes()
+
+
+def test_resuming_with_other_data_and_settings_names_both_and_changes_nothing(out, tmp_path):
+    frame(rows=90, seed=1).to_csv(other := tmp_path / "other.csv", index=False)
+    before = {file.name: file.read_bytes() for file in out.glob("[ms]*[unv]")}, trials_in(out)
+    done = autopu(*fit_arguments(other, out, "--seed", 4))
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "seed (stored 3, given 4) and the data (feature values)" in done.stderr
+    assert before == ({f.name: f.read_bytes() for f in out.glob("[ms]*[unv]")}, trials_in(out))
+
+
+def test_help_loads_no_heavy_library():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *AUTOPU[1:], "--help"], capture_output=True, text=True
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in loaded
+    assert not loaded & {"numpy", "optuna", "pandas", "sklearn", "sqlalchemy", "numba"}

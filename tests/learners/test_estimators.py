@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import is_classifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from autopu_optuna import DFPUClassifier, InputError, SEMClassifier, TwoStepClassifier
+from tests.made_up import blobs, frame
+
+X, S, Y = blobs(gap=3.0)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [TwoStepClassifier(iteration_count_1a=3), TwoStepClassifier(spy_flag=True), SEMClassifier()],
+    ids=repr,
+)
+def test_finds_hidden_positives(estimator):
+    predicted = estimator.fit(X, S).predict(X) == 1
+    assert predicted[Y & (S == 0)].mean() > 0.5
+    assert predicted[~Y].mean() < 0.15
+
+
+@pytest.mark.parametrize("estimator", [SEMClassifier(), DFPUClassifier()], ids=repr)
+def test_a_baselines_reliable_negatives_are_unlabelled_true_negatives(estimator):
+    negatives = estimator.fit(X, S).reliable_negatives_
+    assert not S[negatives].any()
+    assert Y[negatives].mean() < 0.1
+
+
+def test_df_pu_takes_its_share_from_each_part():
+    negatives = DFPUClassifier(n_parts=2, negative_share=0.1).fit(X, S).reliable_negatives_
+    assert 10 <= len(negatives) <= 20
+
+
+@pytest.mark.parametrize(
+    "marks", [(1, -1), (True, False), (1, np.nan), ("yes", ""), ("yes", None), ("true", "false")]
+)
+def test_every_way_of_marking_gives_one_ranking(marks):
+    labels = pd.Series([marks[0] if label else marks[1] for label in S])
+    model = TwoStepClassifier(classifier_1a="lda", classifier_2="lda")
+    expected = model.fit(X, S).predict_proba(X)
+    np.testing.assert_array_equal(model.fit(X, labels).predict_proba(X), expected)
+
+
+def test_reordered_columns_change_nothing():
+    table = frame().drop(columns=["name", "known"])
+    model = TwoStepClassifier().fit(table, frame().known)
+    np.testing.assert_array_equal(
+        model.predict_proba(table.iloc[:, ::-1]), model.predict_proba(table)
+    )
+
+
+def test_works_in_a_pipeline_and_a_grid_search():
+    pipeline = make_pipeline(StandardScaler(), TwoStepClassifier())
+    grid = {"twostepclassifier__classifier_2": ["lda", "knn"]}
+    assert is_classifier(pipeline)
+    assert GridSearchCV(pipeline, grid, scoring="roc_auc", cv=3).fit(X, S).best_score_ > 0.8
+
+
+def test_the_reference_engine_agrees_where_classifiers_are_deterministic():
+    genes = {"classifier_1a": "lda", "classifier_2": "gaussian_nb", "spy_flag": True}
+    fast, stock = (TwoStepClassifier(**genes, engine=e).fit(X, S) for e in ("fast", "sklearn"))
+    np.testing.assert_allclose(fast.predict_proba(X), stock.predict_proba(X), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "bad", [{"threshold_1a": 2}, {"iteration_count_1a": 0}, {"classifier_1b": "xgboost"}]
+)
+def test_a_bad_argument_is_named(bad):
+    with pytest.raises(InputError, match=next(iter(bad))):
+        TwoStepClassifier(**bad).fit(X, S)
