@@ -102,7 +102,7 @@ def _fit_tree(
 ) -> Trees:
     limits = tree_limits(X.shape[1], max_features, min_samples_leaf, max_depth)
     data, weights = tree_presorted.presort(training_columns(X)), row_weights(weights, len(y))
-    data.sums[:] = np.column_stack([weights, weights * y, weights])
+    data.sums[:, 0], data.sums[:, 1] = weights, weights * y
     nodes = empty_nodes(2 * len(y))
     used = tree_presorted.grow_tree(data, limits, True, random_state(seed), nodes, 0)
     return join([(first_nodes(nodes, used), np.zeros(1, np.uint32))])

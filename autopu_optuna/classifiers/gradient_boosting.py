@@ -6,7 +6,7 @@ import numpy as np
 
 from autopu_optuna.classifiers import trees
 from autopu_optuna.classifiers.guards import require_positive
-from autopu_optuna.classifiers.kernels.tree_boosting import boost_gradients
+from autopu_optuna.classifiers.kernels.tree_boosting import boost_gradients, new_leaf_work
 from autopu_optuna.classifiers.kernels.tree_nodes import EPSILON, empty_nodes, random_state
 from autopu_optuna.classifiers.kernels.tree_presorted import presort
 from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
@@ -44,9 +44,9 @@ def _fit_fast(
     roots = np.empty(trees.at_least(1, "n_estimators", n_estimators), np.uint32)
     nodes = empty_nodes(len(roots) * 2 * min(len(y), 2 ** min(limits.max_depth, 32)))
     raw, in_bag = np.full(len(y), offset), max(1, int(subsample * len(y)))
-    rate, state = float(learning_rate), random_state(seed)
+    rate, state, work = float(learning_rate), random_state(seed), new_leaf_work(len(y))
     used = boost_gradients(
-        data, y.astype(float), weights, raw, limits, rate, in_bag, state, nodes, roots
+        data, y.astype(float), weights, raw, limits, rate, in_bag, state, work, nodes, roots
     )
     return trees.join([(trees.first_nodes(nodes, used), roots)], link="logistic", offset=offset)
 

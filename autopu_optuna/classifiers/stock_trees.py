@@ -19,7 +19,8 @@ from autopu_optuna.classifiers.trees import Trees, join, single_precision, train
 class _SinglePrecisionStock(Stock):
     def probability(self, X: Floats) -> Floats:
         # A value past single precision is past every threshold, which is no reason to refuse it.
-        return super().probability(single_precision(X))
+        with np.errstate(invalid="ignore"):  # scikit-learn's finiteness test sums the values.
+            return super().probability(single_precision(X))
 
 
 def fit_stock_trees(

@@ -1,5 +1,6 @@
 """Any fitted tree ensemble as plain arrays, and the input handling that tree learners share."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -131,7 +132,9 @@ def row_weights(weights: Floats | None, n_rows: int) -> Floats:
 
 def prior_log_odds(y: Flags, weights: Floats, margin: float) -> float:
     share = min(max(np.average(y, weights=weights), margin), 1 - margin)
-    return float(np.log(share / (1 - share)))
+    if 0.3 <= share <= 0.65:  # The ratio would lose digits near one half.
+        return math.log1p(2 * share - 1) - math.log1p(1 - 2 * share)
+    return math.log(share / (1 - share))
 
 
 def at_least(least: int, name: str, value: int) -> int:

@@ -31,7 +31,9 @@ def test_a_step_is_cut_at_its_midpoint():
 
 def test_equal_features_are_chosen_equally_often():
     steps = np.repeat([[0.0, 0.0], [1.0, 1.0]], 30, axis=0)
-    assert 0.35 < tree_predictions(steps, steps[:, 0], np.array([[0.0, 1.0]]), seed=0).mean() < 0.65
+    row = np.array([[0.0, 1.0]])
+    votes = [tree_predictions(steps, steps[:, 0], row, seed=seed) for seed in range(20)]
+    assert np.mean(votes) == pytest.approx(0.5, abs=0.05)
 
 
 @pytest.mark.parametrize("scale", [2.0**-900, 2.0**900])

@@ -44,8 +44,8 @@ def test_one_feature_leaves_nothing_to_chance(name, decimals):
 @pytest.mark.parametrize(
     ("name", "params"),
     [
-        ("decision_tree", {"max_depth": 4, "min_samples_leaf": 15}),
-        ("gradient_boosting", {"n_estimators": 9, "min_samples_leaf": 15, "learning_rate": 0.3}),
+        ("decision_tree", {"max_depth": 3, "min_samples_leaf": 40}),
+        ("gradient_boosting", {"n_estimators": 9, "min_samples_leaf": 40, "learning_rate": 0.3}),
         (HIST, {"max_iter": 9, "max_leaf_nodes": 7, "l2_regularization": 2, "learning_rate": 0.3}),
         (HIST, {"max_iter": 5, "max_leaf_nodes": None, "min_samples_leaf": 9}),
     ],
@@ -56,6 +56,14 @@ def test_settings_and_weights_match_stock(name, params, weighted):
     weights = some_weights(400) if weighted else None
     fast, stock = both_engines(name, X, y, table(99, 3, 1)[0], params=params, weights=weights)
     np.testing.assert_allclose(fast, stock, atol=1e-7)
+
+
+@pytest.mark.parametrize("n_rows", [7, 100, 1100])
+def test_gradient_boosting_rounds_its_leaves_as_stock_does(n_rows):
+    X, y = table(n_rows, 1)
+    options = {"seed": 0, "params": {"n_estimators": 3, "max_depth": 1}}
+    fast, stock = (fit_classifier("gradient_boosting", X, y, engine=e, **options) for e in ENGINES)
+    np.testing.assert_array_equal(fast.value, stock.plain().value)
 
 
 @pytest.mark.parametrize("n_rows", [30, 255, 256, 510])

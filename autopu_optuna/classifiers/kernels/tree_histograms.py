@@ -14,6 +14,7 @@ from autopu_optuna.classifiers.kernels.tree_lanes import (
     lane,
     load,
     lowest_bit,
+    prefetch,
     splat,
     store,
 )
@@ -105,22 +106,25 @@ def _tally(data: Binned, feature: int, rows: Array) -> Vector:
 
 @inlined
 def _histogram(data: Binned, feature: int, rows: Array, slot: int, parent: int) -> None:
-    """Fill a slot from rows, and take them out of slot `parent` unless that is -1."""
-    own, rest = data.pool[slot, feature], data.pool[max(parent, 0), feature]
-    store(data.maps[slot, feature], 0, _tally(data, feature, rows))
+    """Put rows in `slot` and take them out of slot `parent`. Either may be -1 for none."""
+    own, rest = data.pool[slot, feature], data.pool[parent, feature]
+    used = _tally(data, feature, rows)
+    if slot >= 0:
+        store(data.maps[slot, feature], 0, used)
     for word in range(4):
-        bits, emptied = data.maps[slot, feature, word], 0
+        bits, emptied = lane(used, word), 0
         while bits:
             at, bit = 4 * (64 * word + lowest_bit(bits)), bits & -bits
             bits &= bits - 1
             sums = load(data.tally, at)
             store(data.tally, at, splat(np.float64(0)))
-            store(own, at, sums)
+            if slot >= 0:
+                store(own, at, sums)
             if parent >= 0:
                 left_over = load(rest, at) - sums
                 store(rest, at, left_over)
                 emptied |= bit & -integer(lane(left_over, 2) < 1)
-        data.maps[max(parent, 0), feature, word] &= ~emptied
+        data.maps[parent, feature, word] &= ~emptied
 
 
 @inlined
@@ -137,6 +141,7 @@ def _scan(data: Binned, leaf: Any, feature: int, settings: Settings) -> None:
             bits &= bits - 1
             left_g, left_h = left_g + sums[level, 0], left_h + sums[level, 1]
             size += sums[level, 2]
+            prefetch(sums, 4 * (integer(level) + _BINS))  # The next feature's bins.
             if size < least:
                 continue
             if size > most:
@@ -230,7 +235,8 @@ def boost_once(
             continue
         rows = data.rows[other.start : other.end]
         small_can_split = len(rows) >= 2 * settings.min_leaf
-        other.slot, free_slot = free_slot, free_slot + small_can_split
+        other.slot = free_slot if small_can_split else -1
+        free_slot += small_can_split
         for feature in range(len(data.bins)):
             _histogram(data, feature, rows, other.slot, leaf.slot)
             for side in range(1 + small_can_split):

@@ -124,6 +124,20 @@ def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Ask for a cache line early. Unlike a load, this may lie past the array's end."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(array)(context, builder, args[0]).data
+        pointer = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, _INT32(0), _INT32(3), _INT32(1)])
+
+    return types.void(array, types.intp), generate
+
+
+@intrinsic
 def gather(typing: Any, matrix: Any, rows: Any, column: Any) -> Any:
     """`matrix[rows, column]` of a C-ordered matrix. With one dimension, `matrix[rows + column]`."""
     lanes = Lanes(matrix.dtype, rows.count)

@@ -15,6 +15,7 @@ from autopu_optuna.classifiers.kernels.tree_nodes import (
     integer,
     ix,
     kernel,
+    random_below,
     set_leaf,
     set_split,
 )
@@ -25,7 +26,7 @@ class Presorted(NamedTuple):
 
     `orders[0]` lists the rows in each feature's order and is never changed; the nodes of odd and
     even depth use the other two. Each row of `sums` is a weight, that weight times the target,
-    and that weight times the loss's curvature.
+    and two numbers for the caller's use.
     """
 
     columns: Array
@@ -44,7 +45,7 @@ def presort(columns: Array) -> Presorted:
     return Presorted(
         columns,
         orders,
-        sums=np.empty((n_rows, 3)),
+        sums=np.zeros((n_rows, 4)),
         features=np.arange(n_features),
         rows=np.arange(n_rows, dtype=np.uint32),
         goes_left=np.empty(n_rows, np.uint8),
@@ -125,14 +126,12 @@ def _distribute(source: Array, target: Array, goes_left: Array, span: Any, middl
 
 @inlined
 def _summarise(sums: Array, rows: Array) -> Any:
-    weight = total = curvature = squares = 0.0
+    weight = total = squares = 0.0
     for row in rows:
         weight += sums[row, 0]
         total += sums[row, 1]
-        curvature += sums[row, 2]
         squares += sums[row, 1] * (sums[row, 1] / sums[row, 0])
-    value = total / curvature if abs(curvature) >= 1e-150 * weight else 0.0
-    return weight, total, squares / weight, value
+    return weight, total, squares / weight, total / weight
 
 
 @inlined
@@ -146,7 +145,7 @@ def _push(stack: Array, top: int, entry: Any) -> int:
 def grow_tree(
     data: Presorted, limits: Limits, gini: bool, state: Array, nodes: Nodes, root: int
 ) -> int:
-    """Grow on the rows of positive weight, with Newton steps as leaves. Returns the next node."""
+    """Grow on the rows of positive weight, with means as leaves. Returns the next node."""
     n_rows, size, stack = len(data.sums), 0, data.stack
     for row in range(n_rows):
         data.goes_left[row] = data.sums[row, 0] > 0
@@ -158,9 +157,13 @@ def grow_tree(
         top -= 1
         node, start, end, depth = stack[top, 0], stack[top, 1], stack[top, 2], stack[top, 3]
         order, other = data.orders[stack[top, 4]], 1 + (depth & 1)
-        weight, total, square, value = _summarise(data.sums, order[0][start:end])
+        # Sum as scikit-learn does, a whole table in row order and a part in a random feature's.
+        rows = order[random_below(state, len(order))][start:end]
+        weight, total, square, value = _summarise(
+            data.sums, data.rows if len(rows) == n_rows else rows
+        )
         set_leaf(nodes, node, value)
-        pure = square - (total / weight) ** 2 <= EPSILON
+        pure = square - value * value <= EPSILON
         if pure or depth >= limits.max_depth or end - start < 2 * limits.min_leaf:
             continue
         summary = (weight, total, 1e-12 * square)

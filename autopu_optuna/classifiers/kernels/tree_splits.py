@@ -35,7 +35,7 @@ LOW = 0xFFFFFFFF
 # Gains are never negative, so these rank below any real one.
 CONSTANT = np.float32(-2)
 LEAF_TOO_SMALL = np.float32(-1)
-_PAIRWISE_ROWS = 32
+_PAIRWISE_ROWS = 128
 _DENSE_LEVELS_PER_ROW = 24
 
 
@@ -215,9 +215,9 @@ def best_split(
             break
         feature = draw_next(state, work.features, drawn, n_features)
         codes, levels = ranks.codes[ix(feature)], ranks.counts[ix(feature)]
-        if packable and len(rows) <= _PAIRWISE_ROWS and len(rows) ** 2 < 4 * levels:
+        if packable and len(rows) <= _PAIRWISE_ROWS and len(rows) ** 2 < 6 * levels:
             gain, code = _search_pairs(codes, rows, total, min_leaf, work)
-        elif packable and levels <= _DENSE_LEVELS_PER_ROW * max(len(rows), _PAIRWISE_ROWS):
+        elif packable and levels <= _DENSE_LEVELS_PER_ROW * len(rows):
             slots = ranks.slots[ix(feature)]
             gain, code = _search_dense(slots, levels, rows, total, min_leaf, work)
         else:
