@@ -30,7 +30,7 @@ tables = st.lists(
         st.none() | st.dates(date(1950, 1, 1), date(2050, 1, 1)),
         st.none() | st.just(2),
         st.booleans(),
-    ),
+    ).filter(lambda row: row != ("a b", None, None, None, None, False)),  # or is it a footnote?
     max_size=8,
 ).flatmap(lambda rows: st.permutations([*FIRST_ROWS, ("z", 2.0, 3, None, 2, False), *rows]))
 dialects = st.fixed_dictionaries(

@@ -63,6 +63,15 @@ def test_a_file_without_a_header_keeps_its_first_row(read):
     assert read(BODY, "4", id_column="1").values.tolist() == VALUES
 
 
+def test_words_that_recur_below_are_no_header(read):
+    assert read("red,yes\nblue,no\nred,no\nblue,yes\n", "2").labelled.sum() == 2
+
+
+def test_without_a_header_a_sparse_first_row_is_no_title(read):
+    dataset = read("My screen\ng0,,,\n" + BODY, "4", id_column="1")
+    assert dataset.ids == ("g0", "g1", "g2", "g3")
+
+
 def test_a_doubtful_header_is_asked_about(read):
     text = "0,1,2\n1,5,1\n2,7,0\n"
     with pytest.raises(InputError, match="--header 1"):

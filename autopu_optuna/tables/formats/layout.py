@@ -57,7 +57,7 @@ def find_layout(head: Sequence[Row], header: int | None, expected: Sequence[str]
     else:
         at = header - 1 if header else None
     if at is None:
-        first = next(a for a in used if a == wide[0] or not any(map(is_word, used[a])))
+        first = next(a for a in used if a == wide[0] or not _is_title(used[a], typical))
         width = max(len(head[a]) for a in used if a >= first)
         return Layout(None, first, width, sum(a < first for a in used))
     return Layout(list(head[at]), at + 1, len(head[at]), sum(a < at for a in used))
@@ -66,6 +66,13 @@ def find_layout(head: Sequence[Row], header: int | None, expected: Sequence[str]
 def _is_remark(row: Row, typical: int) -> bool:
     """A comment, unless it is as full as a row: numpy writes its header behind a #."""
     return row[0].startswith("# ") and filled(row) < typical
+
+
+def _is_title(row: Row, typical: int) -> bool:
+    """Without a header, only a lone phrase can be told from a sparse row of data."""
+    return _is_remark(row, typical) or (
+        filled(row) == 1 and is_word(row[0]) and " " in row[0].strip()
+    )
 
 
 def _row_with_names(head: Sequence[Row], expected: Sequence[str], first_wide: int) -> int | None:
@@ -99,7 +106,10 @@ def _row_above_data(used: dict[int, Row], wide: list[int]) -> int | None:
         return sum(is_word(used[at][column]) for column in numeric if column < len(used[at]))
 
     if not numeric:
-        return None if any(map(is_quantity, first)) else wide[0]
+        recurring = sum(
+            any(cell in row[at : at + 1] for row in body) for at, cell in enumerate(first)
+        )
+        return None if any(map(is_quantity, first)) or 2 * recurring >= len(first) else wide[0]
     above = []
     for at in wide:
         if 2 * words(at) <= len(numeric):
