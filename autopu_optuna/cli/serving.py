@@ -5,8 +5,9 @@ import logging
 import math
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import FrameType
 from typing import Annotated
 
 from typer import Option
@@ -14,17 +15,32 @@ from typer import Option
 from autopu_optuna.cli import display
 from autopu_optuna.cli.options import Storage, Workers
 from autopu_optuna.cli.wording import status_line
+from autopu_optuna.errors import InputError
 from autopu_optuna.search.settings import seconds
 
 
 @contextmanager
-def _until_terminated() -> Iterator[None]:
-    """SIGTERM is how a service is asked to stop, so it ends one with status 0."""
+def _until_terminated() -> Iterator[Callable[[], bool]]:
+    """SIGTERM is how a service is asked to stop, so it ends one with status 0.
+
+    Yields a test for it, because Python drops an exception that strikes inside a finaliser.
+    """
+    terminated = False
+
+    def terminate(number: int, frame: FrameType | None) -> None:
+        nonlocal terminated
+        terminated = True
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGTERM, terminate)
     try:
-        yield
-    except KeyboardInterrupt as interrupt:
-        if interrupt.args != (signal.SIGTERM,):
+        yield lambda: terminated
+    except (KeyboardInterrupt, ImportError):  # A compiled module turns the one into the other.
+        if not terminated:
             raise
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN if terminated else before)
+    if terminated:
         display.say("Stopped.")
 
 
@@ -41,9 +57,10 @@ def worker(
     """Run trials of the studies in a storage."""
     from autopu_optuna.service.runners import Pool, runner_count
 
-    lease = seconds("--lease", lease)
+    if seconds("--lease", lease) < 1:
+        raise InputError(f"--lease is {lease:g}: give at least 1 second")
     display.show_logs(logging.INFO)
-    with _until_terminated(), Pool(runner_count("--workers", workers)) as pool:
+    with _until_terminated() as terminated, Pool(runner_count("--workers", workers)) as pool:
         from autopu_optuna.service.database import Database
         from autopu_optuna.service.location import locate
         from autopu_optuna.service.study import Study
@@ -54,10 +71,11 @@ def worker(
         create = location.is_postgres and study is None
         with Database(location, create=create, patience=math.inf) as database:
             only = None if study is None else Study(database, study)
-            loop = Worker(database, pool, only, lease=lease)
-            pool.wait_until_warm()
+            if only:
+                only.check_versions()
+            pool.wait_until_warm()  # First, so that compiling uses none of a study's time budget.
             display.say(f"Working for {location}")
-            loop.run()
+            Worker(database, pool, only, lease=lease).run(terminated)
 
 
 def status(

@@ -3,11 +3,12 @@
 import base64
 import hmac
 import ipaddress
+import os
+import re
 import socket
 from collections.abc import Iterable
 from socketserver import ThreadingMixIn
 from typing import Any
-from urllib.parse import urlsplit
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -44,7 +45,7 @@ class Guard:
         host = environ.get("HTTP_HOST", "")
         if self._password is None:
             # A web page can point its own name at 127.0.0.1, but cannot hide that name.
-            if not is_loopback(host.rsplit(":", 1)[0].strip("[]")):
+            if not is_loopback(re.sub(r":\d+$", "", host).strip("[]")):
                 return "403 Forbidden", f"Set {PASSWORD_VARIABLE} to serve under another name."
         elif not self._knows_password(environ.get("HTTP_AUTHORIZATION", "")):
             return "401 Unauthorized", "Give the dashboard's password, with any user name."
@@ -52,7 +53,7 @@ class Guard:
             return None
         if not self._writable:
             return "403 Forbidden", "This dashboard is read-only. Start it with --writable."
-        if urlsplit(environ.get("HTTP_ORIGIN", f"//{host}")).netloc != host:
+        if environ.get("HTTP_ORIGIN", host).rpartition("://")[2] != host:
             return "403 Forbidden", "Another site may not change a study."
         return None
 
@@ -62,11 +63,12 @@ class Guard:
             credentials = base64.b64decode(header.removeprefix("Basic "), validate=True)
         except ValueError:
             return False
-        return hmac.compare_digest(credentials.partition(b":")[2], self._password.encode())
+        return hmac.compare_digest(credentials.partition(b":")[2], os.fsencode(self._password))
 
 
 class _Server(ThreadingMixIn, WSGIServer):
     daemon_threads = True
+    request_queue_size = 64
 
 
 class _IPv6Server(_Server):

@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 
 import sqlalchemy as sa
 from optuna.storages import RDBStorage
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from autopu_optuna.errors import AutoPUError, InputError
 from autopu_optuna.service import optuna_tables, own_tables
@@ -27,13 +27,19 @@ class Database:
         self.patience = patience
         self.backend = Postgres(location) if location.is_postgres else SQLite(location)
         self._connection: sa.Connection | None = None
+        self.last_outage = -math.inf  # When it ended, by `time.monotonic`.
         _check_file(location, create)
-        self._engine = sa.create_engine(
-            location.url,
-            connect_args=self.backend.connect_args(),
-            poolclass=sa.NullPool,
-            hide_parameters=True,
-        )
+        try:
+            self._engine = sa.create_engine(
+                location.url,
+                connect_args=self.backend.connect_args(),
+                poolclass=sa.NullPool,
+                hide_parameters=True,
+            )
+        except ArgumentError:
+            raise InputError(f"the host and port options of {location} cannot be read") from None
+        # A database in memory lives only while some connection to it does.
+        self._anchor = None if location.is_postgres or location.file else self._engine.connect()
         try:
             self._open(create)
         except BaseException:
@@ -49,6 +55,8 @@ class Database:
     def close(self) -> None:
         self._disconnect()
         self.backend.leave()
+        if self._anchor is not None:
+            self._anchor.close()
 
     def read(self, work: Callable[[sa.Connection], T]) -> T:
         return self._transact(work, write=False)
@@ -72,10 +80,9 @@ class Database:
 
     def _open(self, create: bool) -> None:
         try:
-            if not self._has_tables():
-                if not create:
-                    raise InputError(f"{self.location} holds no autopu study: submit one first")
-                self._create_tables()
+            if self.location.is_postgres:
+                self._connect()  # Once only: waiting would hide a wrong URL or password.
+            self._persist(lambda: self._prepare(create))
         except DBAPIError as error:
             cure = "check the URL, the password and the server"
             raise InputError(
@@ -83,6 +90,13 @@ class Database:
                 + (cure if self.location.is_postgres else "name a study's own SQLite file")
             ) from None
         self.read(optuna_tables.check_version)
+
+    def _prepare(self, create: bool) -> None:
+        if self._has_tables():
+            return
+        if not create:
+            raise InputError(f"{self.location} holds no autopu study: submit one first")
+        self._create_tables()
 
     def _has_tables(self) -> bool:
         connection = self._connect()
@@ -106,8 +120,12 @@ class Database:
     def _connect(self) -> sa.Connection:
         if self._connection is None:
             self._connection = self._engine.connect()
-            self.backend.configure(self._connection)
-            self._connection.commit()
+            try:
+                self.backend.configure(self._connection)
+                self._connection.commit()
+            except BaseException:
+                self._disconnect()
+                raise
         return self._connection
 
     def _disconnect(self) -> None:
@@ -122,27 +140,34 @@ class Database:
             with connection.begin():
                 self.backend.begin(connection, write=write)
                 return work(connection)
-        except BaseException:
-            if connection.invalidated:
+        except BaseException as error:
+            # A signal can strike anywhere, and leave the connection half in a transaction.
+            if connection.invalidated or not isinstance(error, Exception):
                 self._disconnect()
             raise
 
     def _transact(self, work: Callable[[sa.Connection], T], *, write: bool) -> T:
+        try:
+            return self._persist(lambda: self._attempt(work, write))
+        except DBAPIError as error:
+            raise AutoPUError(f"{self.location} failed: {_reason(error)}") from None
+
+    def _persist(self, action: Callable[[], T]) -> T:
         since, pause = math.inf, 0.05
         while True:
             try:
-                result = self._attempt(work, write)
+                result = action()
             except DBAPIError as error:
                 waited = time.monotonic() - since
                 if not self.backend.is_passing(error) or max(waited, 0) >= self.patience:
-                    raise AutoPUError(f"{self.location} failed: {_reason(error)}") from None
+                    raise
                 if since == math.inf:
                     since = time.monotonic()
                     log.warning("Waiting for %s: %s", self.location, _reason(error))
                 if self.location.is_postgres:
                     self._disconnect()
                 time.sleep(pause)
-                pause = min(2 * pause, 2.0)
+                pause, self.last_outage = min(2 * pause, 2.0), time.monotonic()
             else:
                 if since != math.inf:
                     log.warning("%s answers again", self.location)

@@ -68,9 +68,18 @@ def _parse(text: str) -> URL:
     if text.count("@") > 1 and not text.startswith("sqlite"):
         raise InputError("the storage URL has more than one @: write @ in a password as %40")
     try:
-        return make_url(text)
+        url = make_url(text)
     except (ArgumentError, ValueError):
-        raise InputError(f"the storage URL cannot be read: {_FORMS}") from None
+        url = None
+    if url is None or (url.drivername != "sqlite" and _is_garbled(url)):
+        raise InputError(f"the storage URL cannot be read: {_FORMS}")
+    return url
+
+
+def _is_garbled(url: URL) -> bool:
+    """Whether a slip, such as a third slash, put the password in a part that messages show."""
+    shown = " ".join([url.host or "", url.database or "", *url.query])
+    return bool(re.search("@|password=", shown, re.IGNORECASE))
 
 
 def _sqlite(path: Path) -> Location:

@@ -34,7 +34,9 @@ class Planner:
         self._study = study
         self._space = SPACES[study.settings.space]
         self._strategy = Strategy(study.settings)
-        self._mirror = quiet_study("mirror", self._strategy.sampler(self._strategy.batch(0)))
+        self._storage = optuna.storages.InMemoryStorage()
+        sampler = self._strategy.sampler(self._strategy.batch(0))
+        self._mirror = quiet_study("mirror", sampler, self._storage)
         self._history: list[StoredTrial] = []  # The finished trials before the first open one.
         self._mirrored = 0
         self._asked: list[tuple[optuna.Trial, dict[str, Any]]] = []
@@ -102,12 +104,23 @@ class Planner:
         for stored in self._history[self._mirrored : end]:
             self._first.setdefault(_identity(stored.params), stored.number)
             if trial := asked.get(stored.number):
-                for key, value in stored.attrs.items():
-                    trial.set_user_attr(key, value)
-                self._mirror.tell(trial, stored.value, stored.state)
+                self._tell(trial, stored)
             else:
                 self._mirror.add_trial(frozen(stored))
         self._mirrored, self._asked = end, []
+
+    def _tell(self, trial: optuna.Trial, stored: StoredTrial) -> None:
+        """Make a trial that was asked here equal to what any other planner reads back."""
+        study_id = self._storage.get_study_id_from_name(self._mirror.study_name)
+        trial_id = self._storage.get_trial_id_from_study_id_trial_number(study_id, trial.number)
+        for name, value in trial.params.items():
+            if value != stored.params[name]:  # The space rounded it, and TPE would notice.
+                distribution = stored.distributions[name]
+                internal = distribution.to_internal_repr(stored.params[name])
+                self._storage.set_trial_param(trial_id, name, internal, distribution)
+        for key, value in stored.attrs.items():
+            trial.set_user_attr(key, value)
+        self._mirror.tell(trial, stored.value, stored.state)
 
     def _plan(self, numbers: range) -> list[StoredTrial]:
         # A batch that the budget cut short was asked whole, so its tail is at hand.

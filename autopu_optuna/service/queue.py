@@ -4,7 +4,7 @@ A study is unfinished exactly while it has rows here. Every piece of work is a p
 work done twice is harmless: the first result stands.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -83,7 +83,9 @@ def add(connection: sa.Connection, study: Study, trials: Iterable[StoredTrial]) 
 def drop(connection: sa.Connection, study: Study, start: int = PLAN) -> None:
     """Withdraw the study's work from number `start` on. Those trials are left waiting."""
     rows = (queue.c.study_id == study.id, queue.c.number >= start)
-    for row in connection.execute(sa.select(queue).where(*rows).with_for_update()).all():
+    for row in connection.execute(
+        sa.select(queue).where(*rows).order_by(queue.c.number).with_for_update()
+    ).all():
         if row.worker is not None and row.number != PLAN:
             optuna_tables.reset_trial(connection, row.trial_id)
     connection.execute(queue.delete().where(*rows))
@@ -140,24 +142,48 @@ def retry(connection: sa.Connection, held: Claim, reason: str, *, lost: bool = F
         finish(connection, held, None, {"abandoned": f"{reason}, in each of {limit} attempts"})
 
 
+def _claimed(connection: sa.Connection) -> Sequence[sa.Row[Any]]:
+    query = sa.select(queue).where(queue.c.worker.is_not(None))
+    return connection.execute(query.order_by(queue.c.study_id, queue.c.number)).all()
+
+
+def _try_to_lock(connection: sa.Connection, row: sa.Row[Any]) -> bool:
+    """Fails on a row that has changed or is locked, so nobody waits for a frozen worker."""
+    unchanged = _claim_of(row, row.worker).row | {"worker": row.worker, "expires": row.expires}
+    query = sa.select(queue.c.number).filter_by(**unchanged)
+    return connection.scalar(query.with_for_update(skip_locked=True)) is not None
+
+
+def is_served(connection: sa.Connection, study: Study) -> bool:
+    """Whether some worker has a lease on the study's work that has not run out."""
+    now = study.database.backend.now(connection)
+    return any(row.study_id == study.id and row.expires >= now for row in _claimed(connection))
+
+
 def renew_and_reap(
-    connection: sa.Connection, backend: Backend, held: Collection[Claim], lease: float
-) -> None:
-    """Extend this worker's leases, and free the work of dead, frozen and cut-off workers."""
+    connection: sa.Connection,
+    backend: Backend,
+    held: Collection[Claim],
+    lease: float,
+    *,
+    reap: bool = True,
+) -> list[Claim]:
+    """Extend this worker's leases. Frees and returns the work of dead and silent workers."""
     me, now = backend.appear(connection), backend.now(connection)
     present: dict[int, bool] = {}
-    for row in connection.execute(sa.select(queue).where(queue.c.worker.is_not(None))).all():
+    reaped = []
+    for row in _claimed(connection):
         taken = _claim_of(row, row.worker)
         if taken in held:
-            if row.expires - now < 0.75 * lease:
-                change = queue.update().filter_by(**taken.row, worker=me)
-                connection.execute(change, {"expires": now + lease})
-            continue
-        if row.worker not in present:
-            # A row in this worker's name that it does not hold: the claim's answer was lost.
-            present[row.worker] = row.worker != me and backend.is_present(connection, row.worker)
-        if row.expires < now or not present[row.worker]:
-            # Skipping a locked row keeps this worker from waiting on a frozen one.
-            same = sa.select(queue.c.number).filter_by(**taken.row, expires=row.expires)
-            if connection.scalar(same.with_for_update(skip_locked=True)) is not None:
+            if row.expires - now < 0.75 * lease and _try_to_lock(connection, row):
+                connection.execute(queue.update().filter_by(**taken.row), {"expires": now + lease})
+        elif reap:
+            if row.worker not in present:
+                # A row in this worker's name that it does not hold: the claim's answer was lost.
+                present[row.worker] = row.worker != me and backend.is_present(
+                    connection, row.worker
+                )
+            if (row.expires < now or not present[row.worker]) and _try_to_lock(connection, row):
                 retry(connection, taken, "its worker died or stopped answering", lost=True)
+                reaped.append(taken)
+    return reaped

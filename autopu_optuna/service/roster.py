@@ -1,12 +1,14 @@
 """The studies that a worker serves, kept in step with the storage."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
 
-from autopu_optuna.errors import InputError
+from autopu_optuna.errors import AutoPUError, InputError
 from autopu_optuna.service import environment, queue
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.planner import Planner
@@ -86,6 +88,19 @@ class Roster:
             for study_id, (name, key) in unfinished.items():
                 if study_id not in self.studies and key not in self._refused:
                     self._admit(name, key)
+
+    @contextmanager
+    def isolating(self, served: Served) -> Iterator[None]:
+        """A study that cannot be planned or loaded must not stop the worker's other studies."""
+        try:
+            yield
+        except Exception as error:
+            if self._only is not None:
+                raise
+            is_bug = not isinstance(error, AutoPUError)
+            log.error("Refusing study %r: %s", served.study.name, error, exc_info=is_bug)
+            self._refused.add(served.study.key)
+            del self.studies[served.study.id]
 
     def _admit(self, name: str, key: str) -> None:
         try:

@@ -20,6 +20,7 @@ from autopu_optuna.service import child, jobs
 _ONE_THREAD = ("OMP", "OPENBLAS", "MKL", "BLIS")
 _IDLE_SECONDS = 60
 _MAX_RUNNERS = 256
+_MAX_FAILED_STARTS = 3
 
 
 def runner_count(name: str, value: object) -> int:
@@ -39,7 +40,7 @@ class JobFailed(AutoPUError):
 
 
 class Runner:
-    def __init__(self, offset: float = 0.0) -> None:
+    def __init__(self, warm_up: Callable[[float], float], offset: float = 0.0) -> None:
         environment = os.environ | {f"{name}_NUM_THREADS": "1" for name in _ONE_THREAD}
         environment["VECLIB_MAXIMUM_THREADS"] = "1"
         environment["PYTHONPATH"] = os.pathsep.join(os.path.abspath(path) for path in sys.path)
@@ -53,7 +54,7 @@ class Runner:
         self._jobs: queue.SimpleQueue[tuple[Future[Any], Any] | None] = queue.SimpleQueue()
         threading.Thread(target=self._relay, daemon=True).start()
         self.problem_key: str | None = None
-        self.warm: Future[float] = self.call(jobs.warm_up, offset)
+        self.warm: Future[float] = self.call(warm_up, offset)
 
     @property
     def is_idle(self) -> bool:
@@ -125,21 +126,26 @@ class _Spares:
                 runner.kill()
 
 
-_spares: dict[int, _Spares] = {}  # By process id, so that a fork leaves its parent's alone.
+# By warm-up, and by process id so that a fork leaves its parent's alone.
+_spares: dict[tuple[int, object], _Spares] = {}
 
 
 class Pool:
     """Runners that start at once, and load their kernels while the caller reads its input."""
 
-    def __init__(self, size: int, *, cold: bool = False) -> None:
+    def __init__(
+        self, size: int, *, cold: bool = False, warm_up: Callable[[float], float] = jobs.warm_up
+    ) -> None:
         """With `cold`, reused runners forget what earlier searches computed."""
-        self._spares = _spares.setdefault(os.getpid(), _Spares())
+        self._warm_up = warm_up
+        self._failed_starts = 0
+        self._spares = _spares.setdefault((os.getpid(), warm_up), _Spares())
         self.runners: list[Runner] = []
         self._new: list[Runner] = []
         for index in range(size):
             runner = self._spares.take()
             if runner is None:
-                self._new.append(runner := Runner(index / size))
+                self._new.append(runner := Runner(warm_up, index / size))
             elif cold:
                 runner.problem_key = None
                 runner.call(jobs.forget).result()
@@ -169,4 +175,8 @@ class Pool:
 
     def replace(self, runner: Runner) -> None:
         runner.kill()
-        self.runners[self.runners.index(runner)] = Runner()
+        error = runner.warm.exception()
+        self._failed_starts = self._failed_starts + 1 if error else 0
+        if self._failed_starts >= _MAX_FAILED_STARTS * len(self.runners):
+            raise AutoPUError(f"a worker could not start: {error}")
+        self.runners[self.runners.index(runner)] = Runner(self._warm_up)

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from optuna.trial import TrialState
 
-from autopu_optuna.service import optuna_tables
+from autopu_optuna.service import optuna_tables, queue
 from autopu_optuna.service.study import Limits, Study
 
 
@@ -19,10 +19,10 @@ class Progress:
 
 def progress(study: Study) -> Progress:
     def read(connection: sa.Connection) -> Progress:
-        counts = optuna_tables.count_trials(connection, study.id)
+        budget = study.limits(connection).trials
         best = optuna_tables.best_trials(connection, study.id, 1)
-        finished = sum(count for state, count in counts.items() if state.is_finished())
-        return Progress(finished, study.limits(connection).trials, best[0].value if best else None)
+        finished = optuna_tables.count_finished(connection, study.id, budget)
+        return Progress(finished, budget, best[0].value if best else None)
 
     return study.database.read(read)
 
@@ -37,12 +37,12 @@ def _describe(connection: sa.Connection, study: Study) -> dict[str, Any]:
     limits = Limits(**record["limits"])
     counts = optuna_tables.count_trials(connection, study.id)
     best = optuna_tables.best_trials(connection, study.id, 1)
-    if sum(count for state, count in counts.items() if state.is_finished()) >= limits.trials:
+    if optuna_tables.count_finished(connection, study.id, limits.trials) == limits.trials:
         state = "finished"
     elif limits.deadline is not None and study.database.backend.now(connection) >= limits.deadline:
         state = "out of time"
     else:
-        state = "running" if counts[TrialState.RUNNING] else "waiting"
+        state = "running" if queue.is_served(connection, study) else "waiting"
     exemptions = []
     if abandoned := optuna_tables.trials_with(connection, study.id, "abandoned"):
         exemptions.append(f"trials timed out or were abandoned: {abandoned[:10]}")

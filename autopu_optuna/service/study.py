@@ -52,7 +52,9 @@ class Study:
     def __init__(self, database: Database, name: str) -> None:
         self.database = database
         self.name = name
-        study_id = database.read(lambda connection: optuna_tables.find_study(connection, name))
+        study_id = None
+        if name.isprintable():  # No study has another name, and the drivers reject some.
+            study_id = database.read(lambda connection: optuna_tables.find_study(connection, name))
         if study_id is None:
             known = ", ".join(map(repr, study_names(database)[:20])) or "none"
             raise InputError(f"{database.location} has no study {name!r}; its studies: {known}")
@@ -178,11 +180,17 @@ def frozen(trial: StoredTrial) -> optuna.trial.FrozenTrial:
     return result
 
 
-def quiet_study(name: str, sampler: optuna.samplers.BaseSampler) -> optuna.Study:
+def quiet_study(
+    name: str,
+    sampler: optuna.samplers.BaseSampler,
+    storage: optuna.storages.InMemoryStorage | None = None,
+) -> optuna.Study:
     """An in-memory study, without the line that Optuna logs for each new one."""
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))
     try:
-        return optuna.create_study(study_name=name, sampler=sampler, direction="maximize")
+        return optuna.create_study(
+            storage=storage, study_name=name, sampler=sampler, direction="maximize"
+        )
     finally:
         optuna.logging.set_verbosity(verbosity)

@@ -1,10 +1,12 @@
 """The one loop that runs studies: claim work, run it in a child process, record the result."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -17,13 +19,14 @@ from autopu_optuna.service.database import Database
 from autopu_optuna.service.queue import Claim
 from autopu_optuna.service.roster import Roster, Served
 from autopu_optuna.service.runners import JobFailed, Pool, Runner, RunnerDied
-from autopu_optuna.service.study import Study, StudyGone
+from autopu_optuna.service.study import Study
 
 log = logging.getLogger(__name__)
 
 DEFAULT_LEASE = 30.0
 _UPKEEP_SECONDS = 1.0
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.2
+_GRACE_SECONDS = 5.0  # After an outage, the other workers get this long to reconnect.
 _MAX_NEWS = 2_000  # Memo entries that may wait for one busy runner.
 
 
@@ -53,7 +56,7 @@ class Worker:
         self._lease = lease
         self._objective = objective
         self._running: dict[Runner, _Running] = {}
-        self._planning: Claim | None = None
+        self._in_hand: Claim | None = None  # Claimed, and not yet given to a runner.
         self._news: dict[Runner, dict[bytes, Scored]] = {}
         self._next_upkeep = 0.0
 
@@ -74,9 +77,9 @@ class Worker:
 
     def _upkeep(self) -> None:
         self._next_upkeep = time.monotonic() + min(_UPKEEP_SECONDS, self._lease / 4)
-        held = {running.claim for running in self._running.values()}
-        backend = self._database.backend
-        self._database.write(lambda c: queue.renew_and_reap(c, backend, held, self._lease))
+        for lost in self._database.write(self._renew_and_reap):
+            if lost.number != queue.PLAN and (served := self._roster.studies.get(lost.study_id)):
+                log.warning("Trial %d of %r lost its worker", lost.number, served.study.name)
         self._roster.refresh()
         for runner, running in list(self._running.items()):
             timeout = running.served.trial_timeout
@@ -84,8 +87,14 @@ class Worker:
                 continue
             if self._roster.studies.get(running.claim.study_id) is not running.served:
                 self._stop(runner)
+                self._database.write(partial(queue.release, held=running.claim))
             elif time.monotonic() - running.started > timeout:
                 self._retry(runner, f"it ran for longer than the trial timeout of {timeout:g} s")
+
+    def _renew_and_reap(self, connection: sa.Connection) -> list[Claim]:
+        database, held = self._database, {running.claim for running in self._running.values()}
+        reap = time.monotonic() - database.last_outage > min(_GRACE_SECONDS, self._lease)
+        return queue.renew_and_reap(connection, database.backend, held, self._lease, reap=reap)
 
     def _claim_work(self) -> bool:
         """Take one piece of work, if there is any and a runner is free."""
@@ -97,13 +106,14 @@ class Worker:
         if claim is None:
             return False
         served = studies[claim.study_id]
-        if claim.study_key != served.study.key:  # A new study has taken a deleted one's id.
+        self._in_hand, goes_on = claim, False
+        if claim.study_key == served.study.key:  # Else a new study has taken a deleted one's id.
+            with self._roster.isolating(served):
+                goes_on = self._take_up(runner, served, claim)
+        if not goes_on:
             self._database.write(lambda connection: queue.release(connection, claim))
             self._roster.refresh()
-        elif claim.number == queue.PLAN:
-            self._plan(served, claim)
-        else:
-            self._start(runner, served, claim)
+        self._in_hand = None
         return True
 
     def _free_runner(self) -> Runner | None:
@@ -116,22 +126,16 @@ class Worker:
             self._stop(runner)  # It died between trials, which is no trial's fault.
         return None
 
-    def _plan(self, served: Served, claim: Claim) -> None:
-        self._planning = claim
-        try:
-            ended = served.planner.advance(claim)
-        except StudyGone:
-            ended = True
-        self._planning = None
-        if ended:
-            self._roster.refresh()
-
-    def _start(self, runner: Runner, served: Served, claim: Claim) -> None:
+    def _take_up(self, runner: Runner, served: Served, claim: Claim) -> bool:
+        """Plan a batch or start a trial. Returns whether the study goes on."""
+        if claim.number == queue.PLAN:
+            return not served.planner.advance(claim)
         parts = None if runner.problem_key == served.study.key else served.problem_parts
         runner.problem_key = served.study.key
         news = self._news.pop(runner, {})
         result = runner.call(jobs.run_trial, self._objective, claim.params, parts, news)
         self._running[runner] = _Running(claim, served, result, time.monotonic())
+        return True
 
     def _collect(self, timeout: float) -> bool:
         if not self._running:
@@ -156,6 +160,8 @@ class Worker:
             outcome = (None, {"error": str(bug).strip().splitlines()[-1]})
         else:
             outcome = (evaluation.value, evaluation.attrs, evaluation.scores)
+            if not math.isfinite(evaluation.value):
+                outcome = (None, {"error": f"its score was {evaluation.value}"})
             self._share(news, runner)
         self._database.write(lambda connection: queue.finish(connection, running.claim, *outcome))
         del self._running[runner]
@@ -182,7 +188,7 @@ class Worker:
 
     def _hand_back(self) -> None:
         claims = [running.claim for running in self._running.values()]
-        claims += [self._planning] if self._planning else []
+        claims += [self._in_hand] if self._in_hand else []
         for runner in self._running:
             runner.kill()
         self._running.clear()

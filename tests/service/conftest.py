@@ -1,0 +1,69 @@
+import os
+import shutil
+
+import pytest
+
+from tests.browser import browser_page, chromium
+from tests.postgres import Postgres, programs
+
+
+def need(found, what):
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+    return found
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    need(programs(), "PostgreSQL's server (initdb, in `pg_config --bindir`)")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    return postgres.new_database()
+
+
+@pytest.fixture
+def sqlite_url(tmp_path):
+    return str(tmp_path / "a {b} 100%41?#")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def url(request):
+    return request.getfixturevalue(f"{request.param}_url")
+
+
+@pytest.fixture(scope="module")
+def page():
+    need(chromium(), "Chromium")
+    with browser_page() as (opened, errors):
+        yield opened
+    assert not errors
+
+
+@pytest.fixture(scope="session")
+def compose():
+    return need(shutil.which("docker-compose"), "docker-compose")
+
+
+class Gate:
+    """Holds the `logged` objective's trials until it opens, and counts their evaluations."""
+
+    def __init__(self, folder):
+        self.log, self._hold = folder / "evaluations", folder / "hold"
+        self.log.touch()
+        self._hold.touch()
+
+    def open(self):
+        self._hold.unlink(missing_ok=True)
+
+    def evaluations(self):
+        return self.log.read_text().splitlines()
+
+
+@pytest.fixture
+def gate(tmp_path):
+    yield (made := Gate(tmp_path))
+    made.open()

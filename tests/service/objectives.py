@@ -1,0 +1,52 @@
+"""Cheap stand-ins for the real objective. Runners import this module, so it stays light."""
+
+import os
+import signal
+import time
+import zlib
+from pathlib import Path
+from types import SimpleNamespace
+
+
+def no_warm_up(offset):
+    return 0.0
+
+
+def deadly_warm_up(offset):
+    os._exit(3)
+
+
+def _evaluation(value):
+    return SimpleNamespace(value=value, attrs={"recall": value / 2, "folds": [value]}, scores=None)
+
+
+def cheap(problem, params):
+    """Uses all of a double's digits, so that a storage which rounds is found out."""
+    return _evaluation(zlib.crc32(repr(sorted(params.items())).encode()) / (2**32 + 1))
+
+
+def sleepy(seconds, problem, params):
+    time.sleep(seconds)
+    return cheap(problem, params)
+
+
+def logged(log, problem, params):
+    """Adds a line to `log`, then waits for as long as a file `hold` lies beside it."""
+    with open(log, "a") as lines:
+        lines.write(f"{sorted(params.items())}\n")
+    while Path(log).with_name("hold").exists():
+        time.sleep(0.01)
+    return cheap(problem, params)
+
+
+def faulty(fault, victim, problem, params):
+    """`victim` is the configuration that meets the fault, or None for all."""
+    if victim not in (params, None):
+        return cheap(problem, params)
+    if fault == "crash":
+        os.kill(os.getpid(), signal.SIGKILL)
+    if fault == "hang":
+        time.sleep(600)
+    if fault == "nan":
+        return _evaluation(float("nan"))
+    raise ZeroDivisionError("a bug")

@@ -1,0 +1,81 @@
+from functools import partial
+
+import pytest
+
+from autopu_optuna.errors import InputError
+from autopu_optuna.service.dashboard import check_exposure
+from tests.service.harness import dashboard, fetch, submit, trials, wait_for, work, working
+from tests.service.objectives import logged
+
+
+@pytest.fixture
+def stored(sqlite_url):
+    submit(sqlite_url)
+    return sqlite_url
+
+
+def test_a_visitor_can_read_and_change_nothing(url):
+    submit(url)
+    with dashboard(url) as address:
+        for method, path in [("DELETE", "1"), ("POST", "1/rename"), ("PUT", "1/note")]:
+            assert fetch(f"{address}/api/studies/{path}", method)[0] == 403
+        assert fetch(f"{address}/api/studies/1")[1]["name"] == "s"
+
+
+def test_a_writable_dashboard_obeys_only_its_own_page(stored):
+    with dashboard(stored, writable=True) as address:
+        study = f"{address}/api/studies/1"
+        assert fetch(study, "DELETE", Origin="http://other.invalid")[0] == 403
+        assert fetch(study, "DELETE", Origin=address)[0] == 204
+        assert fetch(f"{address}/api/studies")[1] == {"study_summaries": []}
+
+
+def test_a_password_guards_every_page(stored):
+    with dashboard(stored, "pä:ss") as address:
+        for path in ("/dashboard", "/api/studies"):
+            assert fetch(address + path)[0] == 401
+            assert fetch(address + path, password="pä")[0] == 401
+            assert fetch(address + path, Authorization="Basic ü")[0] == 401
+            assert fetch(address + path, password="pä:ss")[0] == 200
+
+
+def test_without_a_password_only_loopback_names_are_served(stored):
+    expected = {"localhost:80": 200, "[::1]": 200, "[::1]:80": 200, "other.invalid": 403}
+    with dashboard(stored) as address:
+        assert {h: fetch(f"{address}/api/studies", Host=h)[0] for h in expected} == expected
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "other.invalid"])
+@pytest.mark.parametrize("password", [None, ""])
+def test_any_other_address_demands_a_password(host, password):
+    with pytest.raises(InputError, match="AUTOPU_DASHBOARD_PASSWORD"):
+        check_exposure(host, password)
+
+
+def test_a_browser_follows_a_live_study(page, postgres_url, gate):
+    submit(postgres_url, trials=6)
+    with working(postgres_url, objective=partial(logged, gate.log)), dashboard(postgres_url) as at:
+        wait_for(gate.evaluations)
+        page.goto(f"{at}/dashboard/studies/1/trialTable")
+        page.get_by_role("cell", name="Running").wait_for()
+        assert page.get_by_role("cell", name="Waiting").count() == 5
+        gate.open()
+        page.get_by_role("cell", name="Complete").nth(5).wait_for()
+        page.goto("about:blank")
+
+
+def test_a_browser_shows_a_finished_conditional_study_with_its_note_and_sorts_it(page, sqlite_url):
+    submit(sqlite_url, preset="ga-2")
+    work(sqlite_url)
+    stored = trials(sqlite_url)
+    assert len({frozenset(trial.params) for trial in stored}) > 1
+    with dashboard(sqlite_url) as address:
+        page.goto(f"{address}/dashboard/studies/1/note")
+        page.get_by_role("heading", name="Positive-unlabelled search").wait_for()
+        page.goto(f"{address}/dashboard/studies/1/trialTable")
+        page.get_by_role("columnheader").get_by_text("recall").click()
+        shown = [int(n) for n in page.locator("tbody tr td:first-child").all_inner_texts()]
+        page.goto("about:blank")
+    recalls = [stored[number].attrs["recall"] for number in shown]
+    assert len(recalls) == 12
+    assert recalls in (sorted(recalls), sorted(recalls, reverse=True))
