@@ -35,11 +35,19 @@ def evaluate(
     timed: Annotated[
         bool, Option("--timed", help="Share no fit cache, and run again the rows that did.")
     ] = False,
+    published: Annotated[
+        list[Path] | None, Option(metavar="CSV", help="Figures to show beside ours. Repeatable.")
+    ] = None,
+    report_only: Annotated[
+        bool, Option("--report-only", help="Run nothing: report the results so far.")
+    ] = False,
     tpot_python: Annotated[str | None, _python_of("tpot")] = None,
     pulearn_python: Annotated[str | None, _python_of("pulearn")] = None,
 ) -> None:
     """Compare methods on labelled tables with positives hidden. Run it again to resume."""
     from autopu_optuna.evaluation.experiment import read_experiment
+    from autopu_optuna.evaluation.published import Published
+    from autopu_optuna.evaluation.report import Report
     from autopu_optuna.evaluation.running import Means, Run
     from autopu_optuna.service.location import locate
     from autopu_optuna.service.runners import runner_count
@@ -51,7 +59,11 @@ def evaluate(
         timed,
         {"tpot": tpot_python, "pulearn": pulearn_python},
     )
-    failed = Run(experiment, means, display.say).finish()
-    display.result([f"Results: {experiment.results}"])
+    figures = Published(published or ())
+    failed = 0 if report_only else Run(experiment, means, display.say).finish()
+    report = Report.of(experiment, figures)
+    # The report of a selection must not replace that of the whole experiment.
+    written = report.write(experiment.name + (".part" if method or skip or dataset else ""))
+    display.result([*report.headlines(), *(f"Wrote {path}" for path in written)])
     if failed:
-        raise AutoPUError(f"{failed} rows failed: see the error column of {experiment.results}")
+        raise AutoPUError(f"{failed} of the rows failed: the report says why")

@@ -9,6 +9,9 @@ from autopu_optuna.evaluation.experiment import Experiment, Method
 from autopu_optuna.evaluation.splits import check_splittable
 from autopu_optuna.tables import Dataset
 
+# Raise it whenever the folds, the hidden positives or the seeds are drawn differently.
+_PROTOCOL = 1
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -24,7 +27,7 @@ class Fold:
 
     def key(self, method: Method) -> str:
         place = (self.hidden, self.hiding, self.seed, self.fold, self.folds)
-        return content_key(self.table, method.key, *place)
+        return content_key(_PROTOCOL, self.table, method.key, *place)
 
     def __str__(self) -> str:
         return (

@@ -108,7 +108,8 @@ class Run:
                     continue
                 row = {"key": key, "method": method.name, "definition": method.key, **asdict(fold)}
                 try:
-                    answer = self._answer(method, rows.task(table, fold.seed), key, searched)
+                    task = rows.task(table, fold.seed, fold.fold)
+                    answer = self._answer(method, task, key, searched)
                     row |= measures(table, rows, answer)
                 except Exception as error:  # noqa: BLE001 - recorded, reported and run again
                     row["error"] = f"{type(error).__name__}: {error}"[:_ERROR_CHARACTERS]

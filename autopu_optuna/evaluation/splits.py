@@ -50,10 +50,13 @@ class Split:
     test: Indices
     labelled: NDArray[np.bool_]
 
-    def task(self, table: Dataset, seed: int) -> Task:
+    def task(self, table: Dataset, seed: int, fold: int) -> Task:
         # The reader's remarks were made with the true classes in view, so they stay behind.
         observed = replace(table.take(self.training), labelled=self.labelled, notes=(), warnings=())
-        return Task(observed, table.values[self.test], seed)
+        # With one seed for all, every search would start from the same random genomes, and the
+        # winning genes would show that seed's luck.
+        own = np.random.SeedSequence([seed, fold, *table.values.shape]).generate_state(1)[0]
+        return Task(observed, table.values[self.test], int(own) // 2)
 
 
 def _at_random(training: Dataset, rng: np.random.Generator) -> Indices:

@@ -1,0 +1,89 @@
+"""An experiment's report: one HTML file with everything, and its own tables in Markdown."""
+
+import re
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Template
+from plotly.offline import get_plotlyjs
+
+from autopu_optuna.evaluation import summaries
+from autopu_optuna.evaluation.cells import Scenario, scenarios
+from autopu_optuna.evaluation.experiment import Experiment
+from autopu_optuna.evaluation.plots import plots
+from autopu_optuna.evaluation.published import Published
+from autopu_optuna.evaluation.summaries import Table
+from autopu_optuna.tables import atomic_path
+
+# An underscore inside a word is plain text.
+_MARKUP = re.compile(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])")
+
+
+@dataclass(frozen=True)
+class Report:
+    experiment: Experiment
+    scenarios: list[Scenario]
+    published: Published
+
+    @classmethod
+    def of(cls, experiment: Experiment, published: Published) -> "Report":
+        return cls(experiment, scenarios(experiment), published)
+
+    def write(self, name: str) -> list[Path]:
+        """Beside the results file."""
+        folder = self.experiment.results.parent
+        texts = {folder / f"{name}.md": self.markdown(), folder / f"{name}.html": self.html()}
+        for path, text in texts.items():
+            with atomic_path(path) as temporary:
+                temporary.write_text(text, encoding="utf-8")
+        return list(texts)
+
+    def html(self) -> str:
+        source = files("autopu_optuna.evaluation").joinpath("report.html.jinja").read_text("utf-8")
+        sections = [
+            (s.title, summaries.tables(s, self.published), plots(s)) for s in self.scenarios
+        ]
+        return Template(source, autoescape=True).render(
+            title=self.experiment.title, setup=self._setup, sections=sections, plotly=get_plotlyjs()
+        )
+
+    def markdown(self) -> str:
+        """Without the published figures, which are not ours to pass on, so it can be committed."""
+        blocks = [f"# {_literal(self.experiment.title)}", self._setup]
+        for scenario in self.scenarios:
+            tables = [_markdown(table) for table in summaries.tables(scenario, Published())]
+            blocks += [f"## {_literal(scenario.title)}", *(tables or ["Not run."])]
+        return "\n\n".join(blocks) + "\n"
+
+    def headlines(self) -> list[str]:
+        """The main tables, for a terminal."""
+        lines = []
+        for scenario in self.scenarios:
+            tables = [summaries.means(scenario), summaries.ranks(scenario)]
+            if tables[0].rows:
+                lines += [scenario.title, ""]
+                tables.append(summaries.against_published(scenario, self.published))
+                lines += [line for table in tables if table.rows for line in _aligned(table)]
+        return lines
+
+    @property
+    def _setup(self) -> str:
+        seeds = ", ".join(map(str, self.experiment.seeds))
+        return f"Scored against the true classes of {self.experiment.folds} folds. Seeds: {seeds}."
+
+
+def _literal(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def _markdown(table: Table) -> str:
+    rows = [table.header, ["---"] * len(table.header), *table.rows]
+    lines = [f"| {' | '.join(map(_literal, row))} |" for row in rows]
+    return "\n".join([f"### {table.title}", "", table.note, "", *lines])
+
+
+def _aligned(table: Table) -> list[str]:
+    rows = [table.header, *table.rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [*("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), table.note, ""]
