@@ -19,11 +19,17 @@ def status_line(status: dict[str, Any]) -> str:
 
 
 def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
+    from autopu_optuna.results.answer import answer
+
     best, objective = summary["best"], _OBJECTIVES[summary["settings"]["objective"]]
     failed = f" ({summary['failed_trials']} failed)" if summary["failed_trials"] else ""
     yield f"Ran {summary['trials']} of {summary['trial_budget']} trials{failed}."
     yield f"Best: trial {best['trial']}, scoring {best['score']:.4f} ({objective})."
     if len(summary["members"]) == 1:
         yield "  " + ", ".join(f"{name}={value}" for name, value in best["params"].items())
+    else:
+        yield f"The model blends {len(summary['members'])} learners."
+    if "top" in summary:
+        yield from answer(summary)
     yield from summary["limits"]
     yield from (f"A rerun may differ: {reason}." for reason in summary["exemptions"])

@@ -62,7 +62,7 @@ class Mixture(Predictor):
 def fit_mixture(
     X: Floats, labelled: Flags, clusters: int, shrinkage: float, rng: np.random.Generator
 ) -> Mixture:
-    """`shrinkage` is the number of rows, for each feature, that the overall covariance counts as."""
+    """The overall covariance counts as `shrinkage` rows for each feature, in every component."""
     n_features = X.shape[1]
     centred = X - X.mean(axis=0)
     overall = centred.T @ centred / len(X) + _RIDGE * np.eye(n_features)

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 
 from autopu_optuna.errors import AutoPUError
-from autopu_optuna.results import winner
-from autopu_optuna.results.effort import Effort
+from autopu_optuna.results import ensemble, winner
+from autopu_optuna.results.effort import Effort, one_blas_thread
 from autopu_optuna.results.outcome import Outcome
 from autopu_optuna.service.runners import Pool
 from autopu_optuna.service.status import Progress, progress
@@ -14,7 +14,7 @@ from autopu_optuna.service.study import Study
 from autopu_optuna.service.worker import Worker
 from autopu_optuna.tables import Dataset
 
-_FINAL_MODELS = {"best": winner}
+_FINAL_MODELS = {"best": winner, "calibrated": ensemble, "ensemble": ensemble}
 _LOOK_SECONDS = 0.5
 # Loading the kernels and writing the files, and then writing each row of the shortlist.
 _WRITING_SECONDS, _WRITING_ROW_SECONDS = 1.5, 1e-5
@@ -59,4 +59,5 @@ def conclude(study: Study, table: Dataset, effort: Effort) -> Outcome:
             f"no trial of study {study.name!r} has completed, so there is no model yet: "
             "give the search more time"
         )
-    return _FINAL_MODELS[study.settings.final_model].conclude(study, table, effort)
+    with one_blas_thread():
+        return _FINAL_MODELS[study.settings.final_model].conclude(study, table, effort)

@@ -4,10 +4,12 @@ import math
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -23,11 +25,14 @@ class Effort:
     def remaining(self) -> float:
         return self.start + self.budget - time.monotonic()
 
-    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """Kernels release the GIL. With one BLAS thread, the thread count changes no result."""
-        import scipy.linalg  # noqa: F401 - its BLAS must be loaded for the limit to reach it
+    @property
+    def allowance(self) -> float:
+        """Seconds for the final model. A good one is worth overshooting the budget by a little."""
+        return max(self.remaining, 0.1 * self.budget, 1.0)
 
-        with threadpool_limits(1):
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """In threads, because kernels release the GIL."""
+        with one_blas_thread():
             if self.threads == 1:
                 return [function(item) for item in items]
             executor = ThreadPoolExecutor(self.threads)
@@ -35,3 +40,15 @@ class Effort:
                 return list(executor.map(function, items))
             finally:
                 executor.shutdown(wait=False, cancel_futures=True)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401 - its BLAS must be loaded for the limit to reach it
+
+    return ThreadpoolController()
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """As in the runners, so that sums round the same way whatever the number of cores."""
+    return _libraries().limit(limits=1)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from autopu_optuna.classifiers import Floats, Predictor
+from autopu_optuna.metrics.blending import stretch
+from autopu_optuna.metrics.calibration import Curves
 from autopu_optuna.results.effort import Effort
 from autopu_optuna.tables import Preparer, Schema
 
@@ -14,30 +16,44 @@ _CHUNK_CELLS = 4_000_000
 
 @dataclass(frozen=True)
 class Branch:
-    """A predictor, with the preparation of the rows that it was fitted on."""
+    """Predictors that were fitted on the same rows, and the preparation of those rows."""
 
     preparer: Preparer
-    predictor: Predictor
+    predictors: tuple[Predictor, ...]
+    weights: tuple[float, ...] = (1.0,)
+    offset: float = 0.0
 
-    def probability(self, values: Floats) -> Floats:
-        return self.predictor.probability(self.preparer.transform(values))
+    def score(self, values: Floats) -> Floats:
+        X, total = self.preparer.transform(values), np.full(len(values), self.offset)
+        for predictor, weight in zip(self.predictors, self.weights, strict=True):
+            total += weight * stretch(predictor.probability(X))
+        return total
 
 
 @dataclass(frozen=True)
 class Model:
-    """Its probability is the mean of its branches', and it predicts positive above `threshold`."""
+    """`curves` turn the mean of the branches' scores into a probability.
+
+    Without them there is one predictor, and the probability is its own.
+    """
 
     schema: Schema
     branches: tuple[Branch, ...]
     threshold: float = 0.5
+    curves: Curves | None = None
+
+    def _score(self, values: Floats) -> Floats:
+        if self.curves is None:
+            [branch] = self.branches
+            return branch.predictors[0].probability(branch.preparer.transform(values))
+        return np.mean([branch.score(values) for branch in self.branches], axis=0)
+
+    def score(self, values: Floats, effort: Effort | None = None) -> Floats:
+        """Rank values that `schema` produced, in chunks so that memory stays bounded."""
+        step = max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // values.shape[1]))
+        chunks = (values[start : start + step] for start in range(0, len(values), step))
+        return np.concatenate([np.empty(0), *(effort or Effort()).map(self._score, chunks)])
 
     def probability(self, values: Floats, effort: Effort | None = None) -> Floats:
-        """Score values that `schema` produced, in chunks so that memory stays bounded."""
-
-        def score(start: int) -> Floats:
-            chunk = values[start : start + step]
-            return np.mean([branch.probability(chunk) for branch in self.branches], axis=0)
-
-        step = max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // values.shape[1]))
-        chunks = (effort or Effort()).map(score, range(0, len(values), step))
-        return np.concatenate([np.empty(0), *chunks])
+        scores = self.score(values, effort)
+        return scores if self.curves is None else self.curves(scores)

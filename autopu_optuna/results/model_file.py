@@ -6,13 +6,17 @@ import os
 import zipfile
 import zlib
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from autopu_optuna.classifiers.guards import check_floats
 from autopu_optuna.classifiers.state import from_state, to_state
 from autopu_optuna.errors import InputError
+from autopu_optuna.learners import configuration  # noqa: F401 - declares the learners' kinds
+from autopu_optuna.metrics.calibration import Curves
 from autopu_optuna.results.model import Branch, Model
 from autopu_optuna.tables import Preparer, Schema, atomic_path
 
@@ -24,16 +28,22 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, LookupError, Ty
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
-    described, arrays = [], {}
+    arrays = {"curves": {} if model.curves is None else asdict(model.curves)}
+    described = []
     for index, branch in enumerate(model.branches):
-        description, own = to_state(branch.predictor)
-        described.append(description)
-        arrays[f"{index}/predictor"] = own
         arrays[f"{index}/preparer"] = branch.preparer.to_state()
+        predictors = []
+        for member, predictor in enumerate(branch.predictors):
+            description, arrays[f"{index}/{member}"] = to_state(predictor)
+            predictors.append(description)
+        described.append(
+            {"predictors": predictors, "weights": branch.weights, "offset": branch.offset}
+        )
     header = {
         "format": _FORMAT,
         "schema": json.loads(model.schema.to_json()),
         "threshold": model.threshold,
+        "calibrated": model.curves is not None,
         "branches": described,
     }
     with (
@@ -79,15 +89,34 @@ def _read(archive: zipfile.ZipFile, file: Path) -> Model:
         _branch(archive, index, description, schema)
         for index, description in enumerate(header["branches"])
     )
-    if not branches or not 0 <= header["threshold"] <= 1:
-        raise ValueError("it has no predictor, or no threshold")
-    return Model(schema, branches, header["threshold"])
+    curves = _curves(archive) if header["calibrated"] else None
+    if not branches or (curves is None and len(branches) > 1):
+        raise ValueError("it has the wrong number of branches")
+    if not 0 <= header["threshold"] <= 1:
+        raise ValueError("its threshold is no probability")
+    return Model(schema, branches, header["threshold"], curves)
+
+
+def _curves(archive: zipfile.ZipFile) -> Curves:
+    arrays = _arrays(archive, "curves/")
+    for name, array in arrays.items():
+        check_floats(name, array, len(arrays["weights"]))
+    if arrays["weights"].min() < 0:
+        raise ValueError("a curve has a negative weight")
+    return Curves(**arrays)
 
 
 def _branch(archive: zipfile.ZipFile, index: int, description: Any, schema: Schema) -> Branch:
     preparer = Preparer.from_state(_arrays(archive, f"{index}/preparer/"), schema)
-    arrays = _arrays(archive, f"{index}/predictor/")
-    return Branch(preparer, from_state(description, arrays, preparer.width))
+    predictors = tuple(
+        from_state(predictor, _arrays(archive, f"{index}/{member}/"), preparer.width)
+        for member, predictor in enumerate(description["predictors"])
+    )
+    numbers = np.array([*description["weights"], description["offset"]], dtype=np.float64)
+    check_floats("weights", numbers, len(predictors) + 1)
+    if not predictors:
+        raise ValueError("a branch has no predictor")
+    return Branch(preparer, predictors, tuple(numbers[:-1].tolist()), float(numbers[-1]))
 
 
 def _arrays(archive: zipfile.ZipFile, folder: str) -> Mapping[str, np.ndarray]:

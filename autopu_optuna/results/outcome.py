@@ -19,7 +19,8 @@ class Outcome:
     ----------
     best : The highest-scoring trial that could be refitted.
     members : The trials in the model, each with its weight.
-    probabilities : For each row of the table, the probability that the shortlist gives it.
+    scores : For each row of the table, what the shortlist ranks it by.
+    probabilities : The probability that the shortlist gives it, which may round to a tie.
     findings : The estimates, as `summary.json` has them.
     notes : Each limit that applied, in a sentence.
     """
@@ -27,6 +28,7 @@ class Outcome:
     model: Model
     best: StoredTrial
     members: list[tuple[StoredTrial, float]]
+    scores: Floats
     probabilities: Floats
     findings: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -34,4 +36,4 @@ class Outcome:
     def shortlist(self, table: Dataset) -> NDArray[np.intp]:
         """The unlabelled rows, best first."""
         rows = np.flatnonzero(~table.labelled)
-        return rows[np.argsort(-self.probabilities[rows], kind="stable")]
+        return rows[np.argsort(-self.scores[rows], kind="stable")]

@@ -34,8 +34,7 @@ def conclude(study: Study, table: Dataset, effort: Effort) -> Outcome:
         key=lambda trial: -(trial.value or 0),
     )
     costs = [_cost(trial, len(table.labelled), effort.threads) for trial in ranked]
-    # A refit of a few seconds is worth more than a budget that is kept to the second.
-    allowed = max(effort.remaining, 0.1 * effort.budget, min(costs), 1.0)
+    allowed = max(effort.allowance, min(costs))
     notes, reason = [], "none fits in the time budget"
     if costs[0] > allowed:
         notes.append(
@@ -44,15 +43,13 @@ def conclude(study: Study, table: Dataset, effort: Effort) -> Outcome:
         )
     for trial in (trial for trial, cost in zip(ranked, costs, strict=True) if cost <= allowed):
         try:
-            [predictor] = effort.map(
-                lambda genes: learn(fold.training, genes).predictor.plain(), [trial.params]
-            )
+            predictor = learn(fold.training, trial.params).predictor.plain()
         except ImpossibleFit as impossible:
             reason = str(impossible)
             continue
-        model = Model(table.schema, (Branch(fold.preparer, predictor),))
+        model = Model(table.schema, (Branch(fold.preparer, (predictor,)),))
         probabilities = model.probability(table.values, effort)
-        return Outcome(model, trial, [(trial, 1.0)], probabilities, notes=notes)
+        return Outcome(model, trial, [(trial, 1.0)], probabilities, probabilities, notes=notes)
     raise AutoPUError(
         f"no configuration could be fitted on all rows ({reason}): run more trials, or label "
         "more positives"

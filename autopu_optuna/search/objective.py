@@ -78,7 +78,7 @@ def evaluate(problem: Problem, genes: Configuration) -> Evaluation:
         "seconds_per_row": fmean(result.row_seconds for result in results),
         **_remarks(results, tally),
     }
-    keep = problem.settings.final_model == "ensemble" and "impossible" not in attrs
+    keep = problem.settings.final_model != "best" and "impossible" not in attrs
     return Evaluation(fmean(fold_scores), attrs, scores if keep else None)
 
 

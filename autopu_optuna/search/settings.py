@@ -14,7 +14,7 @@ CHOICES = {
     "sampler": ("ga", "ga-lexicographic", "bo", "bo-ei", "ebo", "random", "tpe"),
     "space": ("base", "extended", "nas", "wide"),
     "objective": ("f-measure", "auc"),
-    "final_model": ("best", "ensemble"),
+    "final_model": ("best", "calibrated", "ensemble"),
     "engine": ("fast", "sklearn"),
 }
 GOALS = ("f1", "precision", "recall")
@@ -93,7 +93,7 @@ class Preset:
 
 
 PRESETS = {
-    "auto": Preset(Settings("ebo", "base", population=30), 96),
+    "auto": Preset(Settings("ebo", "wide", "auc", "ensemble", population=32), 98),
     "ga-1": Preset(Settings("ga", "base"), 5050),
     "ga-2": Preset(Settings("ga", "extended"), 5050),
     "bo-1": Preset(Settings("bo", "base"), 151),

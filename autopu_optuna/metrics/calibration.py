@@ -1,0 +1,135 @@
+"""From out-of-fold scores to the probability that an unlabelled row is positive.
+
+The model is a capped sigmoid: P(labelled | z) = c sigmoid(a (z - t)), where c is the share of
+positives that are labelled. Data pin c down only loosely, so we keep its whole posterior: a grid
+of values, each with its best a and t and a Laplace approximation around them.
+"""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+
+Floats: TypeAlias = NDArray[np.float64]
+
+# Weak priors for a standardised score. That on c leans toward claiming fewer hidden positives.
+_LOG_SLOPE, _LOG_SLOPE_SPREAD, _MIDPOINT_SPREAD = np.log(2.0), 0.9, 3.0
+_RATE_PRIOR = (2.5, 1.5)
+# No real score follows the curve exactly, so evidence on c stops growing at this many positives.
+_CONVINCING_POSITIVES = 200
+_GRID, _GRID_REACH, _NEGLIGIBLE = 33, 6.5, 10.0
+_STEPS = 25
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Weighted sigmoids of a score."""
+
+    weights: Floats
+    slopes: Floats
+    intercepts: Floats
+
+    def each(self, scores: Floats) -> Floats:
+        """Curves by rows."""
+        return expit(self.slopes[:, None] * scores + self.intercepts[:, None])
+
+    def __call__(self, scores: Floats) -> Floats:
+        total = np.zeros(len(scores))
+        for weight, slope, intercept in zip(
+            self.weights, self.slopes, self.intercepts, strict=True
+        ):
+            total += weight * expit(slope * scores + intercept)
+        return np.minimum(total, 1.0)
+
+    def shifted(self, by: Floats) -> "Curves":
+        return Curves(self.weights, self.slopes, self.intercepts + by)
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """For each value of c: its weight, the best (log a, t), and their covariance."""
+
+    label_rates: Floats
+    weights: Floats
+    centres: Floats
+    covariances: Floats
+
+    def curves(self) -> Curves:
+        """P(positive) of an unlabelled row."""
+        return _unlabelled_curves(self.weights, self.label_rates, self.centres)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Curves:
+        """Curves as likely as the data make them."""
+        nodes = rng.choice(len(self.weights), count, p=self.weights)
+        noise = np.linalg.cholesky(self.covariances)[nodes] @ rng.normal(size=(count, 2, 1))
+        points = self.centres[nodes] + noise[:, :, 0]
+        return _unlabelled_curves(np.full(count, 1 / count), self.label_rates[nodes], points)
+
+
+def _unlabelled_curves(weights: Floats, label_rates: Floats, points: Floats) -> Curves:
+    # Knowing that a row is unlabelled multiplies its odds by 1 - c.
+    slopes = np.exp(points[:, 0])
+    return Curves(weights, slopes, np.log1p(-label_rates) - slopes * points[:, 1])
+
+
+def fit_capped_sigmoid(
+    scores: Floats, labelled: NDArray[np.bool_], label_rate: float | None = None
+) -> Posterior:
+    """`scores` are standardised. Give `label_rate` (c) where it is known."""
+    if label_rate is not None:
+        return _on_grid(scores, labelled, np.array([min(label_rate, 1 - 1e-9)]))
+    coarse = np.linspace(-_GRID_REACH, _GRID_REACH, _GRID)
+    weights = _on_grid(scores, labelled, expit(coarse)).weights
+    alive, step = coarse[weights > weights.max() * np.exp(-_NEGLIGIBLE)], coarse[1] - coarse[0]
+    return _on_grid(scores, labelled, expit(np.linspace(alive[0] - step, alive[-1] + step, _GRID)))
+
+
+def _on_grid(scores: Floats, labelled: NDArray[np.bool_], rates: Floats) -> Posterior:
+    """`rates` are evenly spaced in their log odds."""
+    shares = np.clip(labelled.mean() / rates, 0.001, 0.98)
+    points = np.column_stack([np.full(len(rates), _LOG_SLOPE), np.quantile(scores, 1 - shares)])
+    for _ in range(_STEPS):  # Damped Fisher scoring, on all of the grid at once.
+        gradients, information = _derivatives(scores, labelled, rates, points)
+        steps = np.linalg.solve(information, gradients[:, :, None])[:, :, 0]
+        points += 0.7 * steps / np.maximum(1, np.abs(steps).max(axis=1, keepdims=True) / 0.5)
+    chances = rates[:, None] * expit(np.exp(points[:, :1]) * (scores - points[:, 1:]))
+    likelihood = np.log(np.where(labelled, chances, 1 - chances).clip(1e-12)).sum(axis=1)
+    likelihood *= min(1, _CONVINCING_POSITIVES / labelled.sum())
+    prior = _RATE_PRIOR[0] * np.log(rates) + _RATE_PRIOR[1] * np.log1p(-rates)
+    prior -= (_prior_pull(points) ** 2 / _PRIOR_PRECISION).sum(axis=1) / 2
+    evidence = likelihood + prior - np.linalg.slogdet(information)[1] / 2
+    weights = np.exp(evidence - evidence.max())
+    return Posterior(rates, weights / weights.sum(), points, np.linalg.inv(information))
+
+
+_PRIOR_PRECISION = np.array([_LOG_SLOPE_SPREAD, _MIDPOINT_SPREAD]) ** -2
+
+
+def _prior_pull(points: Floats) -> Floats:
+    return (np.array([_LOG_SLOPE, 0.0]) - points) * _PRIOR_PRECISION
+
+
+def _derivatives(
+    scores: Floats, labelled: NDArray[np.bool_], rates: Floats, points: Floats
+) -> tuple[Floats, Floats]:
+    slopes = np.exp(points[:, :1])
+    log_odds = slopes * (scores - points[:, 1:])
+    positive = expit(log_odds)
+    chances = rates[:, None] * positive
+    ratio = (1 - positive) / (1 - chances)
+    directions = np.stack([log_odds, np.broadcast_to(-slopes, log_odds.shape)], axis=1)
+    gradients = np.einsum("gkn,gn->gk", directions, (labelled - chances) * ratio)
+    curvature = directions * (chances * (1 - positive) * ratio)[:, None]
+    information = np.einsum("gkn,gln->gkl", curvature, directions)
+    return gradients + _prior_pull(points), information + np.diag(_PRIOR_PRECISION)
+
+
+def with_mean(curves: Curves, scores: Floats, mean: float) -> Curves:
+    """The curves, each moved so that its mean over `scores` is `mean`."""
+    target = logit(np.clip(mean, 1e-9, 1 - 1e-9))
+    for _ in range(_STEPS):
+        now = logit(curves.each(scores).mean(axis=1).clip(1e-15, 1 - 1e-15))
+        curves = curves.shifted(target - now)
+    return curves

@@ -1,0 +1,144 @@
+"""What calibrated scores say about the true classes. All of it assumes that the labelled
+positives are a random sample of the positives."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaincinv
+
+from autopu_optuna.metrics.calibration import Curves, Floats, fit_capped_sigmoid, with_mean
+
+LEVEL = 0.9
+_TAILS = ((1 - LEVEL) / 2, (1 + LEVEL) / 2)
+_DRAWS = 400
+Interval = dict[str, float]
+
+
+def interval(draws: Floats) -> Interval:
+    low, estimate, high = np.quantile(draws, [_TAILS[0], 0.5, _TAILS[1]])
+    return {"estimate": float(estimate), "low": float(low), "high": float(high)}
+
+
+def proportion(hits: int, total: int) -> Interval:
+    """With Jeffreys' interval."""
+    low, high = betaincinv(hits + 0.5, total - hits + 0.5, _TAILS)
+    share = hits / total
+    return {"estimate": share, "low": min(float(low), share), "high": max(float(high), share)}
+
+
+@dataclass(frozen=True)
+class Census:
+    """The whole table's counts. `prior` is a known share of positives."""
+
+    labelled: int
+    unlabelled: int
+    case_control: bool = False
+    prior: float | None = None
+
+    @property
+    def known_hidden_share(self) -> float | None:
+        """The share of positives in the unlabelled rows that `prior` implies."""
+        if self.prior is None or self.case_control:
+            return self.prior
+        return (self.prior * (self.labelled + self.unlabelled) - self.labelled) / self.unlabelled
+
+    @property
+    def counted_labelled(self) -> int:
+        """Case-control positives are a sample apart, and no part of the population."""
+        return 0 if self.case_control else self.labelled
+
+
+class Estimates:
+    """`scores` are out of fold and standardised, for all of the table or a sample by label."""
+
+    def __init__(
+        self, scores: Floats, labelled: NDArray[np.bool_], census: Census, seed: int
+    ) -> None:
+        self._known, self._others = scores[labelled], scores[~labelled]
+        self._census = census
+        self._rng = np.random.default_rng(seed)
+        share, rate = census.known_hidden_share, None
+        if share is not None:
+            rate = len(self._known) / (len(self._known) + max(share, 0) * len(self._others))
+        self._posterior = fit_capped_sigmoid(scores, labelled, rate)
+        self.for_unlabelled = self._held_to_prior(self._posterior.curves())
+
+    def _held_to_prior(self, curves: Curves) -> Curves:
+        share = self._census.known_hidden_share
+        return curves if share is None else with_mean(curves, self._others, share)
+
+    @cached_property
+    def for_new_rows(self) -> Curves:
+        """P(positive) of a row that could as well have been a labelled one."""
+        hidden = self.for_unlabelled.each(self._others).mean(axis=1) * self._census.unlabelled
+        gain = np.log1p(self._census.counted_labelled / np.maximum(hidden, 1e-12))
+        return self.for_unlabelled.shifted(gain)
+
+    def best_cut(self, beta: float) -> float:
+        """The score above which the expected F-beta is greatest."""
+        census, scores = self._census, np.concatenate([self._known, self._others])
+        counts = [len(self._known), len(self._others)]
+        stands_for = np.repeat(
+            np.divide([census.counted_labelled, census.unlabelled], counts), counts
+        )
+        order = np.argsort(-scores, kind="stable")
+        scores, stands_for = scores[order], stands_for[order]
+        hits = np.cumsum(self.for_new_rows.each(scores) * stands_for, axis=1)
+        called = np.cumsum(stands_for) + beta**2 * hits[:, -1:] + 1e-12
+        expected = self.for_new_rows.weights @ (hits / called)
+        below = np.append(scores[1:], scores[-1] - 1)
+        last = np.where(below < scores, expected, -1).argmax()  # A cut cannot part equal scores.
+        return float(scores[last] + below[last]) / 2
+
+    @cached_property
+    def _draws(self) -> Curves:
+        return self._held_to_prior(self._posterior.draw(_DRAWS, self._rng))
+
+    def _classes(self, scores: Floats) -> NDArray[np.bool_]:
+        """Draws by rows: a guess at the true class of each of these unlabelled rows."""
+        return self._rng.random((_DRAWS, len(scores))) < self._draws.each(scores)
+
+    @cached_property
+    def _hidden(self) -> NDArray[np.bool_]:
+        return self._classes(self._others)
+
+    @cached_property
+    def _hidden_count(self) -> Floats:
+        share = self._census.known_hidden_share
+        shares = self._hidden.mean(axis=1) if share is None else np.full(_DRAWS, max(share, 0))
+        return shares * self._census.unlabelled
+
+    def hidden_positives(self) -> Interval:
+        return {key: round(value) for key, value in interval(self._hidden_count).items()}
+
+    def share_of_positives(self) -> Interval:
+        known = self._census.counted_labelled
+        return interval((known + self._hidden_count) / (known + self._census.unlabelled))
+
+    def hits(self, ranked: Floats, lengths: list[int]) -> list[Interval]:
+        """Hidden positives in each length of a list of unlabelled rows' scores."""
+        found = self._classes(ranked[: max(lengths)]).cumsum(axis=1)
+        return [interval(found[:, length - 1]) for length in lengths]
+
+    def quality(self, cut: float) -> dict[str, Interval]:
+        """Precision, recall and F-measure on new rows, for those above `cut`."""
+        census, called = self._census, self._others > cut
+        hidden, hidden_hits = self._hidden.sum(axis=1), self._hidden[:, called].sum(axis=1)
+        known_hits = int((self._known > cut).sum())
+        known_weight = census.counted_labelled / len(self._known)
+        other_weight = census.unlabelled / len(self._others)
+
+        def redrawn(count: Floats | int) -> Floats:  # New rows are another sample than these.
+            return self._rng.gamma(np.add(count, 0.25), size=_DRAWS)
+
+        hits = known_weight * redrawn(known_hits) + other_weight * redrawn(hidden_hits)
+        precision = hits / (hits + other_weight * redrawn(called.sum() - hidden_hits))
+        found = redrawn(known_hits + hidden_hits)
+        recall = found / (found + redrawn(len(self._known) + hidden - known_hits - hidden_hits))
+        return {
+            "precision": interval(precision),
+            "recall": interval(recall),
+            "f_measure": interval(2 * precision * recall / (precision + recall)),
+        }

@@ -1,0 +1,43 @@
+"""A summary's estimates in plain words, for the terminal and the report."""
+
+from typing import Any
+
+from autopu_optuna.metrics.estimates import Interval
+
+_USUAL_LENGTH = 50
+
+
+def spoken(figure: Interval, form: str, unit: str = "") -> str:
+    estimate, low, high = (format(figure[key], form) for key in ("estimate", "low", "high"))
+    return f"{estimate}{unit} ({low} to {high})"
+
+
+def headline_top(summary: dict[str, Any]) -> dict[str, Any]:
+    """The list length that the answer speaks of. It does not depend on how well that list did."""
+    wanted = max(_USUAL_LENGTH, summary["labelled"] / 2)
+    return min(summary["top"], key=lambda top: abs(top["length"] - wanted))
+
+
+def answer(summary: dict[str, Any]) -> list[str]:
+    """What needs no prior comes first."""
+    if not summary["signal"]:
+        return list(summary["cautions"])
+    top = headline_top(summary)
+    given = summary["aims"]["prior"] is not None
+    hidden = summary["hidden_positives"]
+    return [
+        f"{spoken(top['recall'], '.0%')} of the known positives, when held out, score within the "
+        f"shortlist's top {top['length']:,}: {spoken(top['lift'], '.1f', ' times chance')}. "
+        f"Plain logistic regression gets {top['baseline_recall']['estimate']:.0%}.",
+        (
+            f"By the given prior, {hidden['estimate']:,}"
+            if given
+            else f"An estimated {spoken(hidden, ',.0f')}"
+        )
+        + f" of the {summary['rows'] - summary['labelled']:,} unlabelled rows are positive, with "
+        f"an estimated {spoken(top['hits'], ',.0f')} of them in the top {top['length']:,}.",
+        f"On new rows, the estimated precision is {spoken(summary['precision'], '.0%')} and "
+        f"recall {spoken(summary['recall'], '.0%')}.",
+        f"Ranges are {summary['interval_level']:.0%} intervals. {summary['assumption']}",
+        *summary["cautions"],
+    ]
