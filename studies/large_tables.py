@@ -1,0 +1,93 @@
+"""Time and memory of `autopu fit` on large CSV files, under a time budget. Linux only.
+
+Run on an idle machine from the repository's top folder: python -m studies.large_tables
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
+
+from autopu_optuna.service import jobs
+from studies.bench_tables import generated, hidden
+from studies.markdown import RESULTS, markdown_table, write_result
+
+SHAPES = ("100000x50", "100000x20", "1000000x20", "2000x20000")
+
+
+def resident_bytes(pid: int) -> int:
+    """Of a process and its children."""
+    total = 0
+    with suppress(FileNotFoundError, ProcessLookupError):  # It has just ended.
+        total = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4096
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            total += sum(resident_bytes(int(child)) for child in children.read_text().split())
+    return total
+
+
+def write_table(path: Path, rows: int, features: int) -> np.ndarray:
+    """Returns the true classes."""
+    X, y = generated(rows, features, positives=0.1)
+    columns = {f"x{i}": column for i, column in enumerate(X.round(5).T)}
+    csv.write_csv(pa.table(columns | {"s": hidden(y).astype(int)}), path)
+    return y
+
+
+def measure(shape: str, options: list[str], folder: Path) -> dict[str, object]:
+    truth = write_table(folder / "table.csv", *map(int, shape.split("x")))
+    command = [sys.executable, "-m", "autopu_optuna", "fit", "table.csv", "--label", "s", *options]
+    start, peak = time.monotonic(), 0
+    with subprocess.Popen([*command, "--out", "."], cwd=folder, stdout=sys.stderr) as fit:
+        while fit.poll() is None:
+            peak = max(peak, resident_bytes(fit.pid))
+            time.sleep(0.1)
+    seconds = time.monotonic() - start
+    if fit.returncode:
+        raise SystemExit(f"{shape} ended with status {fit.returncode}")
+    summary = json.loads((folder / "summary.json").read_text())
+    shortlist = truth[pd.read_csv(folder / "shortlist.csv").row - 1]
+    estimate = summary["hidden_positives"]
+    return {
+        "table": shape,
+        "seconds": f"{seconds:.0f}",
+        "peak memory (GB)": f"{peak / 1e9:.2f}",
+        "trials": summary["trials"],
+        "hidden positives": f"{shortlist.sum():,}",
+        "estimated": f"{estimate['estimate']:,}" if estimate else "none",
+        "found in a list that long": f"{shortlist[: shortlist.sum()].sum():,}",
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shape", action="append", help="ROWSxFEATURES; default: four large ones")
+    parser.add_argument("--preset", default="auto")
+    parser.add_argument("--time-budget", default="300")
+    parser.add_argument("--out", type=Path, default=RESULTS / "large-tables.md")
+    given = parser.parse_args()
+    options, rows = ["--preset", given.preset, "--time-budget", given.time_budget], []
+    jobs.warm_up(0.0)
+    for shape in given.shape or SHAPES:
+        with tempfile.TemporaryDirectory() as folder:
+            rows.append(measure(shape, options, Path(folder)))
+        print(rows[-1], file=sys.stderr, flush=True)
+    method = (
+        f"`autopu fit {' '.join(options)}` with a worker on each core, from reading the CSV file "
+        "to the last result. Memory is the resident size of all its processes together, sampled "
+        "ten times a second. A tenth of the rows are positive, and 40% of those are hidden."
+    )
+    command = " ".join(["python -m studies.large_tables", *sys.argv[1:]])
+    write_result(given.out, "Large tables", command, method, markdown_table(rows))
+
+
+if __name__ == "__main__":
+    main()
