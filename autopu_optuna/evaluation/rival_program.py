@@ -54,7 +54,9 @@ def _tpot(X: Any, s: Any, seed: int, params: dict[str, Any]) -> Any:
         worker_dashboard_address=f"{_LOOPBACK}:0",
         scheduler_kwargs={"dashboard": False},
     )
-    settings = {"scorers": ["f1"], "cv": 5, "max_eval_time_mins": 1, "verbose": 0, **params}
+    settings = {"scorers": ["f1"], "cv": 5, "max_eval_time_mins": 1, "verbose": 0}
+    # TPOT 1.1 trains on one column of a stacked classifier and predicts on two, which fails.
+    settings |= {"allow_inner_classifiers": False, **params}
     client = dask.Client(cluster)
     model = import_module("tpot").TPOTClassifier(client=client, random_state=seed, **settings)
     return model.fit(X, s).fitted_pipeline_
