@@ -8,6 +8,7 @@ import numpy as np
 
 from autopu_optuna.results.model_file import MODEL_FILE, save_model
 from autopu_optuna.results.outcome import Outcome
+from autopu_optuna.results.report import REPORT_FILE, write_report
 from autopu_optuna.results.sheets import id_column, make_folder, write_table
 from autopu_optuna.results.summary import summarise
 from autopu_optuna.service.study import Study
@@ -28,4 +29,5 @@ def export(
     warnings = write_table(folder / "shortlist.csv", shortlist, replace_twin=True)
     with atomic_path(folder / "summary.json") as temporary:
         temporary.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+    write_report(folder / REPORT_FILE, summary, table, outcome, study.trials(), study.sample())
     return summary, warnings

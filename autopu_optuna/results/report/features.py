@@ -1,0 +1,72 @@
+"""The top of the shortlist and the columns that matter, in the user's own names and values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from autopu_optuna.classifiers import Floats
+from autopu_optuna.results.outcome import Outcome
+from autopu_optuna.results.report.influence import Indices, Influence
+from autopu_optuna.results.sheets import id_column
+from autopu_optuna.tables import Dataset
+from autopu_optuna.tables.schema import Column
+
+_REASONS, _COLUMNS = 3, 15
+_MINOR = 0.1  # A reason with less than this share of the row's first is left out.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Reason:
+    column: str
+    value: str
+    typical: str
+
+
+@dataclass(frozen=True)
+class Listed:
+    id: str
+    probability: float
+    reasons: list[Reason]
+
+
+def listed(table: Dataset, outcome: Outcome, rows: Indices, found: Influence) -> list[Listed]:
+    def reason(row: int, at: int) -> Reason:
+        column = table.schema.columns[at]
+        return Reason(
+            column.name, cell(column, table.values[row, at]), cell(column, found.typical[at])
+        )
+
+    [ids] = id_column(table.schema, table.ids, rows).values()
+    return [
+        Listed(
+            str(name),
+            float(outcome.probabilities[row]),
+            [reason(row, at) for at in _largest(falls, _REASONS, _MINOR)],
+        )
+        for name, row, falls in zip(ids, rows, found.falls, strict=True)
+    ]
+
+
+def important(table: Dataset, found: Influence) -> list[tuple[str, float]]:
+    """Column names, each with its importance as a share of the greatest."""
+    return [
+        (table.schema.names[at], float(found.importance[at] / found.importance.max()))
+        for at in _largest(found.importance, _COLUMNS, 0.005)
+    ]
+
+
+def cell(column: Column, value: float) -> str:
+    if not np.isfinite(value):
+        return "blank"
+    if column.kind == "category":
+        return column.categories[int(value)]
+    if column.kind == "date":
+        moment = np.datetime64(round(value * 86_400), "s")
+        return str(moment).removesuffix("T00:00:00").replace("T", " ")
+    return f"{value:,.0f}" if 10_000 <= abs(value) < 1e12 else f"{value:.5g}"
+
+
+def _largest(sizes: Floats, count: int, least_share: float) -> list[int]:
+    order = np.argsort(-sizes, kind="stable")[:count]
+    return order[sizes[order] > max(least_share * sizes.max(), _ROUNDING)].tolist()
