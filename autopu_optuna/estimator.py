@@ -1,9 +1,7 @@
 """The search as a scikit-learn estimator."""
 
-import html
 import math
 import os
-import sys
 import warnings
 from typing import Any, Self
 
@@ -181,21 +179,17 @@ class AutoPUClassifier(PUEstimator):
             batch_size=self.batch_size,
         )
 
-    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        return self._masked(super().__repr__(N_CHAR_MAX=sys.maxsize))
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "storage" and type(value) is str and "://" in value:
+            value = _Url(value)
+        super().__setattr__(name, value)
 
-    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
-        bundle = super()._repr_mimebundle_(**kwargs)
-        return {kind: self._masked(text) for kind, text in bundle.items()}
 
-    def _masked(self, text: str) -> str:
-        """Notebooks and logs show an estimator's arguments, and a storage URL has a password."""
-        if not isinstance(self.storage, str) or "://" not in self.storage:
-            return text
-        shown = self.storage.partition("://")[0] + "://..."
-        for form in (self.storage, repr(self.storage)[1:-1], html.escape(self.storage)):
-            text = text.replace(form, shown)
-        return text
+class _Url(str):
+    """Notebooks and logs show an estimator's arguments, and a storage URL may hold a password."""
+
+    def __repr__(self) -> str:
+        return repr(self.partition("://")[0] + "://...")
 
 
 def _name(table: Dataset, request: Request) -> str:

@@ -85,6 +85,14 @@ class Aims:
                 raise InputError(f"prior is {self.prior!r}: give a share between 0 and 1")
             object.__setattr__(self, "prior", float(self.prior))
 
+    def check_against(self, labelled_share: float) -> None:
+        if self.prior is not None and not self.case_control and self.prior < labelled_share:
+            raise InputError(
+                f"prior is {self.prior}, but {labelled_share:.1%} of the rows are labelled "
+                "positive already: give the share of positives in all rows, or mark the data as "
+                "case-control"
+            )
+
 
 @dataclass(frozen=True)
 class Preset:

@@ -1,0 +1,51 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import doctest
+import importlib
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import autopu_optuna
+from tests.made_up import autopu
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+# Other pages' commands need a server or a user's file, and have tests of their own.
+WITH_COMMANDS = ("tutorial.md",)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
+)
+def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for language, code in BLOCK.findall(page.read_text()):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        elif page.name in WITH_COMMANDS:
+            done = autopu(*shlex.split(code)[1:])
+            assert done.returncode == 0, done.stderr
+    assert names
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    links = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_reference_lists_every_public_name():
+    reference = (ROOT / "docs/reference.md").read_text()
+    assert [name for name in autopu_optuna.__all__ if f"`{name}`" not in reference] == []
+
+
+@pytest.mark.parametrize("module", ["estimator", "learners.estimators"])
+def test_docstring_examples(module):
+    result = doctest.testmod(importlib.import_module(f"autopu_optuna.{module}"))
+    assert result.attempted
+    assert not result.failed
