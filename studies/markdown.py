@@ -8,6 +8,7 @@ from pathlib import Path
 from autopu_optuna.service.environment import cpu_type
 
 RESULTS = Path(__file__).parent / "results"
+Row = dict[str, object]
 
 
 def markdown_table(rows: Sequence[Mapping[str, object]]) -> str:

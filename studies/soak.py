@@ -18,9 +18,9 @@ from pathlib import Path
 
 from autopu_optuna.service.optuna_tables import StoredTrial
 from studies.fleet import Member
-from studies.markdown import RESULTS, markdown_table, write_result
-from studies.namespaces import network
-from tests.browser import browser_page
+from studies.markdown import RESULTS, Row, markdown_table, write_result
+from studies.namespaces import Host, network
+from studies.service_limits import large_study, many_studies
 from tests.postgres import Postgres
 from tests.service import harness
 from tests.service.harness import fingerprint, status, trials, wait_for
@@ -31,7 +31,6 @@ SAMPLERS = {
     "ebo": {"preset": "ebo-2", "population": 12},
 }
 OUT_OF_REACH, MARGIN, PATIENCE = 100_000, 24, 900
-Row = dict[str, object]
 
 
 @dataclass(frozen=True)
@@ -48,21 +47,31 @@ def say(line: str) -> None:
 
 
 def submit(url: str, name: str, budget: int) -> None:
-    harness.submit(url, name, data=harness.table(rows=90), trials=budget, **SAMPLERS[name])
+    harness.submit(
+        url, name, data=harness.table(rows=150, features=5), trials=budget, **SAMPLERS[name]
+    )
 
 
 def completed(url: str) -> dict[str, int]:
     return {name: status(url, name)["complete"] for name in SAMPLERS}
 
 
-def wait_for_progress(url: str, count: int) -> None:
-    before = completed(url)
-    wait_for(lambda: all(n >= before[s] + count for s, n in completed(url).items()), PATIENCE, 0.5)
+def wait_for_progress(url: str, count: int, before: dict[str, int], fleet: list[Member]) -> None:
+    def has_progressed() -> bool:
+        working(fleet)
+        return all(now >= before[name] + count for name, now in completed(url).items())
+
+    wait_for(has_progressed, PATIENCE, 0.5)
+
+
+def working(fleet: list[Member]) -> list[Member]:
+    return [member for member in fleet if member.is_working()]
 
 
 def finish(url: str, faults: str, before: dict[str, int], fleet: list[Member]) -> list[Run]:
     """Bring each budget within reach, and let the fleet that met the faults finish."""
     after = completed(url)
+    wait_for(lambda: working(fleet) == fleet, PATIENCE)
     for name in SAMPLERS:
         assert status(url, name)["state"] != "finished", f"{name} escaped the faults"
         submit(url, name, len(trials(url, name)) + MARGIN)
@@ -89,12 +98,14 @@ def kills_and_crashes(folder: Path, kills: int, crashes: int, seed: int) -> list
             stack.enter_context(Member(url, folder / f"killed-{number}.log", role))
             for number, role in enumerate(roles)
         ]
-        wait_for(lambda: all(member.is_working() for member in fleet), PATIENCE)
+        wait_for(lambda: working(fleet) == fleet, PATIENCE)
         before = completed(url)
         for number, fault in enumerate(faults, 1):
+            # The faults keep pace with the slowest study, so that they span many of its batches.
+            wait_for_progress(url, number, before, fleet)
             # Killing a worker that is still loading would prove nothing.
-            at_work = wait_for(lambda: [m for m in fleet if m.is_working()], PATIENCE, 0.1)
-            time.sleep(rng.uniform(0.1, 1.5))
+            at_work = wait_for(lambda: working(fleet), PATIENCE, 0.1)
+            time.sleep(rng.uniform(0.1, 1))
             if fault == "kill":
                 (victim := rng.choice(at_work)).kill()
                 victim.start()
@@ -103,8 +114,16 @@ def kills_and_crashes(folder: Path, kills: int, crashes: int, seed: int) -> list
                 time.sleep(rng.uniform(0.5, 2))
                 server.start()
             say(f"{fault} ({number} of {len(faults)})")
-        wait_for(lambda: all([member.is_working() for member in fleet]), PATIENCE)  # noqa: C419
         return finish(url, f"8 workers, {kills} kill -9, {crashes} database crashes", before, fleet)
+
+
+def cut_while_busy(url: str, host: Host) -> bool:
+    """The cut stands only if it caught the host with some of each study's work in hand."""
+    host.cut_off()
+    if all(status(url, name)["state"] == "running" for name in SAMPLERS):
+        return True
+    host.reconnect()
+    return False
 
 
 def partition(folder: Path) -> list[Run]:
@@ -121,12 +140,12 @@ def partition(folder: Path) -> list[Run]:
             return stack.enter_context(Member(remote, log, options, prefix))
 
         cut = [start(name, "far", far.prefix) for name in SAMPLERS]
-        wait_for(lambda: all(status(url, name)["running"] for name in SAMPLERS), PATIENCE)
-        far.cut_off()
+        wait_for_progress(url, 1, completed(url), cut)
+        wait_for(lambda: cut_while_busy(url, far), PATIENCE, 1)
         say("partition")
         before = completed(url)
         kept = [start(name, "near", near.prefix) for name in SAMPLERS]
-        wait_for_progress(url, MARGIN)
+        wait_for_progress(url, MARGIN, before, kept)
         wait_for(lambda: all("Waiting for" in member.said() for member in cut), PATIENCE)
         far.reconnect()
         say("healed")
@@ -166,29 +185,6 @@ def compare(folder: Path, runs: list[Run]) -> list[Row]:
     return rows
 
 
-def many_studies(server: Postgres, count: int) -> Row:
-    url, seen = server.new_database(), []
-    harness.submit(url, "0", trials=2)
-    with harness.working(url, None):
-        for number in range(count):
-            harness.submit(url, str(number), trials=2)
-            harness.wait_until_finished(url, str(number))
-            # The least of a few looks, because the server takes a moment to notice a goodbye.
-            seen.append(min(server.connections(url) for _ in range(3)))
-    found = f"{seen[0]} after the first, {seen[-1]} after the last, at most {max(seen)}"
-    return {"check": f"connections over {count} studies", "found": found, "passed": max(seen) <= 2}
-
-
-def large_study(server: Postgres, count: int) -> Row:
-    url = server.new_database()
-    harness.submit(url, preset="ga-2", population=101, trials=count)
-    harness.work(url, runners=2)
-    with harness.dashboard(url) as address, browser_page() as (page, errors):
-        page.goto(f"{address}/dashboard/studies/1/trialTable")
-        found = page.get_by_text(f"of {count}").first.inner_text()
-    return {"check": f"{count:,} GA trials in Chromium", "found": found, "passed": not errors}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
@@ -210,8 +206,8 @@ def main() -> None:
         checks = [many_studies(server, given.studies), large_study(server, given.large)]
     legend = (
         "A hash covers each trial's number, parameters and value. `undisturbed` is the hash of as "
-        "many trials from one worker on SQLite. `taken over` counts the trials that were run again "
-        "after their worker was lost. Every study was unfinished until the last fault had passed."
+        "many trials from one worker on SQLite. `taken over` counts the trials and plans that were "
+        "done again for a lost worker. Every study was unfinished until the last fault had passed."
     )
     command = " ".join(["python -m studies.soak", *sys.argv[1:]])
     write_result(

@@ -19,7 +19,7 @@ def browser_page():
             executable_path=chromium(), args=[only_loopback, "--no-proxy-server"]
         )
         page, errors = browser.new_page(viewport={"width": 1700, "height": 1100}), []
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(60_000)
         page.on("pageerror", errors.append)
         yield page, errors
         browser.close()

@@ -86,6 +86,9 @@ class Postgres:
         self.sql(f"CREATE DATABASE {(name := next(self._names))}")
         return f"postgresql://autopu:{quote(PASSWORD, safe='')}@{self.host}:{self.port}/{name}"
 
+    def drop(self, url):
+        self.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
     def by_socket(self, url):
         """The same database through a file, which no network namespace hides."""
         return f"{url}?host={self._folder}&port={self.port}"

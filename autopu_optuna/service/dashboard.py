@@ -53,7 +53,7 @@ class Guard:
             return None
         if not self._writable:
             return "403 Forbidden", "This dashboard is read-only. Start it with --writable."
-        if environ.get("HTTP_ORIGIN", host).rpartition("://")[2] != host:
+        if str(environ.get("HTTP_ORIGIN", host)).rpartition("://")[2] != host:
             return "403 Forbidden", "Another site may not change a study."
         return None
 

@@ -71,15 +71,15 @@ def _parse(text: str) -> URL:
         url = make_url(text)
     except (ArgumentError, ValueError):
         url = None
-    if url is None or (url.drivername != "sqlite" and _is_garbled(url)):
+    if url is None or (url.drivername != "sqlite" and _is_garbled(text, url)):
         raise InputError(f"the storage URL cannot be read: {_FORMS}")
     return url
 
 
-def _is_garbled(url: URL) -> bool:
+def _is_garbled(text: str, url: URL) -> bool:
     """Whether a slip, such as a third slash, put the password in a part that messages show."""
-    shown = " ".join([url.host or "", url.database or "", *url.query])
-    return bool(re.search("@|password=", shown, re.IGNORECASE))
+    parts = " ".join([url.password or "", url.host or "", url.database or "", *url.query])
+    return ("@" in text and url.username is None) or "password=" in parts.lower()
 
 
 def _sqlite(path: Path) -> Location:

@@ -78,8 +78,7 @@ class Worker:
     def _upkeep(self) -> None:
         self._next_upkeep = time.monotonic() + min(_UPKEEP_SECONDS, self._lease / 4)
         for lost in self._database.write(self._renew_and_reap):
-            if lost.number != queue.PLAN and (served := self._roster.studies.get(lost.study_id)):
-                log.warning("Trial %d of %r lost its worker", lost.number, served.study.name)
+            self._report(lost)
         self._roster.refresh()
         for runner, running in list(self._running.items()):
             timeout = running.served.trial_timeout
@@ -95,6 +94,11 @@ class Worker:
         database, held = self._database, {running.claim for running in self._running.values()}
         reap = time.monotonic() - database.last_outage > min(_GRACE_SECONDS, self._lease)
         return queue.renew_and_reap(connection, database.backend, held, self._lease, reap=reap)
+
+    def _report(self, lost: Claim) -> None:
+        if study := self._database.read(queue.unfinished).get(lost.study_id):
+            work = "The planning" if lost.number == queue.PLAN else f"Trial {lost.number}"
+            log.warning("%s of %r lost its worker", work, study[0])
 
     def _claim_work(self) -> bool:
         """Take one piece of work, if there is any and a runner is free."""

@@ -22,7 +22,8 @@ def postgres():
 
 @pytest.fixture
 def postgres_url(postgres):
-    return postgres.new_database()
+    yield (made := postgres.new_database())
+    postgres.drop(made)
 
 
 @pytest.fixture

@@ -56,11 +56,12 @@ def test_a_browser_follows_a_live_study(page, postgres_url, gate):
     submit(postgres_url, trials=6)
     with working(postgres_url, objective=partial(logged, gate.log)), dashboard(postgres_url) as at:
         wait_for(gate.evaluations)
-        page.goto(f"{at}/dashboard/studies/1/trialTable")
-        page.get_by_role("cell", name="Running").wait_for()
-        assert page.get_by_role("cell", name="Waiting").count() == 5
+        page.goto(f"{at}/dashboard/studies/1/trials")
+        listed = page.get_by_role("listitem")
+        listed.get_by_text("Running").wait_for()
+        assert listed.get_by_text("Waiting").count() == 5
         gate.open()
-        page.get_by_role("cell", name="Complete").nth(5).wait_for()
+        listed.get_by_text("Complete").nth(5).wait_for()
         page.goto("about:blank")
 
 
@@ -72,8 +73,8 @@ def test_a_browser_shows_a_finished_conditional_study_with_its_note_and_sorts_it
     with dashboard(sqlite_url) as address:
         page.goto(f"{address}/dashboard/studies/1/note")
         page.get_by_role("heading", name="Positive-unlabelled search").wait_for()
-        page.goto(f"{address}/dashboard/studies/1/trialTable")
-        page.get_by_role("columnheader").get_by_text("recall").click()
+        page.goto(f"{address}/dashboard/studies/1/smartSelection")
+        page.get_by_role("button", name="UserAttribute recall").click()
         shown = [int(n) for n in page.locator("tbody tr td:first-child").all_inner_texts()]
         page.goto("about:blank")
     recalls = [stored[number].attrs["recall"] for number in shown]

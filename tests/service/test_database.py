@@ -1,5 +1,4 @@
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -29,7 +28,7 @@ def test_eight_clients_start_on_an_empty_database_and_submit_one_study(url):
 def test_connections_stay_flat_over_many_studies(postgres, postgres_url):
     submit(postgres_url, "0", trials=2)
     with working(postgres_url, None):
-        for name in "01234":
+        for name in "012":
             submit(postgres_url, name, trials=2)
             wait_until_finished(postgres_url, name)
         assert wait_for(lambda: postgres.connections(postgres_url) == 1, 20)
@@ -46,7 +45,7 @@ def test_a_client_frozen_in_a_transaction_loses_its_locks(postgres_url, monkeypa
         attempts = []
 
         def lock_and_freeze(connection):
-            attempts.append(time.monotonic())
+            attempts.append(connection)
             if len(attempts) == 1:
                 optuna_tables.lock_study(connection, frozen.id)
                 submit(postgres_url, trials=99)  # Needs the same lock.

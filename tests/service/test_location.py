@@ -34,6 +34,7 @@ def test_an_unusable_url_is_told_the_right_forms(text):
         "mysql://u:{}@localhost/d",
         "postgresql://localhost/d?password={}",
         "postgresql://localhost/d&password={}",
+        "postgresql://localhost:5432/d?password=a@{}",
         "host=localhost password={}",
     ],
 )

@@ -45,7 +45,8 @@ def test_optuna_reads_trials_in_every_state_as_we_do(url, gate):
         assert "60 rows" in get_note(study)
 
 
-def test_a_plain_optuna_study_shares_the_database_and_keeps_its_name(url):
+def test_a_plain_optuna_study_shares_the_database_and_keeps_its_name(postgres_url):
+    url = postgres_url
     with stock_storage(url) as storage:
         plain = optuna.create_study(storage=storage, study_name="plain")
         plain.optimize(lambda trial: trial.suggest_int("x", 0, 9), n_trials=2)

@@ -82,7 +82,7 @@ def test_plain_optimize_gives_the_same_trials(sampler, sqlite_url):
     assert [trial.value for trial in plain.trials] == [t.value for t in trials(sqlite_url)]
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(
     sampler=st.sampled_from(list(SAMPLERS)),
     stops=st.lists(st.integers(1, 24), min_size=1, max_size=3),

@@ -77,15 +77,20 @@ def test_a_late_result_does_not_replace_the_first(url, undisturbed):
     assert fingerprint(trials(url)) == fingerprint(undisturbed)
 
 
-def test_a_database_crash_in_mid_trial_loses_nothing(postgres, postgres_url, gate, undisturbed):
+def test_a_database_crash_in_mid_trial_loses_nothing(
+    postgres, postgres_url, gate, undisturbed, caplog, monkeypatch
+):
+    monkeypatch.setattr("autopu_optuna.service.worker._GRACE_SECONDS", 300)
     submit(postgres_url)
-    with working(postgres_url, count=2, objective=partial(logged, gate.log)) as workers:
+    with working(postgres_url, count=2, objective=partial(logged, gate.log), lease=300) as workers:
         wait_for(lambda: len(gate.evaluations()) == 2)
         postgres.crash()
-        gate.open()
         postgres.start()
+        wait_for(lambda: caplog.text.count("answers again") == 2)
+        gate.open()
         for worker in workers:
             worker.result()
+    assert "lost its worker" not in caplog.text
     assert fingerprint(trials(postgres_url)) == fingerprint(undisturbed)
 
 

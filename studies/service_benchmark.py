@@ -1,0 +1,190 @@
+"""How the service scales: with cores, with a study's length, and with many slow workers.
+
+Run on an idle machine from the repository's top folder: python -m studies.service_benchmark
+"""
+
+import argparse
+import multiprocessing
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+
+from autopu_optuna.service.optuna_tables import StoredTrial
+from studies.fleet import Member
+from studies.markdown import RESULTS, Row, markdown_table, write_result
+from tests.postgres import Postgres
+from tests.service import harness
+from tests.service.harness import fingerprint, submit, trials, wait_for
+from tests.service.objectives import sleepy
+
+SLEEP = 2.0
+# For each search: its options, and how many trials one of its later batches has.
+SEARCHES = {
+    "GA": ({"preset": "ga-1", "population": 101}, 101),
+    "EBO": ({"preset": "ebo-1", "population": 11}, 11),
+    "BO, batches of 32": ({"preset": "bo-1", "population": 32, "batch_size": 32}, 32),
+}
+
+
+def span(stored: list[StoredTrial]) -> float:
+    """Seconds from the first start to the last finish, which leaves out loading the program."""
+    starts = [trial.started for trial in stored if trial.started]
+    return (max(t.finished for t in stored if t.finished) - min(starts)).total_seconds()
+
+
+def evaluated(stored: list[StoredTrial]) -> list[StoredTrial]:
+    return [trial for trial in stored if "repeat_of" not in trial.attrs]
+
+
+def speedup(server: Postgres, folder: Path, given: argparse.Namespace) -> tuple[list[Row], str]:
+    rows: list[Row] = []
+    data, alone = harness.table(rows=given.rows, features=20), {}
+    for number, (storage, processes, runners) in enumerate(
+        [("SQLite", 1, 1), ("SQLite", 1, 2), ("PostgreSQL", 1, 1), ("PostgreSQL", 2, 1)]
+    ):
+        url = str(folder / f"speedup{number}") if storage == "SQLite" else server.new_database()
+        submit(url, data=data, preset="ebo-1", population=101, trials=given.search_trials)
+        options, start = ["--study", "s", "--workers", str(runners)], time.monotonic()
+        with ExitStack() as stack:
+            logs = [folder / f"speedup{number}-{each}.log" for each in range(processes)]
+            fleet = [stack.enter_context(Member(url, log, options)) for log in logs]
+            assert [member.process.wait() for member in fleet] == [0] * processes
+        whole, seconds = time.monotonic() - start, span(stored := trials(url))
+        rows.append(
+            {
+                "storage": storage,
+                "workers": f"{processes} x `--workers {runners}`",
+                "search, s": f"{seconds:.1f}",
+                "speed-up": f"{alone.setdefault(storage, seconds) / seconds:.2f}",
+                "with start-up, s": f"{whole:.1f}",
+                "hash": fingerprint(stored),
+            }
+        )
+    legend = f"EBO-1's first {given.search_trials} trials on {given.rows} rows of 20 features."
+    return rows, legend
+
+
+def storage(server: Postgres, folder: Path, given: argparse.Namespace) -> tuple[list[Row], str]:
+    rows: list[Row] = []
+    for name, url in (("SQLite", str(folder / "storage")), ("PostgreSQL", server.new_database())):
+        # Random batches have next to no repeats, so each trial pays for a claim and a result.
+        submit(url, preset="ga-2", sampler="random", batch_size=100, trials=given.length)
+        harness.work(url)
+        stored, row = trials(url), {"storage": name}
+        for start in sorted({100, *(n for n in (1000, 2500) if n < given.length - 300)}):
+            row[f"from trial {start:,}, ms"] = _milliseconds_each(stored, start, start + 300)
+        row[f"up to trial {given.length:,}, ms"] = _milliseconds_each(
+            stored, given.length - 300, given.length
+        )
+        rows.append({**row})
+    legend = (
+        "Time for each trial, over 300 trials, with one worker and an objective that costs nothing:"
+        " planning, storing, claiming and recording. PostgreSQL waits for the disk at each commit."
+    )
+    return rows, legend
+
+
+def _milliseconds_each(stored: list[StoredTrial], start: int, end: int) -> str:
+    first, last = stored[start - 1].finished, stored[end - 1].finished
+    assert first is not None
+    assert last is not None
+    return f"{1000 * (last - first).total_seconds() / (end - start):.1f}"
+
+
+@contextmanager
+def sleepers(url: str, count: int) -> Iterator[None]:
+    """Worker processes that serve every study. Forking spares each the imports."""
+    objective, fork = partial(sleepy, SLEEP), multiprocessing.get_context("fork")
+    work = partial(harness.work, url, None, objective=objective)
+    processes = [fork.Process(target=work) for _ in range(count)]
+    for each in processes:
+        each.start()
+    try:
+        yield
+    finally:
+        for each in processes:
+            each.kill()
+            each.join()
+
+
+def _run_sleeping(url: str, name: str, **options: object) -> list[StoredTrial]:
+    submit(url, name, **options)
+    with harness.opened(url, name) as study:
+        wait_for(lambda: harness.describe(study)["state"] == "finished", 600, pause=0.5)
+        return study.trials()
+
+
+def _throughput(url: str, search: str, workers: int) -> Row:
+    options, batch = SEARCHES[search]
+    # Two batches, so that a barrier counts, unless that would take too few workers too long.
+    count = 2 * batch if 2 * batch <= 13 * workers else 3 * workers
+    ran = evaluated(stored := _run_sleeping(url, f"{search} {workers}", trials=count, **options))
+    seconds = span(stored)
+    batches = [len(evaluated(stored[n : n + batch])) for n in range(0, count, batch)]
+    rounds = sum(-(-size // workers) for size in batches)
+    return {
+        "search": search,
+        "workers": workers,
+        "batches": f"{count / batch:.2g}",
+        "trials run": len(ran),
+        "trials/s": f"{len(ran) / seconds:.2f}",
+        "bound by workers": f"{workers / SLEEP:.2f}",
+        "bound by batches": f"{len(ran) / (rounds * SLEEP):.2f}",
+        "overhead in a trial, ms": f"{1000 * (fmean(span([t]) for t in ran) - SLEEP):.0f}",
+    }
+
+
+def scaling(server: Postgres, folder: Path, given: argparse.Namespace) -> tuple[list[Row], str]:
+    rows, url, started = [], server.new_database(), 0
+    submit(url, "surrogate", preset="bo-1", population=2, trials=3)
+    harness.work(url, "surrogate")  # Loads the samplers' kernels once, for all the forks.
+    with ExitStack() as stack:
+        for workers in sorted(given.workers):
+            stack.enter_context(sleepers(url, workers - started))
+            started = workers
+            # A runner loads its libraries in its first trial, so go on until all run at once.
+            for attempt in range(10):
+                name, options = f"warm {workers} {attempt}", {"population": max(workers, 2)}
+                if span(_run_sleeping(url, name, trials=workers, **options)) < 1.9 * SLEEP:
+                    break
+            rows += [_throughput(url, search, workers) for search in SEARCHES]
+    legend = (
+        f"Worker processes on PostgreSQL, with an objective that sleeps {SLEEP:g} s. Repeats are "
+        "not counted. `bound by batches` is the rate if only waiting for a batch's last trial cost "
+        "anything; the rest of the gap is planning, polling and storage."
+    )
+    return sorted(rows, key=lambda row: list(SEARCHES).index(str(row["search"]))), legend
+
+
+PARTS = {
+    "speedup": (speedup, "Two workers against one"),
+    "storage": (storage, "Storage cost as a study grows"),
+    "scaling": (scaling, "Throughput with many workers"),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--rows", type=int, default=500, help="speedup: the table's rows")
+    parser.add_argument("--search-trials", type=int, default=134, help="speedup: the trials")
+    parser.add_argument("--length", type=int, default=5000, help="storage: trials, 400 or more")
+    parser.add_argument("--workers", type=int, nargs="+", default=[1, 8, 16, 32], help="scaling")
+    parser.add_argument("--out", type=Path, default=RESULTS)
+    given = parser.parse_args()
+    command = " ".join(["python -m studies.service_benchmark", *sys.argv[1:]])
+    with Postgres(durable=True) as server, tempfile.TemporaryDirectory() as folder:
+        for part in given.parts:
+            measure, title = PARTS[part]
+            rows, legend = measure(server, Path(folder), given)
+            path = given.out / f"service-{part}.md"
+            write_result(path, title, command, markdown_table(rows), legend)
+
+
+if __name__ == "__main__":
+    main()
