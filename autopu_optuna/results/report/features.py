@@ -64,7 +64,7 @@ def cell(column: Column, value: float) -> str:
     if column.kind == "date":
         moment = np.datetime64(round(value * 86_400), "s")
         return str(moment).removesuffix("T00:00:00").replace("T", " ")
-    return f"{value:,.0f}" if 10_000 <= abs(value) < 1e12 else f"{value:.5g}"
+    return f"{value:,.0f}" if 9_999 < abs(value) < 1e12 else f"{value:.4g}"
 
 
 def _largest(sizes: Floats, count: int, least_share: float) -> list[int]:

@@ -19,22 +19,20 @@ _BINS, _MOST_DOTS = 30, 1_000
 def distributions(scores: Floats, labelled: Flags, title: str) -> Figure:
     low = np.floor(4 * scores.min()) / 4
     edges = np.linspace(low, max(np.ceil(4 * scores.max()) / 4, low + 0.25), _BINS + 1)
+    centres = _rounded((edges[1:] + edges[:-1]) / 2)
+    others, known = (
+        {"x": centres, "y": _rounded(np.histogram(scores[rows], edges)[0] / rows.sum())}
+        for rows in (~labelled, labelled)
+    )
+    bars = {"type": "bar", "marker": {"color": _GREY}, "opacity": 0.7}
+    outline = {"color": _MAIN, "width": 2, "shape": "hvh"}
+    area = {"mode": "lines", "line": outline, "fill": "tozeroy", "fillcolor": _BAND}
     traces = [
-        {
-            "type": "bar",
-            "name": name,
-            "x": _rounded((edges[1:] + edges[:-1]) / 2),
-            "y": _rounded(np.histogram(scores[rows], edges)[0] / rows.sum()),
-            "marker": {"color": colour},
-            "opacity": 0.7,
-        }
-        for name, rows, colour in (
-            ("Unlabelled rows", ~labelled, _GREY),
-            ("Known positives", labelled, _MAIN),
-        )
+        {"name": "Unlabelled rows", **others, **bars},
+        {"name": "Known positives", **known, **area},
     ]
     y = _axis("Share of the group", tickformat=".0%", hoverformat=".1%")
-    return _figure(traces, _axis(title, hoverformat=".2f"), y, barmode="overlay", bargap=0.08)
+    return _figure(traces, _axis(title, hoverformat=".2f"), y, bargap=0.08)
 
 
 def recall(tops: list[dict[str, Any]], unlabelled: int) -> Figure:

@@ -22,7 +22,7 @@ from autopu_optuna.tables import Dataset, atomic_path
 
 REPORT_FILE = "report.html"
 
-_LISTED, _LEADERS, _MEMBERS = 15, 8, 6
+_LISTED, _LEADERS, _MEMBERS = 15, 8, 8
 _LONGEST_NAME = 120
 _OBJECTIVES = {"auc": "AUC", "f-measure": "F-measure"}
 
