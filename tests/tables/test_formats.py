@@ -5,7 +5,7 @@ from openpyxl import Workbook
 
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables import ReadOptions, limits, read_dataset
-from autopu_optuna.tables.formats import delimited, workbook
+from autopu_optuna.tables.formats import delimited
 
 HEADER = "gene,a,b,label\n"
 BODY = "g1,1,5,1\ng2,2,7,0\ng3,4,6,0\n"
@@ -15,7 +15,6 @@ VALUES = [[1, 5], [2, 7], [4, 6]]
 @pytest.fixture(params=[0, 10**9], ids=["quick", "careful"])
 def _either_reader(request, monkeypatch):
     monkeypatch.setattr(delimited, "_QUICK_FROM", request.param)
-    monkeypatch.setattr(workbook, "_STREAM_FROM", request.param)
 
 
 @pytest.mark.usefixtures("_either_reader")

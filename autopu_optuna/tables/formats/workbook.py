@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from openpyxl import load_workbook
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils import column_index_from_string
 from openpyxl.utils.escape import unescape
 
 from autopu_optuna.errors import InputError
@@ -21,8 +23,8 @@ from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.remarks import Remarks, listing, quote
 from autopu_optuna.tables.table import Table, loose
 
-# Streaming spares memory but hides merged cells, so small workbooks are loaded whole.
-_STREAM_FROM = 5_000_000  # bytes of XML
+_MERGED_DOWN = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+)(\d+):\1(\d+)["']""")
+_CHUNK_BYTES, _TAG_BYTES = 2**20, 100
 
 
 def read_workbook(path: Path, options: ReadOptions, expected: Sequence[str]) -> Table:
@@ -45,18 +47,13 @@ class _Workbook:
         with zipfile.ZipFile(path) as archive:
             size = sum(entry.file_size for entry in archive.infolist())
         check_size(text_bytes=size)
-        self._path, self._stack, self._streams = path, stack, size >= _STREAM_FROM
+        self._path, self._stack = path, stack
         self._book = self._load(values=False)
-        # A format on one far cell would make millions of empty ones in a sheet loaded whole.
-        if not self._streams and max(map(_area, self._book.worksheets)) > _STREAM_FROM / 10:
-            self._streams = True
-            self._book = self._load(values=False)
-        self._results: Any = None  # the workbook again, with formulas' results in their place
         self._pointed: set[int] = set()
 
     def _load(self, *, values: bool) -> Any:
         file = self._stack.enter_context(self._path.open("rb"))
-        book = load_workbook(file, read_only=self._streams, data_only=values, keep_links=False)
+        book = load_workbook(file, read_only=True, data_only=values, keep_links=False)
         return self._stack.enter_context(closing(book))
 
     def read(self, options: ReadOptions, expected: Sequence[str]) -> Table:
@@ -94,12 +91,13 @@ class _Workbook:
         return visible[scores.index(max(scores))]
 
     def _rows(self, sheet: Any) -> Iterator[list[str]]:
-        merged = _merged_downwards(sheet)
+        merged = _merged_downwards(self._path, sheet.title)
+        spanning: dict[int, tuple[int, str]] = {}  # by column: the last row, and the text
         results: Iterator[Any] | None = None
         for number, cells in enumerate(_cell_rows(sheet)):
             if results is None and any(cell.data_type == "f" for cell in cells):
-                self._results = self._load(values=True)[sheet.title]
-                results = islice(_cell_rows(self._results), number, None)
+                # The workbook again, with formulas' results in their place.
+                results = islice(_cell_rows(self._load(values=True)[sheet.title]), number, None)
             shown = list(cells if results is None else next(results))
             for at, (cell, result) in enumerate(zip(cells, shown, strict=True)):
                 if cell.data_type == "f" and result.value is None and result.data_type == "n":
@@ -107,36 +105,41 @@ class _Workbook:
                         f"The formula in cell {cell.coordinate} has no saved result: open the "
                         "workbook in a spreadsheet and save it again."
                     )
-                if top := merged.get((number + 1, at + 1)):
-                    shown[at] = (self._results or sheet).cell(top, at + 1)
                 if isinstance(result.value, float):
                     self._pointed.add(at)
             row = [_text(cell) for cell in shown]
+            spanning = {at: span for at, span in spanning.items() if number <= span[0]}
+            for at, last in merged.get(number, {}).items():
+                spanning[at] = last, row[at] if at < len(row) else ""
+            for at, (_, text) in spanning.items():
+                row += [""] * (at + 1 - len(row))
+                row[at] = text
             while row and not row[-1]:
                 row.pop()
             yield row
 
 
-def _area(sheet: Any) -> int:
-    return sheet.max_row * sheet.max_column
-
-
 def _cell_rows(sheet: Any) -> Iterator[Any]:
-    if sheet.parent.read_only:
-        sheet.reset_dimensions()  # some programs state a wrong size, which would cut the table
+    sheet.reset_dimensions()  # some programs state a wrong size, which would cut the table
     return iter(sheet.iter_rows(min_row=1, min_col=1))
 
 
-def _merged_downwards(sheet: Any) -> dict[tuple[int, int], int]:
-    """For each cell that is merged with those above it, the row that holds their value."""
-    if sheet.parent.read_only:
-        return {}
-    return {
-        (row, area.min_col): area.min_row
-        for area in sheet.merged_cells.ranges
-        if area.min_col == area.max_col
-        for row in range(area.min_row + 1, area.max_row + 1)
-    }
+def _merged_downwards(path: Path, title: str) -> dict[int, dict[int, int]]:
+    """First row -> column -> last row, all from 0. A streamed sheet does not show these."""
+    merged: dict[int, dict[int, int]] = {}
+    with path.open("rb") as file:
+        reader = ExcelReader(file, read_only=True, keep_links=False)
+        reader.read_manifest()
+        reader.read_workbook()
+        part = next(rel.target for sheet, rel in reader.parser.find_sheets() if sheet.name == title)
+        with reader.archive, reader.archive.open(part) as xml:
+            text = b""
+            while chunk := xml.read(_CHUNK_BYTES):
+                text = text[-_TAG_BYTES:] + chunk
+                for column, first, last in _MERGED_DOWN.findall(text):
+                    at = column_index_from_string(column.decode()) - 1
+                    merged.setdefault(int(first) - 1, {})[at] = int(last) - 1
+    return merged
 
 
 def _likeness(sheet: Any, names: set[str]) -> tuple[int, bool]:
