@@ -95,15 +95,17 @@ def test_a_study_given_more_trials_equals_an_uninterrupted_one(tmp_path_factory,
     assert fingerprint(trials(url, "pieces")) == fingerprint(trials(url, "whole"))
 
 
-def test_tpe_plans_the_same_from_its_own_trials_as_from_stored_ones(sqlite_url):
-    options = {"preset": "ga-2", "sampler": "tpe"}
-    for name, budgets in (("one planner", [40]), ("several", [11, 17, 23, 29, 35, 40])):
-        for budget in budgets:
-            submit(sqlite_url, name, trials=budget, **options)
-            work(sqlite_url, name)
-    assert fingerprint(trials(sqlite_url, "several")) == fingerprint(
-        trials(sqlite_url, "one planner")
-    )
+def test_a_sampler_sees_its_own_trials_as_other_planners_read_them(sqlite_url):
+    submit(sqlite_url, sampler="tpe", batch_size=10, trials=11)
+    with opened(sqlite_url) as study:
+        database, planner = study.database, Planner(study)
+        while claim := database.write(lambda c: queue.claim(c, database.backend, [study.id], 30)):
+            if claim.number == queue.PLAN:
+                planner.advance(claim)
+            else:
+                database.write(partial(queue.finish, done=claim, value=0.5, attrs={}))
+        stored = study.trials()[:10]
+    assert [trial.params for trial in planner._mirror.trials[:10]] == [t.params for t in stored]
 
 
 def test_a_planner_that_comes_back_late_adds_nothing(url):
