@@ -89,7 +89,7 @@ def visit(results, browser):
 
 
 def drawn(page):
-    return page.eval_on_selector_all(".plot:has(.trace path)", "plots => plots.map(p => p.id)")
+    return page.eval_on_selector_all(".chart:has(.trace path)", "plots => plots.map(p => p.id)")
 
 
 def test_auto_shows_the_answer_every_plot_and_the_baseline(visit, results):
@@ -106,7 +106,7 @@ def test_users_text_stays_text(visit, results):
     assert page.title().startswith(STUDY)
     assert page.locator(".id").first.inner_text() == table.ids[outcome.shortlist(table)[0]]
     assert CATEGORY.casefold() in page.inner_text("#shortlist").casefold()
-    assert COLUMN in page.inner_text(".bars")
+    assert COLUMN in page.inner_text(".importance")
     assert MARKUP in page.inner_text(".caution")
     assert "onerror" not in page.text_content("#figures")
 

@@ -1,6 +1,6 @@
 "use strict";
 const figures = JSON.parse(document.getElementById("figures").textContent);
-const plots = document.querySelectorAll(".plot");
+const plots = document.querySelectorAll(".chart");
 for (const plot of plots) {
   const { data, layout } = figures[plot.id];
   Plotly.newPlot(plot, data, layout, { displayModeBar: false, responsive: true });

@@ -27,7 +27,7 @@ def distributions(scores: Floats, labelled: Flags, title: str) -> Figure:
     bars = {"type": "bar", "marker": {"color": _GREY}, "opacity": 0.7}
     outline = {"color": _MAIN, "width": 2, "shape": "hvh"}
     area = {"mode": "lines", "line": outline, "fill": "tozeroy", "fillcolor": _BAND}
-    traces = [
+    traces: list[Figure] = [
         {"name": "Unlabelled rows", **others, **bars},
         {"name": "Known positives", **known, **area},
     ]
@@ -71,7 +71,8 @@ def progress(trials: list[StoredTrial], objective: str) -> Figure:
         "y": _rounded(values[shown]),
         "marker": {"color": _GREY, "size": 5, "opacity": 0.55},
     }
-    record = _line("Best so far", numbers[steps].tolist(), best[steps], _MAIN) | {"mode": "lines"}
+    record = _line("Best so far", numbers[steps].tolist(), best[steps], _MAIN)
+    record["mode"] = "lines"
     record["line"]["shape"] = "hv"
     y = _axis(objective, hoverformat=".3f")
     return _figure([dots, record], _axis("Trial"), y, hovermode="closest")
