@@ -8,7 +8,11 @@ from autopu_optuna.metrics.calibration import Floats
 from autopu_optuna.metrics.scores import placements
 
 _MARGIN = 0.01  # A forest says 0 or 1 long before it is certain.
-_PATIENCE = 0.8  # A candidate this many standard errors behind weighs 1/e of the best.
+# A candidate that is 0.5 + 40 / positives standard errors behind weighs 1/e of the best.
+_PATIENCE, _PATIENCE_POSITIVES = 0.5, 40
+# The best of many found candidates is largely lucky. With this many positives, each weighs half
+# of what a trusted one with its AUC would; with a tenth as many, a hundredth.
+_TRUSTING_POSITIVES = 200
 _NEGLIGIBLE = 0.02
 
 
@@ -17,7 +21,9 @@ def stretch(probabilities: Floats) -> Floats:
     return logit(_MARGIN + (1 - 2 * _MARGIN) * probabilities)
 
 
-def soft_weights(scores: Floats, labelled: NDArray[np.bool_], prior: Floats, most: int) -> Floats:
+def soft_weights(
+    scores: Floats, labelled: NDArray[np.bool_], trusted: NDArray[np.bool_], most: int
+) -> Floats:
     """Weights for the candidates (the rows of `scores`) that fall off with their AUC.
 
     The fall is measured in standard errors of a difference in AUC. With few positives those are
@@ -26,8 +32,11 @@ def soft_weights(scores: Floats, labelled: NDArray[np.bool_], prior: Floats, mos
     placed = np.array([placements(labelled, candidate) for candidate in scores])
     aucs = placed.mean(axis=1)
     spread = np.median((placed - placed[aucs.argmax()]).std(axis=1))
-    error = spread / np.sqrt(labelled.sum()) + 1e-4
-    weights = np.exp((aucs - aucs.max()) / (_PATIENCE * error)) * (prior if most > 1 else 1)
+    positives = int(labelled.sum())
+    error = spread / np.sqrt(positives) + 1e-4
+    weights = np.exp((aucs - aucs.max()) / (error * (_PATIENCE + _PATIENCE_POSITIVES / positives)))
+    if most > 1:
+        weights[~trusted] /= 1 + (_TRUSTING_POSITIVES / positives) ** 2
     weights[np.argsort(-weights, kind="stable")[most:]] = 0
     weights[weights < _NEGLIGIBLE * weights.max()] = 0
     return weights / weights.sum()

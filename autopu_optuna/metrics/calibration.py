@@ -101,7 +101,8 @@ def _on_grid(scores: Floats, labelled: NDArray[np.bool_], rates: Floats) -> Post
     prior -= (_prior_pull(points) ** 2 / _PRIOR_PRECISION).sum(axis=1) / 2
     evidence = likelihood + prior - np.linalg.slogdet(information)[1] / 2
     weights = np.exp(evidence - evidence.max())
-    return Posterior(rates, weights / weights.sum(), points, np.linalg.inv(information))
+    covariances = np.linalg.inv(information).astype(np.float64)
+    return Posterior(rates, weights / weights.sum(), points, covariances)
 
 
 _PRIOR_PRECISION = np.array([_LOG_SLOPE_SPREAD, _MIDPOINT_SPREAD]) ** -2

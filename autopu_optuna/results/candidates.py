@@ -10,6 +10,7 @@ from autopu_optuna.errors import AutoPUError
 from autopu_optuna.learners.memo import digest
 from autopu_optuna.metrics.blending import soft_weights, stretch
 from autopu_optuna.search.sample import FOLDS
+from autopu_optuna.search.strategies import planned_trials
 from autopu_optuna.service.optuna_tables import StoredTrial
 from autopu_optuna.service.study import Study
 
@@ -20,7 +21,7 @@ _MOST_CANDIDATES = 200
 class Candidates:
     """`scores` are stretched out-of-fold probabilities, a row for each trial.
 
-    `planned` marks the trials of the search's start, which no score had any part in choosing.
+    `planned` marks the portfolio or else the random start, which no score helped to choose.
     """
 
     trials: list[StoredTrial]
@@ -39,13 +40,14 @@ class Candidates:
                 "no configuration could be fitted on every fold: run more trials, or label more "
                 "positives"
             )
-        best = sorted(usable, key=lambda trial: -(trial.value or 0))[:_MOST_CANDIDATES]
+        start = planned_trials(study.settings)
+        usable.sort(key=lambda trial: (trial.number >= start, -(trial.value or 0)))
         distinct: dict[bytes, tuple[StoredTrial, Floats]] = {}
-        for trial in sorted(best, key=lambda trial: trial.number):
+        for trial in sorted(usable[:_MOST_CANDIDATES], key=lambda trial: trial.number):
             scores = study.scores(trial.number)
             distinct.setdefault(digest(scores), (trial, stretch(scores)))
         trials = [trial for trial, _ in distinct.values()]
-        planned = np.array([trial.number < study.settings.population for trial in trials])
+        planned = np.array([trial.number < start for trial in trials])
         return cls(trials, np.array([scores for _, scores in distinct.values()]), planned)
 
     def only(self, kept: Flags) -> "Candidates":
@@ -55,13 +57,10 @@ class Candidates:
     def blend(self, labelled: Flags, folds: NDArray[np.int8], most: int) -> "Blend":
         """Each fold's weights come from the other folds, so that choosing flatters no score."""
         centres, spreads = self.scores.mean(axis=1), _spread(self.scores)
-        # A search tries many kin of what did well, so together they start level with the others.
-        searched = min(1.0, max(self.planned.sum(), 1) / max((~self.planned).sum(), 1))
-        prior = np.where(self.planned, 1.0, searched)
         shares = np.array(
             [
-                soft_weights(self.scores[:, folds != fold], labelled[folds != fold], prior, most)
-                for fold in range(FOLDS)
+                soft_weights(self.scores[:, rows], labelled[rows], self.planned, most)
+                for rows in (folds != fold for fold in range(FOLDS))
             ]
         )
         weights = shares / spreads

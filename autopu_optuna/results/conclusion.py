@@ -17,7 +17,7 @@ from autopu_optuna.tables import Dataset
 _FINAL_MODELS = {"best": winner, "calibrated": ensemble, "ensemble": ensemble}
 _LOOK_SECONDS = 0.5
 # Loading the kernels and writing the files, and then writing each row of the shortlist.
-_WRITING_SECONDS, _WRITING_ROW_SECONDS = 1.5, 1e-5
+_WRITING_SECONDS, _WRITING_ROW_SECONDS = 2.5, 1e-5
 _MOST_FOR_RESULTS = 0.4
 
 

@@ -28,13 +28,15 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, LookupError, Ty
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
-    arrays = {"curves": {} if model.curves is None else asdict(model.curves)}
+    arrays: dict[str, dict[str, np.ndarray]] = {
+        "curves": {} if model.curves is None else asdict(model.curves)
+    }
     described = []
     for index, branch in enumerate(model.branches):
         arrays[f"{index}/preparer"] = branch.preparer.to_state()
         predictors = []
-        for member, predictor in enumerate(branch.predictors):
-            description, arrays[f"{index}/{member}"] = to_state(predictor)
+        for place, predictor in enumerate(branch.predictors):
+            description, arrays[f"{index}/{place}"] = to_state(predictor)
             predictors.append(description)
         described.append(
             {"predictors": predictors, "weights": branch.weights, "offset": branch.offset}

@@ -32,6 +32,12 @@ def own_sampler(settings: Settings) -> BatchSampler:
     )
 
 
+def planned_trials(settings: Settings) -> int:
+    """How many first trials are the space's portfolio or, without one, a random start."""
+    portfolio = len(SPACES[settings.space].start) if settings.sampler in _OURS else 0
+    return min(portfolio or settings.population, settings.population)
+
+
 class Strategy:
     """Gives the sampler for each batch, such that a batch depends only on the ones before it."""
 

@@ -49,7 +49,7 @@ class Runner:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment,
-            start_new_session=True,  # Ctrl-C is for the parent, which then stops its runners.
+            process_group=0,  # Ctrl-C is for the parent, which then stops its runners.
         )
         self._jobs: queue.SimpleQueue[tuple[Future[Any], Any] | None] = queue.SimpleQueue()
         threading.Thread(target=self._relay, daemon=True).start()

@@ -73,6 +73,7 @@ class Submission:
     def __init__(self, name: str, dataset: Dataset, request: Request) -> None:
         if not isinstance(name, str) or not 0 < len(name) <= _MAX_NAME or not name.isprintable():
             raise InputError(f"give the study a name of 1 to {_MAX_NAME} printable characters")
+        request.aims.check_against(float(dataset.labelled.mean()))
         self.name = name
         self.dataset = dataset
         self.request = request

@@ -100,7 +100,7 @@ def test_weights_average_with_few_positives_and_choose_with_many():
     def top_weight(rows):
         rng, labelled = np.random.default_rng(0), np.arange(rows) % 4 == 0
         scores = rng.normal(size=(5, rows)) + np.outer([1.3, 1, 1, 1, 1], labelled)
-        return soft_weights(scores, labelled, np.ones(5), 5).max()
+        return soft_weights(scores, labelled, np.ones(5, bool), 5).max()
 
     assert top_weight(40) < 0.6
     assert top_weight(8000) == 1
