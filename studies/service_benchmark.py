@@ -7,13 +7,13 @@ import argparse
 import multiprocessing
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 
+from autopu_optuna.search.settings import PRESETS
 from autopu_optuna.service.optuna_tables import StoredTrial
 from studies.fleet import Member
 from studies.markdown import RESULTS, Row, markdown_table, write_result
@@ -23,6 +23,8 @@ from tests.service.harness import fingerprint, submit, trials, wait_for
 from tests.service.objectives import sleepy
 
 SLEEP = 2.0
+# Preset, trials and rows. The last is the worst case: short trials, in short batches.
+WORKLOADS = (("auto", 98, 4_000), ("ga-1", 202, 1_000), ("ebo-1", 651, 400))
 # For each search: its options, and how many trials one of its later batches has.
 SEARCHES = {
     "GA": ({"preset": "ga-1", "population": 101}, 101),
@@ -41,32 +43,34 @@ def evaluated(stored: list[StoredTrial]) -> list[StoredTrial]:
     return [trial for trial in stored if "repeat_of" not in trial.attrs]
 
 
+def _timed_search(url: str, log: Path, processes: int, runners: int) -> tuple[float, str]:
+    options = ["--study", "s", "--workers", str(runners)]
+    with ExitStack() as stack:
+        logs = [log.with_suffix(f".{each}.log") for each in range(processes)]
+        fleet = [stack.enter_context(Member(url, each, options)) for each in logs]
+        assert [member.process.wait() for member in fleet] == [0] * processes
+    return span(stored := trials(url)), fingerprint(stored)
+
+
 def speedup(server: Postgres, folder: Path, given: argparse.Namespace) -> tuple[list[Row], str]:
     rows: list[Row] = []
-    data, alone = harness.table(rows=given.rows, features=20), {}
-    for number, (storage, processes, runners) in enumerate(
-        [("SQLite", 1, 1), ("SQLite", 1, 2), ("PostgreSQL", 1, 1), ("PostgreSQL", 2, 1)]
-    ):
-        url = str(folder / f"speedup{number}") if storage == "SQLite" else server.new_database()
-        submit(url, data=data, preset="ebo-1", population=101, trials=given.search_trials)
-        options, start = ["--study", "s", "--workers", str(runners)], time.monotonic()
-        with ExitStack() as stack:
-            logs = [folder / f"speedup{number}-{each}.log" for each in range(processes)]
-            fleet = [stack.enter_context(Member(url, log, options)) for log in logs]
-            assert [member.process.wait() for member in fleet] == [0] * processes
-        whole, seconds = time.monotonic() - start, span(stored := trials(url))
+    for preset, count, size in WORKLOADS:
+        data, timed = harness.table(rows=size, features=20), []
+        for processes, runners in ((1, 1), (1, 2), (2, 1)):
+            url, population = server.new_database(), PRESETS[preset].settings.population
+            submit(url, data=data, preset=preset, population=population, trials=count)
+            timed.append(_timed_search(url, folder / preset, processes, runners))
+        (alone, _), (one_process, _), (two_processes, _) = timed
         rows.append(
             {
-                "storage": storage,
-                "workers": f"{processes} x `--workers {runners}`",
-                "search, s": f"{seconds:.1f}",
-                "speed-up": f"{alone.setdefault(storage, seconds) / seconds:.2f}",
-                "with start-up, s": f"{whole:.1f}",
-                "hash": fingerprint(stored),
+                "search": f"`{preset}`, {count} trials, {size:,} x 20",
+                "1 worker, s": f"{alone:.1f}",
+                "`--workers 2`": f"{alone / one_process:.2f}",
+                "2 processes": f"{alone / two_processes:.2f}",
+                "same study": len({study for _, study in timed}) == 1,
             }
         )
-    legend = f"EBO-1's first {given.search_trials} trials on {given.rows} rows of 20 features."
-    return rows, legend
+    return rows, "Speed-up on PostgreSQL, from the first trial's start to the last one's end."
 
 
 def storage(server: Postgres, folder: Path, given: argparse.Namespace) -> tuple[list[Row], str]:
@@ -171,8 +175,6 @@ PARTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--rows", type=int, default=500, help="speedup: the table's rows")
-    parser.add_argument("--search-trials", type=int, default=134, help="speedup: the trials")
     parser.add_argument("--length", type=int, default=5000, help="storage: trials, 400 or more")
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 8, 16, 32], help="scaling")
     parser.add_argument("--out", type=Path, default=RESULTS)

@@ -26,6 +26,7 @@ queue = sa.Table(
     sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("study_key", sa.String(32), nullable=False),
     sa.Column("trial_id", sa.Integer),
+    sa.Column("cost", sa.Double, nullable=False, default=0.0),
     sa.Column("worker", sa.BigInteger),
     sa.Column("expires", sa.Double),
     sa.Column("failures", sa.Integer, nullable=False, default=0),

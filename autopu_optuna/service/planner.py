@@ -1,7 +1,9 @@
 """Extend a study by one batch, by asking its sampler on an in-memory mirror."""
 
+from collections import defaultdict, deque
 from enum import Enum, auto
 from itertools import takewhile
+from statistics import fmean
 from typing import Any
 
 import optuna
@@ -27,6 +29,11 @@ def _identity(params: dict[str, Any]) -> frozenset[tuple[str, Any]]:
     return frozenset(params.items())
 
 
+def _choices(trial: StoredTrial) -> list[tuple[str, str]]:
+    """The genes that name a classifier or the like, which are what a trial's time depends on."""
+    return [(name, value) for name, value in trial.params.items() if isinstance(value, str)]
+
+
 class Planner:
     """Any number of planners may run at once: they all compute the same batch."""
 
@@ -38,6 +45,7 @@ class Planner:
         sampler = self._strategy.sampler(self._strategy.batch(0))
         self._mirror = quiet_study("mirror", sampler, self._storage)
         self._history: list[StoredTrial] = []  # The finished trials before the first open one.
+        self._seconds: dict[tuple[str, str], deque[float]] = defaultdict(lambda: deque(maxlen=30))
         self._mirrored = 0
         self._asked: list[tuple[optuna.Trial, dict[str, Any]]] = []
         self._first: dict[frozenset[tuple[str, Any]], int] = {}
@@ -52,7 +60,15 @@ class Planner:
     def _step(self, claim: queue.Claim, batch: list[StoredTrial]) -> _Need:
         finished, need = self._study.database.write(lambda c: self._store(c, claim, batch))
         self._history += finished
+        for trial in finished:
+            if "repeat_of" not in trial.attrs:
+                for choice in _choices(trial):
+                    self._seconds[choice].append(trial.attrs.get("seconds", 0.0))
         return need
+
+    def _cost(self, trial: StoredTrial) -> float:
+        """A guess at a trial's time. It orders the work within a batch, and changes no result."""
+        return sum(fmean(self._seconds[choice] or [0.0]) for choice in _choices(trial))
 
     def _store(
         self, connection: sa.Connection, claim: queue.Claim, batch: list[StoredTrial]
@@ -74,7 +90,7 @@ class Planner:
             queue.drop(connection, study)
             return finished, _Need.NOTHING
         originals = (t for t in open_trials if "repeat_of" not in t.attrs)
-        queue.add(connection, study, (t for t in originals if t.number not in queued))
+        queue.add(connection, study, (t for t in originals if t.number not in queued), self._cost)
         if open_trials or batch:
             queue.release(connection, claim)
         return finished, _Need.RESULTS if open_trials else _Need.BATCH

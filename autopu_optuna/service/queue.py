@@ -4,7 +4,7 @@ A study is unfinished exactly while it has rows here. Every piece of work is a p
 work done twice is harmless: the first result stands.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,7 +31,8 @@ _NEXT = (
         (queue.c.number != PLAN)
         | ~sa.exists().where(_other.c.study_id == queue.c.study_id, _other.c.number != PLAN),
     )
-    .order_by(queue.c.study_id, queue.c.number)
+    # The slowest trials go first, so that no worker is left alone with one at a batch's end.
+    .order_by(queue.c.study_id, queue.c.cost.desc(), queue.c.number)
     .limit(1)
     .with_for_update(skip_locked=True, of=queue)
 )
@@ -74,9 +75,15 @@ def wake(connection: sa.Connection, study: Study) -> None:
         connection.execute(queue.insert(), row)
 
 
-def add(connection: sa.Connection, study: Study, trials: Iterable[StoredTrial]) -> None:
+def add(
+    connection: sa.Connection,
+    study: Study,
+    trials: Iterable[StoredTrial],
+    cost: Callable[[StoredTrial], float],
+) -> None:
     owner = {"study_id": study.id, "study_key": study.key}
-    if rows := [owner | {"number": t.number, "trial_id": t.trial_id} for t in trials]:
+    rows = [owner | {"number": t.number, "trial_id": t.trial_id, "cost": cost(t)} for t in trials]
+    if rows:
         connection.execute(queue.insert(), rows)
 
 
@@ -94,7 +101,7 @@ def drop(connection: sa.Connection, study: Study, start: int = PLAN) -> None:
 def claim(
     connection: sa.Connection, backend: Backend, study_ids: Collection[int], lease: float
 ) -> Claim | None:
-    """The oldest free trial, or the planning of a study that has no trial left."""
+    """A free trial of the oldest study, or the planning of a study that has no trial left."""
     worker = backend.appear(connection)
     row = connection.execute(_NEXT, {"studies": list(study_ids)}).first()
     if row is None:

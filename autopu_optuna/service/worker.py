@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_LEASE = 30.0
 _UPKEEP_SECONDS = 1.0
+# An idle worker pauses for about a tenth of the time that it has waited, within these bounds.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.2
 _GRACE_SECONDS = 5.0  # After an outage, the other workers get this long to reconnect.
 _MAX_NEWS = 2_000  # Memo entries that may wait for one busy runner.
@@ -71,7 +72,7 @@ class Worker:
                     return
                 progressed = self._claim_work()
                 progressed |= self._collect(0 if progressed else pause)
-                pause = _SHORTEST_PAUSE if progressed else min(1.5 * pause, _LONGEST_PAUSE)
+                pause = _SHORTEST_PAUSE if progressed else min(1.1 * pause, _LONGEST_PAUSE)
         finally:
             self._hand_back()
 
