@@ -18,8 +18,13 @@ _UNWEIGHTED = ("knn", "lda")  # Their ranking hardly depends on the class balanc
 _NETWORK_ROWS, _NETWORK_EPOCHS = 40_000, (10, 100)
 
 
-def _epochs(training: Training) -> int:
-    return int(np.clip(_NETWORK_ROWS // len(training.X), *_NETWORK_EPOCHS))
+def _network(genes: Mapping[str, Any], training: Training) -> dict[str, Any]:
+    return {
+        "hidden_layer_sizes": (genes["network_width"],),
+        "alpha": genes["network_alpha"],
+        "learning_rate_init": 0.01,
+        "max_iter": int(np.clip(_NETWORK_ROWS // len(training.X), *_NETWORK_EPOCHS)),
+    }
 
 
 def tuned_choice(
@@ -47,12 +52,7 @@ def tuned_choice(
             "subsample": 0.5,
         }
     elif name == "mlp":
-        params = {
-            "hidden_layer_sizes": (genes["network_width"],),
-            "alpha": genes["network_alpha"],
-            "learning_rate_init": 0.01,
-            "max_iter": _epochs(training),
-        }
+        params = _network(genes, training)
     if "split_breadth" in genes:
         params["max_features"] = min(1.0, genes["split_breadth"] / n_features**0.5)
     return Choice(name, params)
@@ -114,24 +114,22 @@ def nnpu(training: Training, genes: Mapping[str, Any]) -> Predictor:
     """Kiryo et al. (2017): a network trained on the non-negative PU risk."""
     from autopu_optuna.classifiers.mlp import fit_nnpu
 
-    return fit_nnpu(
-        training.X,
-        training.labelled,
-        genes["nnpu_hidden_share"],
-        training.seed_for("nnpu"),
-        hidden_layer_sizes=(genes["network_width"],),
-        alpha=genes["network_alpha"],
-        learning_rate_init=0.01,
-        max_iter=_epochs(training),
+    share, seed = genes["nnpu_hidden_share"], training.seed_for("nnpu")
+    settings = _network(genes, training)
+    return training.defer(
+        lambda: fit_nnpu(training.X, training.labelled, share, seed, **settings),
+        ("nnpu", training.labelled, share, seed, settings),
     )
 
 
 def mixture(training: Training, genes: Mapping[str, Any]) -> Predictor:
-    clusters, shrinkage = genes["clusters"], genes["mixture_shrinkage"]
-    starts = range(1 if clusters == 1 else _MIXTURE_STARTS)
-    return Mean(
-        tuple(
-            fit_mixture(training.X, training.labelled, clusters, shrinkage, training.rng("em", i))
-            for i in starts
+    """The mean of a few runs of EM, because each ends in another local optimum."""
+    settings = (training.labelled, genes["clusters"], genes["mixture_shrinkage"])
+
+    def run(start: int) -> Predictor:
+        return training.defer(
+            lambda: fit_mixture(training.X, *settings, training.rng("em", start)),
+            ("mixture", *settings, training.seed_for("em", start)),
         )
-    )
+
+    return Mean(tuple(map(run, range(1 if genes["clusters"] == 1 else _MIXTURE_STARTS))))

@@ -1,7 +1,7 @@
 """A training set, and the one way in which learners fit classifiers on it."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -93,7 +93,23 @@ class Training:
             if weights is not None:
                 weights = _keep_class_balance(weights, y, kept)
             rows, y = rows[kept], y[kept]
-        return _Deferred(self, choice, rows, y, weights, self.seed_for(*stage))
+        seed = self.seed_for(*stage)
+        return self.defer(
+            lambda: fit_classifier(
+                choice.name,
+                self.X[rows],
+                y,
+                seed=seed,
+                engine=self.engine,
+                params=choice.params,
+                weights=weights,
+            ),
+            (choice, rows, y, weights, seed),
+        )
+
+    def defer(self, fit: Callable[[], Predictor], recipe: tuple[object, ...]) -> Predictor:
+        """Any fit on these rows. `recipe` must hold all that it depends on, but the features."""
+        return _Deferred(self, fit, recipe)
 
 
 def _thin(y: Flags, limit: int, rng: np.random.Generator) -> Rows:
@@ -112,30 +128,16 @@ class _Deferred(Predictor):
     """A fit that runs only if the memo lacks the scores that are asked of it."""
 
     def __init__(
-        self,
-        training: Training,
-        choice: Choice,
-        rows: Rows,
-        y: Flags,
-        weights: Floats | None,
-        seed: int,
+        self, training: Training, fit: Callable[[], Predictor], recipe: tuple[object, ...]
     ) -> None:
         self._training = training
-        self._recipe = (choice, rows, y, weights, seed)
+        self._recipe = recipe
+        self._make = fit
         self._fitted: Predictor | None = None
 
     def _fit(self) -> Predictor:
         if self._fitted is None:
-            choice, rows, y, weights, seed = self._recipe
-            self._fitted = fit_classifier(
-                choice.name,
-                self._training.X[rows],
-                y,
-                seed=seed,
-                engine=self._training.engine,
-                params=choice.params,
-                weights=weights,
-            )
+            self._fitted = self._make()
         return self._fitted
 
     def _score(self, X: Floats) -> Scored:
