@@ -113,7 +113,7 @@ class Database:
             if self.location.file:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             self.optuna_storage(create=True).engine.dispose()
-            for table in (own_tables.blobs, own_tables.queue):
+            for table in (own_tables.blobs, own_tables.fits, own_tables.queue):
                 table.create(connection, checkfirst=True)
             connection.commit()
 

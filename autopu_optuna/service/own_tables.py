@@ -1,6 +1,6 @@
-"""The two tables that we keep beside Optuna's.
+"""The tables that we keep beside Optuna's.
 
-Both name a study by its random key as well, because SQLite reuses a deleted study's id.
+Each names a study by its random key as well, because SQLite reuses a deleted study's id.
 """
 
 import sqlalchemy as sa
@@ -18,6 +18,19 @@ blobs = sa.Table(
     sa.Column("content", sa.LargeBinary, nullable=False),
 )
 
+# What recent trials cached, for other workers. It is emptied when the study ends.
+fits = sa.Table(
+    "autopu_fits",
+    _metadata,
+    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("study_key", sa.String(32), nullable=False),
+    sa.Column("number", sa.Integer, nullable=False),
+    sa.Column("worker", sa.BigInteger, nullable=False),
+    sa.Column("cpu", sa.Text, nullable=False),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+    sqlite_autoincrement=True,
+)
+
 # Work still to do. A row leaves when its work is done, so a claim's cost does not grow.
 queue = sa.Table(
     "autopu_queue",
@@ -32,6 +45,12 @@ queue = sa.Table(
     sa.Column("failures", sa.Integer, nullable=False, default=0),
     sa.Column("losses", sa.Integer, nullable=False, default=0),
 )
+
+
+def forget_fits(connection: sa.Connection, study_key: str, before: int | None = None) -> None:
+    """Those of the trials before that number, or all of the study's."""
+    older = sa.true() if before is None else fits.c.number < before
+    connection.execute(fits.delete().where(fits.c.study_key == study_key, older))
 
 
 def write_blob(connection: sa.Connection, study_key: str, name: str, content: bytes) -> None:

@@ -14,7 +14,10 @@ from autopu_optuna.search.spaces import SPACES
 from autopu_optuna.search.strategies import Strategy
 from autopu_optuna.service import optuna_tables, queue
 from autopu_optuna.service.optuna_tables import StoredTrial
+from autopu_optuna.service.own_tables import forget_fits
 from autopu_optuna.service.study import Study, frozen, quiet_study
+
+_SHARED_TRIALS = 100  # Before a new batch, so many trials' cached fits stay for other workers.
 
 
 class _Need(Enum):
@@ -83,6 +86,7 @@ class Planner:
         recent = optuna_tables.read_trials(connection, study.id, known)
         if missing := [t for t in batch if known + len(recent) <= t.number < budget]:
             optuna_tables.add_trials(connection, study.id, missing)
+            forget_fits(connection, study.key, before=missing[0].number - _SHARED_TRIALS)
             recent += optuna_tables.read_trials(connection, study.id, missing[0].number)
         open_trials = self._settle_repeats(connection, recent, budget)
         finished = list(takewhile(lambda trial: trial.state.is_finished(), recent))

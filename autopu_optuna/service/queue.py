@@ -14,7 +14,7 @@ from autopu_optuna.classifiers import Floats
 from autopu_optuna.service import optuna_tables
 from autopu_optuna.service.backends import Backend
 from autopu_optuna.service.optuna_tables import StoredTrial
-from autopu_optuna.service.own_tables import queue, write_blob
+from autopu_optuna.service.own_tables import forget_fits, queue, write_blob
 from autopu_optuna.service.study import KEY_ATTR, Study, scores_name, stored_key
 
 PLAN = -1  # The number of a study's planning row.
@@ -96,6 +96,7 @@ def drop(connection: sa.Connection, study: Study, start: int = PLAN) -> None:
         if row.worker is not None and row.number != PLAN:
             optuna_tables.reset_trial(connection, row.trial_id)
     connection.execute(queue.delete().where(*rows))
+    forget_fits(connection, study.key)
 
 
 def claim(
@@ -159,6 +160,11 @@ def _try_to_lock(connection: sa.Connection, row: sa.Row[Any]) -> bool:
     unchanged = _claim_of(row, row.worker).row | {"worker": row.worker, "expires": row.expires}
     query = sa.select(queue.c.number).filter_by(**unchanged)
     return connection.scalar(query.with_for_update(skip_locked=True)) is not None
+
+
+def has_other_workers(connection: sa.Connection, own: Claim) -> bool:
+    others = queue.c.study_id == own.study_id, queue.c.worker != own.worker
+    return connection.scalar(sa.select(queue.c.number).where(*others).limit(1)) is not None
 
 
 def is_served(connection: sa.Connection, study: Study) -> bool:

@@ -182,5 +182,6 @@ def _sweep(connection: sa.Connection) -> None:
     living = {(row.study_id, stored_key(row.value_json)) for row in rows}
     for key in keys - {key for _, key in living}:
         connection.execute(blobs.delete().filter_by(study_key=key))
+        own_tables.forget_fits(connection, key)
     for study_id, key in queued - living:
         connection.execute(tasks.delete().filter_by(study_id=study_id, study_key=key))

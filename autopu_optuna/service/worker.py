@@ -12,10 +12,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from autopu_optuna.errors import AutoPUError
-from autopu_optuna.learners.memo import Scored
 from autopu_optuna.search.objective import Evaluation, evaluate
 from autopu_optuna.service import jobs, queue
 from autopu_optuna.service.database import Database
+from autopu_optuna.service.exchange import Exchange, News
 from autopu_optuna.service.queue import Claim
 from autopu_optuna.service.roster import Roster, Served
 from autopu_optuna.service.runners import JobFailed, Pool, Runner, RunnerDied
@@ -28,14 +28,13 @@ _UPKEEP_SECONDS = 1.0
 # An idle worker pauses for about a tenth of the time that it has waited, within these bounds.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.2
 _GRACE_SECONDS = 5.0  # After an outage, the other workers get this long to reconnect.
-_MAX_NEWS = 2_000  # Memo entries that may wait for one busy runner.
 
 
 @dataclass(frozen=True)
 class _Running:
     claim: Claim
     served: Served
-    result: Future[tuple[Evaluation, dict[bytes, Scored]]]
+    result: Future[tuple[Evaluation, News]]
     started: float
 
 
@@ -58,7 +57,7 @@ class Worker:
         self._objective = objective
         self._running: dict[Runner, _Running] = {}
         self._in_hand: Claim | None = None  # Claimed, and not yet given to a runner.
-        self._news: dict[Runner, dict[bytes, Scored]] = {}
+        self._exchange = Exchange()
         self._next_upkeep = 0.0
 
     def run(self, should_stop: Callable[[], bool] = lambda: False) -> None:
@@ -137,7 +136,9 @@ class Worker:
             return not served.planner.advance(claim)
         parts = None if runner.problem_key == served.study.key else served.problem_parts
         runner.problem_key = served.study.key
-        news = self._news.pop(runner, {})
+        published = self._database.read(partial(self._exchange.fetch, claim=claim))
+        self._exchange.hand_out(published, self._pool.runners)
+        news = self._exchange.take(runner)
         result = runner.call(jobs.run_trial, self._objective, claim.params, parts, news)
         self._running[runner] = _Running(claim, served, result, time.monotonic())
         return True
@@ -154,6 +155,7 @@ class Worker:
     def _record(self, runner: Runner) -> None:
         running = self._running[runner]
         outcome: tuple[Any, ...]
+        news: News = {}
         try:
             evaluation, news = running.result.result()
         except RunnerDied as death:
@@ -167,17 +169,17 @@ class Worker:
             outcome = (evaluation.value, evaluation.attrs, evaluation.scores)
             if not math.isfinite(evaluation.value):
                 outcome = (None, {"error": f"its score was {evaluation.value}"})
-            self._share(news, runner)
-        self._database.write(lambda connection: queue.finish(connection, running.claim, *outcome))
+            self._exchange.hand_out(news, (r for r in self._pool.runners if r is not runner))
+        self._database.write(
+            lambda connection: self._finish(connection, running.claim, outcome, news)
+        )
         del self._running[runner]
 
-    def _share(self, news: dict[bytes, Scored], source: Runner) -> None:
-        for runner in self._pool.runners:
-            if (
-                runner is not source
-                and len(waiting := self._news.setdefault(runner, {})) < _MAX_NEWS
-            ):
-                waiting.update(news)
+    def _finish(
+        self, connection: sa.Connection, claim: Claim, outcome: tuple[Any, ...], news: News
+    ) -> None:
+        queue.finish(connection, claim, *outcome)
+        self._exchange.publish(connection, claim, news)
 
     def _retry(self, runner: Runner, reason: str) -> None:
         running = self._running[runner]
@@ -188,7 +190,7 @@ class Worker:
 
     def _stop(self, runner: Runner) -> None:
         self._running.pop(runner, None)
-        self._news.pop(runner, None)
+        self._exchange.take(runner)
         self._pool.replace(runner)
 
     def _hand_back(self) -> None:

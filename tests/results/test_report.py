@@ -1,4 +1,3 @@
-import os
 import re
 from dataclasses import replace
 
@@ -28,6 +27,7 @@ from autopu_optuna.tables import Dataset, Preparer, Schema, read_dataset
 from autopu_optuna.tables.schema import Column
 from tests.browser import browser_page, chromium
 from tests.made_up import dataset, frame
+from tests.programs import need
 
 pytestmark = pytest.mark.xdist_group("report")
 MARKUP = "</script></title><img src=x onerror=alert(1)>{{7*7}}&amp;"
@@ -64,8 +64,7 @@ def results(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    if not chromium():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    need(chromium(), "Chromium")
     with browser_page() as (page, faults):
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("request", lambda sent: sent.is_navigation_request() or faults.append(sent.url))

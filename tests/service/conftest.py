@@ -1,16 +1,10 @@
-import os
 import shutil
 
 import pytest
 
 from tests.browser import browser_page, chromium
 from tests.postgres import Postgres, programs
-
-
-def need(found, what):
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
-    return found
+from tests.programs import need
 
 
 @pytest.fixture(scope="session")
