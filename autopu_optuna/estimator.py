@@ -158,6 +158,7 @@ class AutoPUClassifier(PUEstimator):
         estimator._model = model = load_model(path)
         estimator._schema = model.schema
         estimator._threshold = estimator.threshold_ = model.threshold
+        estimator.n_features_in_ = len(set(model.schema.given) - {model.schema.label_name})
         estimator.classes_ = np.array([0, 1])
         return estimator
 

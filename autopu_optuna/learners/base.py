@@ -1,5 +1,6 @@
 """What every scikit-learn estimator of the package shares: labels, input checks and tags."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,12 @@ from autopu_optuna.tables import Dataset, Schema
 
 def _is_frame(X: Any) -> bool:
     return hasattr(X, "columns")
+
+
+def _is_reordered(X: Any, y: Any) -> bool:
+    if not (_is_frame(X) and hasattr(X, "index") and hasattr(y, "iloc")):
+        return False
+    return not X.index.equals(y.index) and len(X) == len(y) and X.index.isin(y.index).all()
 
 
 class PUEstimator(ClassifierMixin, BaseEstimator):
@@ -47,6 +54,16 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
         positive = self.predict_proba(X)[:, 1] > self._threshold
         return self.classes_[positive.astype(int)]
 
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Accuracy against `y`. It counts a hidden positive that is found as an error."""
+        labels = np.asarray(y).ravel()
+        if not np.isin(labels.astype(object), self.classes_.astype(object)).all():  # Blanks.
+            labels = self.classes_[self._read_labels(labels).astype(int)]
+        return super().score(X, labels, sample_weight)
+
+    def _read_labels(self, labels: NDArray[Any]) -> NDArray[np.bool_]:
+        return Dataset.from_arrays(np.linspace(0, 0.5, len(labels))[:, None], labels).labelled
+
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):
             return int(self.random_state)
@@ -66,6 +83,12 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
                 self.feature_names_in_ = np.asarray(X.columns, dtype=object)
         else:
             X = self._checked_array(X, reset=True)
+        if _is_reordered(X, y):
+            warnings.warn(
+                "X and y have the same index in different orders, and rows are paired by "
+                "position: pass y.loc[X.index].",
+                stacklevel=3,
+            )
         labels = np.asarray(y)
         if labels.ndim != 1:
             labels = column_or_1d(labels, warn=True)

@@ -1,7 +1,7 @@
 """What calibrated scores say about the true classes. All of it assumes that the labelled
 positives are a random sample of the positives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -58,6 +58,7 @@ class Estimates:
     ) -> None:
         self._known, self._others = scores[labelled], scores[~labelled]
         self._census = census
+        self._seed = seed
         self._rng = np.random.default_rng(seed)
         share, rate = census.known_hidden_share, None
         if share is not None:
@@ -72,9 +73,12 @@ class Estimates:
     @cached_property
     def for_new_rows(self) -> Curves:
         """P(positive) of a row that could as well have been a labelled one."""
-        hidden = self.for_unlabelled.each(self._others).mean(axis=1) * self._census.unlabelled
-        gain = np.log1p(self._census.counted_labelled / np.maximum(hidden, 1e-12))
-        return self.for_unlabelled.shifted(gain)
+        census, rates = self._census, self._posterior.label_rates
+        if census.case_control:
+            return self.for_unlabelled
+        # Labelled positives for each hidden one: c / (1 - c) in the sample, rescaled to the table.
+        sampling = (census.labelled / len(self._known)) / (census.unlabelled / len(self._others))
+        return self._posterior.curves().shifted(np.log1p(sampling * rates / (1 - rates)))
 
     def best_cut(self, beta: float) -> float:
         """The score above which the expected F-beta is greatest."""
@@ -110,6 +114,11 @@ class Estimates:
         shares = self._hidden.mean(axis=1) if share is None else np.full(_DRAWS, max(share, 0))
         return shares * self._census.unlabelled
 
+    def without_prior(self) -> "Estimates":
+        scores = np.concatenate([self._known, self._others])
+        labelled = np.arange(len(scores)) < len(self._known)
+        return Estimates(scores, labelled, replace(self._census, prior=None), self._seed)
+
     def hidden_positives(self) -> Interval:
         return {key: round(value) for key, value in interval(self._hidden_count).items()}
 
@@ -120,7 +129,10 @@ class Estimates:
     def hits(self, ranked: Floats, lengths: list[int]) -> list[Interval]:
         """Hidden positives in each length of a list of unlabelled rows' scores."""
         found = self._classes(ranked[: max(lengths)]).cumsum(axis=1)
-        return [interval(found[:, length - 1]) for length in lengths]
+        # These are other draws than the total's, so hold each quantile to the total's.
+        total = self.hidden_positives()
+        tops = [interval(found[:, length - 1]) for length in lengths]
+        return [{key: min(top[key], total[key]) for key in top} for top in tops]
 
     def quality(self, cut: float) -> dict[str, Interval]:
         """Precision, recall and F-measure on new rows, for those above `cut`."""

@@ -1,5 +1,6 @@
 """A summary's estimates in plain words, for the terminal and the report."""
 
+import math
 from typing import Any
 
 from autopu_optuna.metrics.estimates import Interval
@@ -8,8 +9,11 @@ _USUAL_LENGTH = 50
 
 
 def spoken(figure: Interval, form: str, unit: str = "") -> str:
-    estimate, low, high = (format(figure[key], form) for key in ("estimate", "low", "high"))
-    return f"{estimate}{unit} ({low} to {high})"
+    """Percentages are rounded outward, so that 99.6% is not shown as a certain 100%."""
+    low, high = figure["low"], figure["high"]
+    if form == ".0%":
+        low, high = math.floor(round(100 * low, 6)) / 100, math.ceil(round(100 * high, 6)) / 100
+    return f"{figure['estimate']:{form}}{unit} ({low:{form}} to {high:{form}})"
 
 
 def headline_top(summary: dict[str, Any]) -> dict[str, Any]:
@@ -26,8 +30,8 @@ def answer(summary: dict[str, Any]) -> list[str]:
     given = summary["aims"]["prior"] is not None
     hidden = summary["hidden_positives"]
     return [
-        f"{spoken(top['recall'], '.0%')} of the known positives, when held out, score within the "
-        f"shortlist's top {top['length']:,}: {spoken(top['lift'], '.1f', ' times chance')}. "
+        f"{spoken(top['recall'], '.0%')} of the known positives, when held out, score as high as "
+        f"the shortlist's top {top['length']:,}: {spoken(top['lift'], '.1f', ' times chance')}. "
         f"Plain logistic regression gets {top['baseline_recall']['estimate']:.0%}.",
         (
             f"By the given prior, {hidden['estimate']:,}"

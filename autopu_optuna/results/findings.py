@@ -15,6 +15,7 @@ from autopu_optuna.search.portfolio import BASELINE
 from autopu_optuna.search.problem import Problem
 from autopu_optuna.search.sample import FOLDS
 from autopu_optuna.search.settings import Aims
+from autopu_optuna.tables import Dataset
 
 _LENGTHS = (5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000)
 _NEEDING_SIGNAL = ("hidden_positives", "share_of_positives", "precision", "recall", "f_measure")
@@ -23,6 +24,8 @@ _NEEDING_SIGNAL = ("hidden_positives", "share_of_positives", "precision", "recal
 _SIGNAL_PLANNED, _SIGNAL_SEARCHED = 2.5, 4.5
 _WEAK_AUC = 0.8
 _FEW_POSITIVES = 30
+_MANY_REPEATS = 0.05
+_PRIOR_SLACK = 1.25
 
 _ASSUMPTION = (
     "Every figure assumes that the labelled positives are a random sample of all positives. If "
@@ -37,7 +40,15 @@ _WEAK = (
     "partly on a prior and may be too high: trust the recall and lift, or give the share of "
     "positives as the prior."
 )
-_FEW = "With so few labelled positives, every interval is wide: read the range, not its middle."
+_FEW = "With so few labelled positives, the estimates are rough: read the range, not its middle."
+_ODD_PRIOR = (
+    "The given prior lies far from what the data suggest, and the count, hits and precision rest "
+    "on it. Check it, or run again without it to compare."
+)
+_REPEATS = (
+    "Many rows repeat another row's features. If they are copies of one case, held-out rows were "
+    "not really unseen and every figure is too good: remove the copies, or group them."
+)
 _NO_GAIN = "The search ranks no better than plain class-weighted logistic regression."
 
 
@@ -66,8 +77,10 @@ def findings(
         }
     cautions = {
         _NO_SIGNAL: not signal,
-        _WEAK: signal and own.mean() < _WEAK_AUC and aims.prior is None,
+        _WEAK: signal and _mean(own)["low"] < _WEAK_AUC and aims.prior is None,
         _FEW: signal and len(own) < _FEW_POSITIVES,
+        _ODD_PRIOR: signal and aims.prior is not None and _contradicts_prior(estimates),
+        _REPEATS: signal and _repeated_share(problem.data) > _MANY_REPEATS,
         _NO_GAIN: signal and gain["low"] <= 0,
     }
     return {
@@ -84,6 +97,19 @@ def findings(
         "assumption": _ASSUMPTION,
         "cautions": [caution for caution, applies in cautions.items() if applies],
     }
+
+
+def _contradicts_prior(estimates: Estimates) -> bool:
+    given = estimates.share_of_positives()["estimate"]
+    free = estimates.without_prior().share_of_positives()
+    return not free["low"] / _PRIOR_SLACK <= given <= free["high"] * _PRIOR_SLACK
+
+
+def _repeated_share(data: Dataset) -> float:
+    """The share of rows that repeat a row of another group."""
+    groups = range(len(data.values)) if data.groups is None else data.groups.tolist()
+    cases = {(hash(row.tobytes()), group) for row, group in zip(data.values, groups, strict=True)}
+    return (len(cases) - len({features for features, _ in cases})) / len(data.values)
 
 
 def _baseline_scores(problem: Problem) -> Floats:

@@ -1,6 +1,7 @@
 """What each feature column holds, so that new rows can be read as the first ones were."""
 
 import json
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, get_args
@@ -20,6 +21,7 @@ class Column:
     name: str
     kind: Kind = "number"
     categories: tuple[str, ...] = ()
+    unit: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,16 @@ class Schema:
         table = table_from_data(data)
         if not (table.named and self.named):
             name_by_position(table, self)
-        return feature_values(table, self)
+        values = feature_values(table, self)
+        for warning in table.remarks.warnings:
+            warnings.warn(warning, stacklevel=3)
+        return values
 
     def to_json(self) -> str:
         return json.dumps(
             {
                 "format": _FORMAT,
-                "columns": [[c.name, c.kind, c.categories] for c in self.columns],
+                "columns": [[c.name, c.kind, c.categories, c.unit] for c in self.columns],
                 "given": self.given,
                 "named": self.named,
                 "id_name": self.id_name,
@@ -76,8 +81,8 @@ class Schema:
             if fields["format"] != _FORMAT:
                 raise ValueError(f"its format is {fields['format']!r}, not {_FORMAT}")
             columns = tuple(
-                Column(name, kind, texts(categories))
-                for name, kind, categories in fields["columns"]
+                Column(name, kind, texts(categories), *texts([unit]))
+                for name, kind, categories, unit in fields["columns"]
             )
             given = texts(fields["given"])
             schema = cls(columns, given, fields["named"], fields["id_name"], fields["label_name"])

@@ -10,8 +10,8 @@ from autopu_optuna.tables.schema import Column
 Floats = NDArray[np.float64]
 
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|identifier)$|^id[\W_]|^(row|index|no\.?|#|unnamed: 0)$)|[a-z]I[Dd]$"
-    r"|^__index_level_"
+    r"(?i:(^|[\W_])(id|uuid|identifier)$|^id[\W_]|^(row|index|no\.|#|unnamed: 0)$)|[a-z]I[Dd]$"
+    r"|^[Nn]o$|^__index_level_"  # NO is nitric oxide.
 )
 _FEWEST_FOR_A_PATTERN = 20
 _FEWEST_IN_A_CLASS = 5

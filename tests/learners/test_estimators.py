@@ -72,3 +72,22 @@ def test_the_reference_engine_agrees_where_classifiers_are_deterministic():
 def test_a_bad_argument_is_named(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         TwoStepClassifier(**bad).fit(X, S)
+
+
+def test_score_takes_the_labels_that_fit_took():
+    labels = pd.Series(["yes" if label else np.nan for label in S])
+    model = TwoStepClassifier().fit(X, labels)
+    assert model.score(X, labels) == (model.predict(X) == S).mean()
+
+
+def test_labels_in_another_order_than_the_frame_draw_a_warning():
+    table = frame().drop(columns=["name", "known"])
+    with pytest.warns(UserWarning, match="different orders"):
+        TwoStepClassifier().fit(table.sample(frac=1, random_state=0), frame().known)
+
+
+def test_an_unseen_category_draws_a_warning_when_predicting():
+    table = frame().drop(columns=["name", "known"]).assign(tissue=["liver", "gut"] * 60)
+    model = TwoStepClassifier().fit(table, frame().known)
+    with pytest.warns(UserWarning, match="has not seen"):
+        model.predict(table.assign(tissue="brain"))

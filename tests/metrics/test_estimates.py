@@ -104,3 +104,10 @@ def test_weights_average_with_few_positives_and_choose_with_many():
 
     assert top_weight(40) < 0.6
     assert top_weight(8000) == 1
+
+
+def test_clear_negatives_stay_negative_when_nothing_is_hidden():
+    scores, labelled, y = world(400, share=0.6, rate=1.0, gap=12.0)
+    found = estimates(scores, labelled)
+    assert ((scores > found.best_cut(1.0)) == y).all()
+    assert found.for_new_rows(scores[~y]).max() < 0.1

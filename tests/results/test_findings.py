@@ -61,3 +61,17 @@ def test_nothing_hidden():
 def test_it_says_when_a_plain_classifier_does_as_well():
     found = summary(SHUFFLED[85:], X[:, [22]])
     assert "no better than plain" in " ".join(answer(found))
+
+
+def test_repeated_rows_draw_a_caution_unless_they_are_grouped():
+    twice, s = np.tile(X[:150], (2, 1)), np.tile(Y[:150] & (np.arange(150) % 2 == 0), 2)
+    for groups, expected in ((None, True), (np.arange(300) % 150, False)):
+        found = AutoPUClassifier(n_trials=2).fit(twice, s, groups).summary_
+        assert ("Many rows repeat" in " ".join(found["cautions"])) == expected
+
+
+def test_a_prior_that_the_data_contradict_draws_a_caution():
+    s = np.isin(np.arange(len(Y)), SHUFFLED[85:])
+    for prior, expected in ((0.9, True), (Y.mean(), False)):
+        found = AutoPUClassifier(n_trials=2, prior=prior).fit(X, s).summary_
+        assert ("given prior lies far" in " ".join(found["cautions"])) == expected

@@ -44,7 +44,7 @@ class ColumnReader:
         if kind := _likely_kind(sample):
             found = read_quantities(kind, text, at, self._conventions)
             if not _are_codes(found):
-                return Column(name, kind), self._accept(at, found)
+                return Column(name, kind, unit=found.unit), self._accept(at, found)
             self._table.remarks.warn(
                 "Read as categories, as they mix words, units or bounds with numbers (correct the "
                 "cells if they are measurements)",
@@ -56,20 +56,35 @@ class ColumnReader:
         """Read the column as one that was fitted."""
         if column.kind == "category":
             return self._codes(at, column)
+        found = self._quantities(at, column)
+        name, has_values = quote(self._table.names[at]), np.isfinite(found.values).any()
+        if found.unit and column.unit and found.unit != column.unit:
+            raise InputError(
+                f"Column {name} is in {quote(found.unit)}, but was in {quote(column.unit)} when "
+                "the model was fitted: convert it."
+            )
+        if not has_values:
+            self._table.remarks.warn("Columns without any value count as missing throughout", name)
+        elif found.unit != column.unit:
+            topic = "A unit is written here or was when fitting, but not both (check the scale)"
+            self._table.remarks.warn(topic, name)
+        return self._accept(at, found)
+
+    def _quantities(self, at: int, column: Column) -> Quantities:
         typed = self._typed(at)
         if typed and typed[0] == column.kind:
-            return self._accept(at, Quantities(typed[1]))
+            return Quantities(typed[1])
         text = self._table.text(at)
         is_truth = column.kind == "number" and _is_truth(_sample(text))
         if is_truth and (truth := _truth_values(text)) is not None:
-            return truth
+            return Quantities(truth)
         found = read_quantities(column.kind, text, at, self._conventions)
         if len(found.strays) > max(1, int(np.isfinite(found.values).sum())):
             raise InputError(
                 f"{self._table.cell(at, found.strays[0])} is not a {column.kind}, as the column "
                 "was when the model was fitted: correct the column."
             )
-        return self._accept(at, found)
+        return found
 
     def _typed(self, at: int) -> tuple[Kind, Floats] | None:
         cells = self._table.columns[at]

@@ -30,11 +30,12 @@ _GAP_SET, _NULL = pa.array(_COMMON_GAPS), pa.scalar(None, pa.string())
 
 @dataclass
 class Quantities:
-    """A column's values, and the rows that held a word or a bound such as <0.01."""
+    """A column's values and unit, and the rows that held a word or a bound such as <0.01."""
 
     values: Floats
     strays: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
     bounds: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    unit: str = ""
 
 
 def clean_numbers(cells: Text, at: int, conventions: Conventions) -> Floats | None:
@@ -79,7 +80,11 @@ def read_quantities(kind: Kind, text: Text, at: int, conventions: Conventions) -
         for cell, number in zip(cells, numbers, strict=True)
     ]
     units = {n.unit.casefold(): row for n, row in zip(numbers, first_rows, strict=True) if n}
+    unit = max(units, default="")
+    if unit == "%":
+        _check_percentages(values, at, conventions)
     if _mixes_units(units, has_plain=len(rest) < len(values)):
+        unit = ""
         readings = [{} if n and n.unit else r for n, r in zip(numbers, readings, strict=True)]
     evidence |= proven(readings)
     if kind == "date" and len(evidence) > 1:
@@ -93,7 +98,17 @@ def read_quantities(kind: Kind, text: Text, at: int, conventions: Conventions) -
     values[rest] = np.array(settled, dtype=np.float64)[indices]
     is_word = np.array([words.fold(cell) not in words.MISSING_NUMBER for cell in cells], bool)
     is_bound = np.array([bool(number and number.is_bound) for number in numbers], bool)
-    return Quantities(values, rest[(is_word & np.isnan(settled))[indices]], rest[is_bound[indices]])
+    strays = rest[(is_word & np.isnan(settled))[indices]]
+    return Quantities(values, strays, rest[is_bound[indices]], unit)
+
+
+def _check_percentages(plain: Floats, at: int, conventions: Conventions) -> None:
+    """Beside 5%, 0.07 is a fraction, but 7 may be one or a percentage."""
+    if len(doubtful := np.flatnonzero(np.abs(plain) > 1)):
+        raise InputError(
+            f"{conventions.table.cell(at, doubtful[0])} has no % sign, but other cells there do: "
+            "write the sign in all of them or in none."
+        )
 
 
 def _mixes_units(units: dict[str, int], *, has_plain: bool) -> bool:
