@@ -40,7 +40,8 @@ class AutoPUClassifier(PUEstimator):
         Trials that run at once, or -1 for one on each core. It changes no result.
     storage : str or path, optional
         A PostgreSQL or SQLite URL, or a folder. There the study can be resumed, browsed, and
-        helped by ``autopu worker``. By default it is kept in memory.
+        helped by ``autopu worker``. By default it is kept in memory. A pickle of the
+        estimator holds this URL: use `save`, or give the password in ``PGPASSWORD``.
     study_name : str, optional
         By default a name derived from the data and settings, so that the same fit resumes.
     random_state : int, RandomState or None

@@ -30,10 +30,12 @@ def predict(
     from autopu_optuna.service.runners import runner_count
     from autopu_optuna.tables import read_rows, write_csv
 
+    if out and out.suffix.lower() not in (".csv", ".xlsx"):
+        raise InputError(f"--out {out} is neither a .csv nor an .xlsx file: name one of those")
     loaded = load_model(model)
     rows = read_rows(data, loaded.schema, reading=reading.options())
-    if out and out.exists() and (out.is_dir() or out.samefile(data) or out.samefile(model)):
-        raise InputError(f"--out {out} is a folder or an input: name a file for the predictions")
+    if out and out.exists() and (out.is_dir() or out.samefile(data)):
+        raise InputError(f"--out {out} is a folder or the input: name a file for the predictions")
     display.warn(rows.warnings)
     probabilities = loaded.probability(rows.values, Effort(runner_count("workers", -1)))
     columns = prediction_columns(loaded, rows.ids, probabilities)

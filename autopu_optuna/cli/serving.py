@@ -16,7 +16,7 @@ from autopu_optuna.cli import display
 from autopu_optuna.cli.options import Storage, Workers
 from autopu_optuna.cli.wording import status_line
 from autopu_optuna.errors import InputError
-from autopu_optuna.search.settings import seconds
+from autopu_optuna.search.settings import DEFAULT_LEASE, seconds
 
 
 @contextmanager
@@ -52,7 +52,7 @@ def worker(
     workers: Workers = 1,
     lease: Annotated[
         float, Option(metavar="SECONDS", help="Others take its trials after this long a silence.")
-    ] = 30.0,
+    ] = DEFAULT_LEASE,
 ) -> None:
     """Run trials of the studies in a storage."""
     from autopu_optuna.service.runners import Pool, runner_count

@@ -120,6 +120,9 @@ class TwoStepClassifier(_ReliableNegativeLearner):
         for name in ("classifier_1a", "classifier_1b", "classifier_2"):
             if (value := getattr(self, name)) not in CLASSIFIER_NAMES:
                 raise InputError(f"{name} is {value!r}: choose from {', '.join(CLASSIFIER_NAMES)}")
+        for name in ("flag_1b", "spy_flag"):
+            if (value := getattr(self, name)) not in (False, True):
+                raise InputError(f"{name} is {value!r}: give True or False")
         genes = self.get_params() | {name: round(getattr(self, name), 10) for name in shares}
         learner = two_step_from(genes, training.X.shape[1])
         negatives = learner.reliable_negatives(training)

@@ -22,7 +22,7 @@ class Outcome:
     scores : For each row of the table, what the shortlist ranks it by.
     probabilities : The probability that the shortlist gives it, which may round to a tie.
     findings : The estimates, as `summary.json` has them.
-    notes : Each limit that applied, in a sentence.
+    notes : How a time budget changed the model, in a sentence.
     """
 
     model: Model

@@ -11,11 +11,13 @@ from autopu_optuna.service.status import describe
 from autopu_optuna.service.study import Study
 from autopu_optuna.tables import Dataset
 
+_MANY_TIES = 5
 _SHOWN_ATTRS = ("precision", "recall", "auc", "reliable_negatives")
 
 
 def summarise(study: Study, table: Dataset, outcome: Outcome) -> dict[str, Any]:
     status, trials = describe(study), study.trials()
+    exemptions = [*status["exemptions"], *_own_exemptions(study, outcome, status)]
     return {
         "version": __version__,
         "study": study.name,
@@ -31,11 +33,31 @@ def summarise(study: Study, table: Dataset, outcome: Outcome) -> dict[str, Any]:
         "threshold": outcome.model.threshold,
         "hidden_positives": None,
         **outcome.findings,
-        "limits": [*_size_limits(study, outcome, trials), *outcome.notes],
+        "limits": [*_size_limits(study, outcome, trials), *outcome.notes, *_ties(table, outcome)],
         "reading": {"notes": list(table.notes), "warnings": list(table.warnings)},
-        "reproducible": status["reproducible"],
-        "exemptions": status["exemptions"],
+        "reproducible": not exemptions,
+        "exemptions": exemptions,
     }
+
+
+def _own_exemptions(study: Study, outcome: Outcome, status: dict[str, Any]) -> list[str]:
+    """Why these results may differ from a rerun's, even if the study's trials do not."""
+    versions = ", ".join(study.other_versions())
+    reasons = {
+        "the search has not run all its trials": status["state"] != "finished",
+        "the time budget changed the model": outcome.notes,
+        f"the model was refitted without the study's {versions}": versions,
+    }
+    return [reason for reason, applies in reasons.items() if applies]
+
+
+def _ties(table: Dataset, outcome: Outcome) -> list[str]:
+    scores = outcome.scores[~table.labelled]
+    tied = int((scores == scores.max()).sum())
+    note = (
+        f"The shortlist's first {tied:,} rows have the same score, and stand in the table's order."
+    )
+    return [note] if tied >= _MANY_TIES else []
 
 
 def _described(trial: StoredTrial) -> dict[str, Any]:

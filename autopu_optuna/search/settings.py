@@ -18,6 +18,7 @@ CHOICES = {
     "engine": ("fast", "sklearn"),
 }
 GOALS = ("f1", "precision", "recall")
+DEFAULT_LEASE = 30.0
 MAX_TRIALS = 1_000_000
 
 

@@ -92,28 +92,31 @@ class Database:
         self.read(optuna_tables.check_version)
 
     def _prepare(self, create: bool) -> None:
-        if self._has_tables():
+        missing = self._missing_tables()
+        if not missing:
             return
-        if not create:
+        # A storage that has only some of them is an earlier version's, and gets the others.
+        if not create and own_tables.blobs in missing:
             raise InputError(f"{self.location} holds no autopu study: submit one first")
         self._create_tables()
 
-    def _has_tables(self) -> bool:
+    def _missing_tables(self) -> list[sa.Table]:
+        """Ours are created after Optuna's, so with them all else exists."""
         connection = self._connect()
-        # The queue is created last, so with it all else exists.
-        found = sa.inspect(connection).has_table(own_tables.queue.name)
+        inspector = sa.inspect(connection)
+        missing = [table for table in own_tables.ALL if not inspector.has_table(table.name)]
         connection.rollback()
-        return found
+        return missing
 
     def _create_tables(self) -> None:
         connection = self._connect()
         with self.backend.schema_lock(connection):
-            if self._has_tables():
+            if not self._missing_tables():
                 return
             if self.location.file:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             self.optuna_storage(create=True).engine.dispose()
-            for table in (own_tables.blobs, own_tables.fits, own_tables.queue):
+            for table in own_tables.ALL:
                 table.create(connection, checkfirst=True)
             connection.commit()
 

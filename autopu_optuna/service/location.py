@@ -48,6 +48,8 @@ def in_memory() -> Location:
 
 def locate(storage: str | os.PathLike[str]) -> Location:
     """Accept a PostgreSQL or SQLite URL, an SQLite file, or a folder that holds `study.db`."""
+    if not isinstance(storage, str | os.PathLike):
+        raise InputError(f"the storage is a {type(storage).__name__}: {_FORMS}")
     text = os.fspath(storage)
     if not text:
         raise InputError(f"the storage is empty: {_FORMS}")

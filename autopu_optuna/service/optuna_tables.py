@@ -8,7 +8,7 @@ The tests hold this module to what `optuna.load_study` reads.
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
@@ -54,6 +54,15 @@ class StoredTrial:
     trial_id: int = -1
     started: datetime | None = None
     finished: datetime | None = None
+
+
+def _now() -> datetime:
+    """Optuna stores times in UTC and shows them in local time, both without a zone."""
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def _local(stored: datetime | None) -> datetime | None:
+    return stored and stored.replace(tzinfo=UTC).astimezone().replace(tzinfo=None)
 
 
 def check_version(connection: sa.Connection) -> None:
@@ -119,8 +128,9 @@ def _replace_attrs(
     connection.execute(table.insert(), _attr_rows(column, owner, attrs))
 
 
-def count_trials(connection: sa.Connection, study_id: int) -> dict[TrialState, int]:
-    query = sa.select(_trials.c.state, sa.func.count()).where(_trials.c.study_id == study_id)
+def count_trials(connection: sa.Connection, study_id: int, below: int) -> dict[TrialState, int]:
+    own = _trials.c.study_id == study_id, _trials.c.number < below
+    query = sa.select(_trials.c.state, sa.func.count()).where(*own)
     rows = connection.execute(query.group_by(_trials.c.state))
     return dict.fromkeys(TrialState, 0) | {TrialState[state]: count for state, count in rows}
 
@@ -162,9 +172,13 @@ def read_trials(connection: sa.Connection, study_id: int, start: int = 0) -> lis
     return _read(connection, _trial_query().where(*_from(study_id, start)).order_by("number"))
 
 
-def best_trials(connection: sa.Connection, study_id: int, count: int) -> list[StoredTrial]:
-    """The highest values first, and the earliest among equals."""
-    query = _trial_query().where(_trials.c.study_id == study_id, _trials.c.state == "COMPLETE")
+def best_trials(
+    connection: sa.Connection, study_id: int, count: int, below: int
+) -> list[StoredTrial]:
+    """Of the numbers below `below`: the highest values first, and the earliest among equals."""
+    query = _trial_query().where(
+        _trials.c.study_id == study_id, _trials.c.state == "COMPLETE", _trials.c.number < below
+    )
     return _read(connection, query.order_by(_values.c.value.desc(), "number").limit(count))
 
 
@@ -190,8 +204,8 @@ def _read(connection: sa.Connection, query: sa.Select[Any]) -> list[StoredTrial]
             state=TrialState[row.state],
             value=row.value,
             trial_id=row.trial_id,
-            started=row.datetime_start,
-            finished=row.datetime_complete,
+            started=_local(row.datetime_start),
+            finished=_local(row.datetime_complete),
         )
         for row in connection.execute(query)
     }
@@ -224,7 +238,7 @@ def _update(connection: sa.Connection, trial_id: int, **values: Any) -> bool:
 
 def start_trial(connection: sa.Connection, trial_id: int) -> dict[str, Any]:
     """Mark it as running, and return its parameters."""
-    _update(connection, trial_id, state="RUNNING", datetime_start=datetime.now())
+    _update(connection, trial_id, state="RUNNING", datetime_start=_now())
     return {name: value for _, name, value, _ in _param_rows(connection, [trial_id])}
 
 
@@ -236,7 +250,7 @@ def finish_trial(
     connection: sa.Connection, trial_id: int, value: float | None, attrs: Mapping[str, Any]
 ) -> None:
     """No value means failure. A finished trial stays as it is."""
-    now = datetime.now()
+    now = _now()
     started = sa.func.coalesce(_trials.c.datetime_start, sa.literal(now, sa.DateTime))
     state = "FAIL" if value is None else "COMPLETE"
     if not _update(

@@ -46,6 +46,8 @@ queue = sa.Table(
     sa.Column("losses", sa.Integer, nullable=False, default=0),
 )
 
+ALL = (blobs, fits, queue)
+
 
 def forget_fits(connection: sa.Connection, study_key: str, before: int | None = None) -> None:
     """Those of the trials before that number, or all of the study's."""

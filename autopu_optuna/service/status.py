@@ -20,7 +20,7 @@ class Progress:
 def progress(study: Study) -> Progress:
     def read(connection: sa.Connection) -> Progress:
         budget = study.limits(connection).trials
-        best = optuna_tables.best_trials(connection, study.id, 1)
+        best = optuna_tables.best_trials(connection, study.id, 1, budget)
         finished = optuna_tables.count_finished(connection, study.id, budget)
         return Progress(finished, budget, best[0].value if best else None)
 
@@ -35,8 +35,8 @@ def describe(study: Study) -> dict[str, Any]:
 def _describe(connection: sa.Connection, study: Study) -> dict[str, Any]:
     record = study.record(connection)
     limits = Limits(**record["limits"])
-    counts = optuna_tables.count_trials(connection, study.id)
-    best = optuna_tables.best_trials(connection, study.id, 1)
+    counts = optuna_tables.count_trials(connection, study.id, limits.trials)
+    best = optuna_tables.best_trials(connection, study.id, 1, limits.trials)
     if optuna_tables.count_finished(connection, study.id, limits.trials) == limits.trials:
         state = "finished"
     elif limits.deadline is not None and study.database.backend.now(connection) >= limits.deadline:

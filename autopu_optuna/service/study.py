@@ -91,14 +91,18 @@ class Study:
     def aims(self) -> Aims:
         return Aims(**self.database.read(self.record)["aims"])
 
-    def check_versions(self) -> None:
-        """Refuse to add scores that could differ from the ones that the study would have had."""
+    def other_versions(self) -> list[str]:
+        """What the study was made with, where this machine has something else."""
         own = environment.versions()
-        if differences := [
+        return [
             f"{name} {wanted} (here {own.get(name)})"
             for name, wanted in self.versions.items()
             if own.get(name) != wanted
-        ]:
+        ]
+
+    def check_versions(self) -> None:
+        """Refuse to add scores that could differ from the ones that the study would have had."""
+        if differences := self.other_versions():
             raise InputError(
                 f"study {self.name!r} needs {', '.join(differences)}, or its scores would change: "
                 "install those versions, or start a new study"
@@ -125,8 +129,15 @@ class Study:
             )
         return content
 
+    def _dataset(self, name: str) -> Dataset:
+        content = self._blob(name)
+        try:
+            return Dataset.from_bytes(content)
+        except ValueError as damage:
+            raise InputError(f"study {self.name!r}: {damage}; submit it anew") from None
+
     def table(self) -> Dataset:
-        return Dataset.from_bytes(self._blob("table"))
+        return self._dataset("table")
 
     def sample(self) -> Sample:
         return Sample.from_bytes(self._blob("folds"))
@@ -134,17 +145,22 @@ class Study:
     def sampled_table(self) -> Dataset:
         """Only the rows that the search sees, so that a worker never loads a large table."""
         whole = self.data["sample_rows"] == self.data["rows"]
-        return Dataset.from_bytes(self._blob("table" if whole else "sampled table"))
+        return self._dataset("table" if whole else "sampled table")
 
     def scores(self, number: int) -> Floats:
         """A trial's out-of-fold probabilities, in the order of the sample."""
         return np.frombuffer(self._blob(scores_name(number)), "<f8")
 
-    def trials(self, start: int = 0) -> list[StoredTrial]:
-        return self.database.read(lambda c: optuna_tables.read_trials(c, self.id, start))
+    def trials(self) -> list[StoredTrial]:
+        """Those within the budget. After it is lowered, later ones are kept but do not count."""
+        return self.database.read(
+            lambda c: optuna_tables.read_trials(c, self.id)[: self.limits(c).trials]
+        )
 
     def best_trials(self, count: int) -> list[StoredTrial]:
-        return self.database.read(lambda c: optuna_tables.best_trials(c, self.id, count))
+        return self.database.read(
+            lambda c: optuna_tables.best_trials(c, self.id, count, self.limits(c).trials)
+        )
 
     def snapshot(self) -> optuna.Study:
         """A copy in memory, which holds no connection and no password."""

@@ -1,7 +1,7 @@
 """Store a new study, or check that an existing one is the same and give it new limits."""
 
 import uuid
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -64,7 +64,8 @@ class Request:
     def limits(self, stored: Limits | None, time_budget: float | None) -> dict[str, Any]:
         before = stored or Limits(self.default_trials, DEFAULT_TRIAL_TIMEOUT)
         timeout = self.trial_timeout or before.trial_timeout
-        return asdict(Limits(self.trials or before.trials, timeout, time_budget))
+        clock = (time_budget, None) if time_budget else (before.time_budget, before.deadline)
+        return asdict(Limits(self.trials or before.trials, timeout, *clock))
 
 
 class Submission:
@@ -159,7 +160,12 @@ class Submission:
 
     def _renew(self, connection: sa.Connection, study: Study, time_budget: float | None) -> None:
         optuna_tables.lock_study(connection, study.id)
-        limits = self.request.limits(study.limits(connection), time_budget)
+        stored = study.limits(connection)
+        if stored.deadline is not None and stored.deadline <= study.database.backend.now(
+            connection
+        ):
+            stored = replace(stored, time_budget=None, deadline=None)  # It is spent: go on.
+        limits = self.request.limits(stored, time_budget)
         write_record(connection, study.id, limits=limits, aims=asdict(self.request.aims))
         queue.drop(connection, study, start=limits["trials"])
         queue.wake(connection, study)

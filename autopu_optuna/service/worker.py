@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from autopu_optuna.errors import AutoPUError
 from autopu_optuna.search.objective import Evaluation, evaluate
+from autopu_optuna.search.settings import DEFAULT_LEASE
 from autopu_optuna.service import jobs, queue
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.exchange import Exchange, News
@@ -23,7 +24,6 @@ from autopu_optuna.service.study import Study
 
 log = logging.getLogger(__name__)
 
-DEFAULT_LEASE = 30.0
 _UPKEEP_SECONDS = 1.0
 # An idle worker pauses for about a tenth of the time that it has waited, within these bounds.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.2

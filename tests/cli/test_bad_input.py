@@ -37,3 +37,10 @@ def test_a_name_cannot_steer_the_terminal(command, tmp_path):
     assert status == 2
     assert "\x1b" not in stderr
     assert "[bold]" in stderr
+
+
+@pytest.mark.parametrize("name", ["model.autopu", "study.db", "predictions.parquet"])
+def test_predictions_overwrite_no_other_kind_of_file(command, tmp_path, name):
+    status, _, stderr = command("predict", tmp_path, "table.csv", "--out", tmp_path / name)
+    assert status == 2
+    assert "neither a .csv nor an .xlsx" in stderr

@@ -67,7 +67,13 @@ def test_the_reference_engine_agrees_where_classifiers_are_deterministic():
 
 
 @pytest.mark.parametrize(
-    "bad", [{"threshold_1a": 2}, {"iteration_count_1a": 0}, {"classifier_1b": "xgboost"}]
+    "bad",
+    [
+        {"threshold_1a": 2},
+        {"spy_flag": "no"},
+        {"iteration_count_1a": 0},
+        {"classifier_1b": "xgboost"},
+    ],
 )
 def test_a_bad_argument_is_named(bad):
     with pytest.raises(InputError, match=next(iter(bad))):

@@ -36,6 +36,7 @@ def test_the_time_budget_ends_a_trial_that_never_would(monkeypatch):
     states = [trial.state for trial in model.study_.trials]
     assert states[:2] == [TrialState.COMPLETE, TrialState.WAITING]
     assert model.best_params_ == BASELINE
+    assert model.summary_["exemptions"] == ["the search has not run all its trials"]
 
 
 def test_a_budget_too_small_for_any_trial_says_so():
@@ -112,3 +113,10 @@ def test_a_storage_password_stays_out_of_the_estimators_display():
     pipeline = clone(make_pipeline(model))
     assert "s3cret" not in repr(pipeline) + estimator_html_repr(pipeline) + repr(model)
     assert pipeline[0].storage == "postgresql://user:s3cret@localhost/db"
+
+
+def test_a_lowered_budget_gives_what_a_fresh_study_would(tmp_path):
+    longer = AutoPUClassifier("bo-1", 8, storage=tmp_path).fit(X, S)
+    lowered, fresh = (AutoPUClassifier("bo-1", 1, storage=s).fit(X, S) for s in (tmp_path, None))
+    assert lowered.summary_ == fresh.summary_
+    assert lowered.best_score_ < longer.best_score_
