@@ -51,6 +51,9 @@ class Run:
         self._means, self._say = means, say
         self._records = Records(experiment.results)
         self._tables = load_tables(experiment)
+        for name, table in self._tables.items():
+            for warning in table.warnings:
+                say(f"warning: dataset {name!r}: {warning}")
         # Searches follow one another, because idle runners do not keep their cache for long.
         self._methods = sorted(experiment.methods, key=lambda m: not isinstance(m.learner, Search))
         self._folds = outer_folds(experiment, table_keys(self._tables))

@@ -32,6 +32,7 @@ def receive(pipe: IO[bytes]) -> bytes | None:
 def _listen(pipe: IO[bytes], jobs: queue.SimpleQueue[bytes]) -> None:
     while (job := receive(pipe)) is not None:
         jobs.put(job)
+        del job  # It may hold a large table.
     os._exit(0)  # The parent is gone. Kernels release the GIL, so this ends a running trial too.
 
 

@@ -15,12 +15,14 @@ MISSING_NUMBER = MISSING | {
 }
 TRUE = frozenset({"true", "yes", "y", "wahr", "vrai", "verdadero", "ja", "oui"})
 FALSE = frozenset({"false", "no", "n", "falsch", "faux", "falso", "nein", "non"})
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _HETEROZYGOUS = re.compile(r"(?=[A-Z][a-z])(?i:(.)\1(?:(.)\2)*)")
 
 
 def tidy(cell: str) -> str:
-    """One spelling for text that differs only in spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", cell).split())
+    """One spelling for text that differs only in spacing, Unicode form or a final full stop."""
+    text = " ".join(unicodedata.normalize("NFC", cell).translate(_FULL_WIDTH).split())
+    return text[:-1] if text.endswith(".") and text[-3:-1].isalpha() and len(text) > 2 else text
 
 
 def fold(cell: str) -> str:
