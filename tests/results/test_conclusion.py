@@ -116,7 +116,8 @@ def test_a_storage_password_stays_out_of_the_estimators_display():
 
 
 def test_a_lowered_budget_gives_what_a_fresh_study_would(tmp_path):
-    longer = AutoPUClassifier("bo-1", 8, storage=tmp_path).fit(X, S)
-    lowered, fresh = (AutoPUClassifier("bo-1", 1, storage=s).fit(X, S) for s in (tmp_path, None))
+    fit = partial(AutoPUClassifier, "bo-1", random_state=1)
+    longer = fit(8, storage=tmp_path).fit(X, S)
+    lowered, fresh = (fit(1, storage=s).fit(X, S) for s in (tmp_path, None))
     assert lowered.summary_ == fresh.summary_
     assert lowered.best_score_ < longer.best_score_

@@ -115,7 +115,9 @@ class ColumnReader:
         present = [spell(cell) for cell in cells if words.fold(cell) not in words.MISSING]
         categories = tuple(sorted(set(present)))
         if len(categories) < len(present):
-            self._table.remarks.note("Merged spellings that differ in case, spacing or a full stop", quote(name))
+            self._table.remarks.note(
+                "Merged spellings that differ in case, spacing or a full stop", quote(name)
+            )
         column = Column(name, "category", categories) if categories else Column(name)
         return column, _look_up(cells, categories)[indices]
 
