@@ -1,5 +1,6 @@
 """A scikit-learn estimator as a method: a baseline of ours, or one that the user names."""
 
+import logging
 import time
 from dataclasses import dataclass
 from importlib import import_module
@@ -8,10 +9,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from autopu_optuna.errors import InputError
+from autopu_optuna.errors import ImpossibleFit, InputError
 from autopu_optuna.evaluation.entries import check_keys, typed
 from autopu_optuna.evaluation.splits import Answer, Task
 from autopu_optuna.search.settings import check_choice
+
+log = logging.getLogger(__name__)
 
 _BASELINES = {"s-em": "autopu_optuna.SEMClassifier", "df-pu": "autopu_optuna.DFPUClassifier"}
 
@@ -43,7 +46,12 @@ class Estimator:
         model, (X, X_test) = self._build(task.seed), task.standardised()
         with threadpool_limits(1):
             start = time.process_time()
-            model.fit(X, task.training.labelled.astype(int))
+            try:
+                model.fit(X, task.training.labelled.astype(int))
+            except ImpossibleFit as reason:  # As in a search, such a fold scores 0.
+                log.warning("%s finds nothing in a fold: %s", type(model).__name__, reason)
+                nothing = np.zeros(len(X_test))
+                return Answer(nothing, nothing > 0, time.process_time() - start)
             scores = predicted = np.asarray(model.predict(X_test)) == 1
             if hasattr(model, "predict_proba"):
                 scores = model.predict_proba(X_test)[:, -1]

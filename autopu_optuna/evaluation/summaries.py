@@ -121,8 +121,9 @@ def correlations(scenario: Scenario) -> Table:
 
 
 def _iteration_counts(cell: Cell) -> list[int]:
-    genes = (row["genes"] or {} for row in cell.rows)
-    return [chosen["iteration_count_1a"] for chosen in genes if "iteration_count_1a" in chosen]
+    """None unless every winner is a two-step learner: a stray few would correlate by chance."""
+    counts = [(row["genes"] or {}).get("iteration_count_1a") for row in cell.rows]
+    return [] if None in counts else [count for count in counts if count]
 
 
 def favourite_genes(scenario: Scenario) -> Table:
