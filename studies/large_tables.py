@@ -21,7 +21,7 @@ from autopu_optuna.service import jobs
 from studies.bench_tables import generated, hidden
 from studies.markdown import RESULTS, markdown_table, write_result
 
-SHAPES = ("100000x50", "100000x20", "1000000x20", "2000x20000")
+SHAPES = ("2000x20000", "1000000x20", "100000x20", "100000x50")
 
 
 def resident_bytes(pid: int) -> int:
