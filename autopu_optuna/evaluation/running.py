@@ -51,9 +51,6 @@ class Run:
         self._means, self._say = means, say
         self._records = Records(experiment.results)
         self._tables = load_tables(experiment)
-        for name, table in self._tables.items():
-            for warning in table.warnings:
-                say(f"warning: dataset {name!r}: {warning}")
         # Searches follow one another, because idle runners do not keep their cache for long.
         self._methods = sorted(experiment.methods, key=lambda m: not isinstance(m.learner, Search))
         self._folds = outer_folds(experiment, table_keys(self._tables))
@@ -61,6 +58,9 @@ class Run:
         rows = self._records.rows()
         lacking = [m for f in self._folds for m in self._methods if self._lacks(rows, f.key(m))]
         self._prepare([method for method in self._methods if method in lacking])
+        for name, table in self._tables.items():
+            for warning in table.warnings:
+                say(f"warning: dataset {name!r}: {warning}")
         say(f"{len(lacking)} of {len(self._folds) * len(self._methods)} rows are still to run")
 
     def finish(self) -> int:
