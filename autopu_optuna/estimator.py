@@ -9,19 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from autopu_optuna.checks import seconds
 from autopu_optuna.classifiers import Floats
 from autopu_optuna.learners.base import PUEstimator
-from autopu_optuna.learners.memo import digest
 from autopu_optuna.results.conclusion import conclude, search
 from autopu_optuna.results.effort import Effort
 from autopu_optuna.results.model_file import load_model, save_model
 from autopu_optuna.results.summary import summarise
-from autopu_optuna.search.settings import Aims, seconds
+from autopu_optuna.search.settings import Aims
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.location import in_memory, locate
 from autopu_optuna.service.runners import Pool, runner_count
 from autopu_optuna.service.submission import Request, Submission
-from autopu_optuna.tables import Dataset
 
 
 class AutoPUClassifier(PUEstimator):
@@ -131,7 +130,7 @@ class AutoPUClassifier(PUEstimator):
         effort = Effort(runner_count("n_jobs", self.n_jobs), budget)
         location = in_memory() if self.storage is None else locate(self.storage)
         request, table = self._request(), self._read(X, y, groups)
-        submission = Submission(self.study_name or _name(table, request), table, request)
+        submission = Submission(self.study_name, table, request)
         for warning in table.warnings:
             warnings.warn(warning, stacklevel=2)
         with Pool(effort.threads) as pool, Database(location, create=True) as database:
@@ -159,7 +158,10 @@ class AutoPUClassifier(PUEstimator):
         estimator._model = model = load_model(path)
         estimator._schema = model.schema
         estimator._threshold = estimator.threshold_ = model.threshold
-        estimator.n_features_in_ = len(set(model.schema.given) - {model.schema.label_name})
+        names = model.schema.inputs
+        estimator.n_features_in_ = len(names)
+        if model.schema.named:
+            estimator.feature_names_in_ = np.array(names, dtype=object)
         estimator.classes_ = np.array([0, 1])
         return estimator
 
@@ -192,7 +194,3 @@ class _Url(str):
 
     def __repr__(self) -> str:
         return repr(self.partition("://")[0] + "://...")
-
-
-def _name(table: Dataset, request: Request) -> str:
-    return f"autopu-{digest(table.digests(), request.settings).hex()[:12]}"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from autopu_optuna.checks import whole_number
 from autopu_optuna.classifiers.kernels import tree_forest, tree_presorted, tree_splits
 from autopu_optuna.classifiers.kernels.tree_nodes import Array, Limits, empty_nodes, random_state
 from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
@@ -12,7 +13,6 @@ from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock_trees import fit_stock_trees, from_forest
 from autopu_optuna.classifiers.trees import (
     Trees,
-    at_least,
     first_nodes,
     join,
     row_weights,
@@ -83,7 +83,7 @@ def _fit_forest(
     min_samples_leaf: int = 1,
     max_depth: int | None = None,
 ) -> Trees:
-    columns, n_trees = training_columns(X), at_least(1, "n_estimators", n_estimators)
+    columns, n_trees = training_columns(X), whole_number("n_estimators", n_estimators)
     limits = tree_limits(len(columns), max_features, min_samples_leaf, max_depth)
     rows = sampling(y, weights, bootstrap=not extra)
     ranks = None if extra else rank(columns, np.argsort(columns, axis=1))

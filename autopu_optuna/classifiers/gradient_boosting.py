@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from autopu_optuna.checks import positive_number, whole_number
 from autopu_optuna.classifiers import trees
-from autopu_optuna.classifiers.guards import require_positive
 from autopu_optuna.classifiers.kernels.tree_boosting import boost_gradients, new_leaf_work
 from autopu_optuna.classifiers.kernels.tree_nodes import EPSILON, empty_nodes, random_state
 from autopu_optuna.classifiers.kernels.tree_presorted import presort
@@ -35,13 +35,13 @@ def _fit_fast(
     subsample: float = 1.0,
     max_features: str | float | None = None,
 ) -> Predictor:
-    require_positive(learning_rate=learning_rate)
+    positive_number("learning_rate", learning_rate)
     if not 0 < subsample <= 1:
         raise InputError(f"subsample is {subsample!r}: give a fraction above 0 and up to 1")
     limits = trees.tree_limits(X.shape[1], max_features, min_samples_leaf, max_depth)
     data, weights = presort(trees.training_columns(X)), _checked_weights(y, weights)
     offset = trees.prior_log_odds(y, weights, EPSILON)
-    roots = np.empty(trees.at_least(1, "n_estimators", n_estimators), np.uint32)
+    roots = np.empty(whole_number("n_estimators", n_estimators), np.uint32)
     nodes = empty_nodes(len(roots) * 2 * min(len(y), 2 ** min(limits.max_depth, 32)))
     raw, in_bag = np.full(len(y), offset), max(1, int(subsample * len(y)))
     rate, state, work = float(learning_rate), random_state(seed), new_leaf_work(len(y))

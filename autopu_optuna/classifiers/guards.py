@@ -1,8 +1,6 @@
-"""Checks that the classifiers without trees share: on data, on settings and on saved fields."""
+"""Checks that the classifiers without trees share: on data and on saved fields."""
 
 import math
-from collections.abc import Collection
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -27,23 +25,6 @@ def require_finite(name: str, *fitted: Any) -> None:
 def reject_weights(name: str, weights: Floats | None) -> None:
     if weights is not None:
         raise InputError(f"{name} takes no sample weights: leave them out")
-
-
-def require_positive(**settings: Any) -> None:
-    for name, value in settings.items():
-        if not (isinstance(value, Real) and 0 < float(value) < math.inf):
-            raise InputError(f"{name} must be a positive number, not {value!r}")
-
-
-def require_count(**settings: Any) -> None:
-    for name, value in settings.items():
-        if not (isinstance(value, int | np.integer) and value >= 1):
-            raise InputError(f"{name} must be a whole number from 1, not {value!r}")
-
-
-def require_choice(name: str, value: Any, choices: Collection[Any]) -> None:
-    if value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}")
 
 
 def check_floats(name: str, array: Any, *shape: int | None) -> None:

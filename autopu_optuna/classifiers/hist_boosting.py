@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from autopu_optuna.checks import positive_number, whole_number
 from autopu_optuna.classifiers import trees
 from autopu_optuna.classifiers.binning import binned_columns, inverted_cdf_edges
-from autopu_optuna.classifiers.guards import require_positive
 from autopu_optuna.classifiers.kernels.tree_histograms import Settings, boost_once, new_binned
 from autopu_optuna.classifiers.kernels.tree_nodes import (
     EPSILON,
@@ -73,14 +73,14 @@ def _fit_fast(
     min_samples_leaf: int = 20,
     l2_regularization: float = 0.0,
 ) -> Predictor:
-    require_positive(learning_rate=learning_rate)
+    positive_number("learning_rate", learning_rate)
     if not 0 <= l2_regularization < np.inf:
         raise InputError(f"l2_regularization is {l2_regularization!r}: give a number from 0")
-    min_leaf = trees.at_least(1, "min_samples_leaf", min_samples_leaf)
+    min_leaf = whole_number("min_samples_leaf", min_samples_leaf)
     settings = Settings(float(learning_rate), min_leaf, float(l2_regularization))
     max_leaves = max(1, len(y) // min_leaf)
     if max_leaf_nodes is not None:
-        max_leaves = min(max_leaves, trees.at_least(2, "max_leaf_nodes", max_leaf_nodes))
+        max_leaves = min(max_leaves, whole_number("max_leaf_nodes", max_leaf_nodes, 2))
     weighted, weights, held_out = weights is not None, trees.row_weights(weights, len(y)), None
     if _stops_early(y):
         held = _held_out(y, seed)
@@ -90,7 +90,7 @@ def _fit_fast(
     validation = None if held_out is None else _Validation(*held_out, offset)
     edges = inverted_cdf_edges(X, weights if weighted else None)
     data = new_binned(binned_columns(X, edges), edges, max_leaves)
-    roots = np.empty(trees.at_least(1, "max_iter", max_iter), np.uint32)
+    roots = np.empty(whole_number("max_iter", max_iter), np.uint32)
     nodes, used = empty_nodes(2 * max_leaves * len(roots)), 0
     target, raw = y.astype(float), np.full(len(y), offset)
     for tree in range(len(roots)):

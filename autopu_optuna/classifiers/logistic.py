@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from autopu_optuna.classifiers.guards import require_choice, require_moderate, require_positive
+from autopu_optuna.checks import check_choice, positive_number
+from autopu_optuna.classifiers.guards import require_moderate
 from autopu_optuna.classifiers.kernels import lasso, lbfgs
 from autopu_optuna.classifiers.linear import fitted_linear, from_stock
 from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
@@ -13,8 +14,8 @@ _TOLERANCE = 1e-4
 
 
 def _require_fittable(X: Floats, C: float, l1_ratio: float) -> None:
-    require_positive(C=C)
-    require_choice("l1_ratio", l1_ratio, (0, 1))
+    positive_number("C", C)
+    check_choice("l1_ratio", l1_ratio, (0, 1))
     require_moderate("logistic_regression", X, 1e30)  # liblinear's own limit
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from autopu_optuna.checks import check_choice, positive_number, whole_number
 from autopu_optuna.classifiers import guards
 from autopu_optuna.classifiers.kernels.adam import Plan, Rows, train
 from autopu_optuna.classifiers.kernels.backprop import ACTIVATIONS, Net
@@ -42,12 +43,13 @@ class _Settings:
         if isinstance(self.hidden_layer_sizes, int):
             self.hidden_layer_sizes = (self.hidden_layer_sizes,)
         for width in self.hidden_layer_sizes:
-            guards.require_count(hidden_layer_sizes=width)
+            whole_number("hidden_layer_sizes", width)
         self.batch_size = _BATCH if self.batch_size == "auto" else self.batch_size
-        guards.require_count(batch_size=self.batch_size, max_iter=self.max_iter)
-        guards.require_count(n_iter_no_change=self.n_iter_no_change)
-        guards.require_choice("activation", self.activation, ACTIVATIONS)
-        guards.require_positive(learning_rate_init=self.learning_rate_init)
+        whole_number("batch_size", self.batch_size)
+        whole_number("max_iter", self.max_iter)
+        whole_number("n_iter_no_change", self.n_iter_no_change)
+        check_choice("activation", self.activation, ACTIVATIONS)
+        positive_number("learning_rate_init", self.learning_rate_init)
         if not (self.alpha >= 0 and self.tol >= 0 and 0 <= self.validation_fraction < 1):
             raise InputError("alpha and tol must be at least 0, validation_fraction from 0 to 1")
 

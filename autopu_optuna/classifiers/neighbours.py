@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from autopu_optuna.checks import check_choice, whole_number
 from autopu_optuna.classifiers import guards
 from autopu_optuna.classifiers.blocks import in_blocks
 from autopu_optuna.classifiers.kernels.distances import keep_nearest
@@ -76,7 +77,7 @@ class Neighbours(Predictor):
             raise ValueError("positive must hold one flag for each row")
         if type(self.n_neighbors) is not int or not 1 <= self.n_neighbors <= len(self.rows):
             raise ValueError("n_neighbors must be from 1 to the number of rows")
-        guards.require_choice("weighting", self.weighting, _WEIGHTINGS)
+        check_choice("weighting", self.weighting, _WEIGHTINGS)
 
 
 def _fit_fast(
@@ -89,8 +90,8 @@ def _fit_fast(
     weighting: str = "uniform",
 ) -> Neighbours:
     guards.reject_weights("knn", weights)
-    guards.require_count(n_neighbors=n_neighbors)
-    guards.require_choice("weighting", weighting, _WEIGHTINGS)
+    whole_number("n_neighbors", n_neighbors)
+    check_choice("weighting", weighting, _WEIGHTINGS)
     guards.require_moderate("knn", X)
     if len(y) < n_neighbors:
         raise ImpossibleFit(f"knn needs {n_neighbors} rows, and has {len(y)}")

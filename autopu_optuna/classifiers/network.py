@@ -7,8 +7,9 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import expit
 
+from autopu_optuna.checks import check_choice
 from autopu_optuna.classifiers.blocks import in_blocks
-from autopu_optuna.classifiers.guards import check_floats, require_choice
+from autopu_optuna.classifiers.guards import check_floats
 from autopu_optuna.classifiers.predictor import Floats, Predictor
 
 _FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
@@ -37,7 +38,7 @@ class Network(Predictor):
         return expit(X @ self.weights[-1][:, 0] + self.biases[-1])
 
     def check(self, n_features: int) -> None:
-        require_choice("activation", self.activation, tuple(_FUNCTIONS))
+        check_choice("activation", self.activation, tuple(_FUNCTIONS))
         if not (isinstance(self.weights, tuple) and isinstance(self.biases, tuple)):
             raise ValueError("weights and biases must be lists of layers")
         width = n_features

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from autopu_optuna.checks import positive_number
 from autopu_optuna.classifiers import guards, radial
 from autopu_optuna.classifiers.blocks import in_blocks
 from autopu_optuna.classifiers.kernels import lbfgs, smo
@@ -41,13 +42,13 @@ class SupportVectors(Predictor):
         guards.check_rows(self.rows, n_features)
         guards.check_floats("dual", self.dual, len(self.rows))
         guards.check_numbers(intercept=self.intercept, gamma=self.gamma)
-        guards.require_positive(gamma=self.gamma)
+        positive_number("gamma", self.gamma)
 
 
 def _require_fittable(X: Floats, y: Flags, C: float, gamma: float | str) -> None:
-    guards.require_positive(C=C)
+    positive_number("C", C)
     if gamma not in ("scale", "auto"):
-        guards.require_positive(gamma=gamma)
+        positive_number("gamma", gamma)
     guards.require_moderate("svm", X, guards.LARGEST_SINGLE)
     rarer = min(np.count_nonzero(y), np.count_nonzero(~y))
     if rarer < _FOLDS:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from autopu_optuna.checks import whole_number
 from autopu_optuna.classifiers.kernels.tree_nodes import Array, Limits, Nodes, add_trees
 from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
 from autopu_optuna.errors import ImpossibleFit, InputError
@@ -137,12 +138,6 @@ def prior_log_odds(y: Flags, weights: Floats, margin: float) -> float:
     return math.log(share / (1 - share))
 
 
-def at_least(least: int, name: str, value: int) -> int:
-    if not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{name} is {value!r}: give a whole number of at least {least}")
-    return int(value)
-
-
 def tree_limits(
     n_features: int, max_features: str | float | None, min_samples_leaf: int, max_depth: int | None
 ) -> Limits:
@@ -154,5 +149,5 @@ def tree_limits(
         count = max(1, int(max_features * n_features))
     else:
         raise InputError(f"max_features is {max_features!r}: give 'sqrt', a fraction or None")
-    depth = _NO_DEPTH_LIMIT if max_depth is None else at_least(1, "max_depth", max_depth)
-    return Limits(count, at_least(1, "min_samples_leaf", min_samples_leaf), depth)
+    depth = _NO_DEPTH_LIMIT if max_depth is None else whole_number("max_depth", max_depth)
+    return Limits(count, whole_number("min_samples_leaf", min_samples_leaf), depth)

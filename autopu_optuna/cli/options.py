@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from autopu_optuna.checks import seconds
 from autopu_optuna.search.settings import CHOICES, GOALS, PRESETS, Aims
 
 if TYPE_CHECKING:
@@ -104,8 +105,6 @@ class Search:
     ] = None
 
     def budget(self) -> float | None:
-        from autopu_optuna.search.settings import seconds
-
         return None if self.time_budget is None else seconds("--time-budget", self.time_budget)
 
     def request(self) -> "Request":

@@ -12,11 +12,12 @@ from typing import Annotated
 
 from typer import Option
 
+from autopu_optuna.checks import seconds
 from autopu_optuna.cli import display
 from autopu_optuna.cli.options import Storage, Workers
 from autopu_optuna.cli.wording import status_line
 from autopu_optuna.errors import InputError
-from autopu_optuna.search.settings import DEFAULT_LEASE, seconds
+from autopu_optuna.search.settings import DEFAULT_LEASE
 
 
 @contextmanager

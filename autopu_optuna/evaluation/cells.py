@@ -8,7 +8,7 @@ from statistics import fmean
 from autopu_optuna.evaluation.datasets import Source, table_key
 from autopu_optuna.evaluation.experiment import Experiment, Method
 from autopu_optuna.evaluation.grid import outer_folds
-from autopu_optuna.evaluation.records import Records, Row
+from autopu_optuna.evaluation.records import Records, Row, cell_of
 
 POOLED = ("f_measure", "precision", "recall")
 
@@ -107,5 +107,6 @@ def _key_of(source: Source, rows: dict[str, Row]) -> str:
     """Without its file, a table is taken to be the last one that was run under its name."""
     if source.file is None or source.file.exists():
         return table_key(source.load())
-    named = (row["table"] for row in reversed(rows.values()) if row["dataset"] == source.name)
+    name = cell_of(source.name)
+    named = (row["table"] for row in reversed(rows.values()) if row["dataset"] == name)
     return next(named, "")

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn import datasets as bundled
 
+from autopu_optuna.checks import check_choice
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.entries import check_keys, inside, kind_of, typed
-from autopu_optuna.search.settings import check_choice
 from autopu_optuna.tables import Dataset, read_dataset
 
 _FILE_KEYS = ("label", "positive", "drop")

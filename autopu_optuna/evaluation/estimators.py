@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from autopu_optuna.checks import check_choice
 from autopu_optuna.errors import ImpossibleFit, InputError
 from autopu_optuna.evaluation.entries import check_keys, typed
 from autopu_optuna.evaluation.splits import Answer, Task
-from autopu_optuna.search.settings import check_choice
 
 log = logging.getLogger(__name__)
 

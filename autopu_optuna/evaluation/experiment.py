@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from autopu_optuna.checks import MAX_SEED, check_choice, whole_number
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.datasets import Source, sources
 from autopu_optuna.evaluation.entries import check_keys, content_key, inside, kind_of, typed
@@ -14,7 +15,6 @@ from autopu_optuna.evaluation.estimators import Estimator
 from autopu_optuna.evaluation.rivals import Rival
 from autopu_optuna.evaluation.searching import Search
 from autopu_optuna.evaluation.splits import HIDINGS
-from autopu_optuna.search.settings import check_choice, whole_number
 
 _KEYS = ("title", "results", "hidden", "hiding", "seeds", "folds", "methods", "datasets")
 _KINDS: dict[str, type[Search | Estimator | Rival]] = {
@@ -86,7 +86,7 @@ def read_experiment(path: Path, data: Path | None = None) -> Experiment:
             results=path.parent / results,
             shares=[_share(value) for value in _values(entries, "hidden", 0.4)],
             hidings=hidings,
-            seeds=[whole_number("a seed", v, 0, 2**32 - 1) for v in _values(entries, "seeds", 0)],
+            seeds=[whole_number("a seed", v, 0, MAX_SEED) for v in _values(entries, "seeds", 0)],
             folds=whole_number("folds", entries.get("folds", 5), 2, 100),
             methods=[_method(*item) for item in _section(entries, "methods").items()],
             sources=_sources(_section(entries, "datasets"), data or path.parent / "data"),

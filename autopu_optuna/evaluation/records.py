@@ -10,6 +10,7 @@ from typing import Any
 from filelock import BaseFileLock, FileLock
 
 from autopu_optuna.errors import InputError
+from autopu_optuna.tables import defused
 
 Row = dict[str, Any]
 
@@ -54,7 +55,7 @@ class Records:
                 writer = csv.DictWriter(file, list(COLUMNS), lineterminator="\n")
                 if not self._bytes_read:
                     writer.writeheader()
-                writer.writerow({name: _cell(value) for name, value in row.items()})
+                writer.writerow({name: cell_of(value) for name, value in row.items()})
 
     def _catch_up(self) -> None:
         content = self.path.read_bytes() if self.path.exists() else b""
@@ -81,7 +82,7 @@ class Records:
             raise InputError(f"line {line} of {self.path} is damaged: delete that line") from None
 
 
-def _cell(value: Any) -> Any:
+def cell_of(value: Any) -> Any:
     if isinstance(value, dict | list):
         return json.dumps(value, separators=(",", ":")) if value else ""
-    return " ".join(value.splitlines()) if isinstance(value, str) else value
+    return defused(" ".join(value.splitlines())) if isinstance(value, str) else value

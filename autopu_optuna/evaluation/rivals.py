@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from autopu_optuna.checks import check_choice
 from autopu_optuna.errors import AutoPUError, InputError
 from autopu_optuna.evaluation.entries import check_keys, typed
 from autopu_optuna.evaluation.splits import Answer, Task
-from autopu_optuna.search.settings import check_choice
 
 _PACKAGES = {"tpot": "tpot", "elkan-noto": "pulearn", "pu-bagging": "pulearn"}
 _PROGRAM = Path(__file__).with_name("rival_program.py")

@@ -57,7 +57,7 @@ class Search:
             search(study, pool, effort)
             outcome = conclude(study, task.training, effort)
             scores = outcome.model.probability(task.test_values, effort)
-            spent, trials = _cpu_seconds(pool) - start, study.trials()
+            spent, trials = _cpu_seconds(pool) - start, outcome.trials
         details = {
             "cache": "storage" if storage else "cold" if cold else "shared",
             "trials": len(trials),

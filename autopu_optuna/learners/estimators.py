@@ -1,12 +1,11 @@
 """Single PU learners as scikit-learn estimators."""
 
-from numbers import Integral, Real
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
+from autopu_optuna.checks import check_choice, flag, share, whole_number
 from autopu_optuna.classifiers import CLASSIFIER_NAMES, Floats, Predictor
-from autopu_optuna.errors import InputError
 from autopu_optuna.learners.base import PUEstimator
 from autopu_optuna.learners.baselines import fit_df_pu, fit_s_em
 from autopu_optuna.learners.configuration import two_step_from
@@ -33,14 +32,6 @@ class _ReliableNegativeLearner(PUEstimator):
 
     def _probability(self, values: Floats) -> Floats:
         return self._predictor.probability(self._preparer.transform(values))
-
-    def _check(self, *, counts: tuple[str, ...] = (), shares: tuple[str, ...] = ()) -> None:
-        for name in counts:
-            if not isinstance(value := getattr(self, name), Integral) or value < 1:
-                raise InputError(f"{name} is {value!r}: give a whole number of at least 1")
-        for name in shares:
-            if not isinstance(value := getattr(self, name), Real) or not 0 <= float(value) <= 1:
-                raise InputError(f"{name} is {value!r}: give a number from 0 to 1")
 
 
 class TwoStepClassifier(_ReliableNegativeLearner):
@@ -115,15 +106,14 @@ class TwoStepClassifier(_ReliableNegativeLearner):
         self.random_state = random_state
 
     def _learn(self, training: Training) -> tuple[Predictor, Rows]:
-        shares = ("threshold_1a", "threshold_1b", "spy_rate", "spy_tolerance")
-        self._check(counts=("iteration_count_1a",), shares=shares)
+        genes = self.get_params()
+        whole_number("iteration_count_1a", self.iteration_count_1a)
+        for name in ("threshold_1a", "threshold_1b", "spy_rate", "spy_tolerance"):
+            genes[name] = round(share(name, genes[name]), 10)
         for name in ("classifier_1a", "classifier_1b", "classifier_2"):
-            if (value := getattr(self, name)) not in CLASSIFIER_NAMES:
-                raise InputError(f"{name} is {value!r}: choose from {', '.join(CLASSIFIER_NAMES)}")
+            check_choice(name, genes[name], CLASSIFIER_NAMES)
         for name in ("flag_1b", "spy_flag"):
-            if (value := getattr(self, name)) not in (False, True):
-                raise InputError(f"{name} is {value!r}: give True or False")
-        genes = self.get_params() | {name: round(getattr(self, name), 10) for name in shares}
+            flag(name, genes[name])
         learner = two_step_from(genes, training.X.shape[1])
         negatives = learner.reliable_negatives(training)
         return learner.phase_2(training, negatives), negatives
@@ -160,8 +150,7 @@ class SEMClassifier(_ReliableNegativeLearner):
         self.random_state = random_state
 
     def _learn(self, training: Training) -> tuple[Predictor, Rows]:
-        self._check(shares=("spy_rate", "noise"))
-        return fit_s_em(training, self.spy_rate, self.noise)
+        return fit_s_em(training, share("spy_rate", self.spy_rate), share("noise", self.noise))
 
 
 class DFPUClassifier(_ReliableNegativeLearner):
@@ -195,5 +184,5 @@ class DFPUClassifier(_ReliableNegativeLearner):
         self.random_state = random_state
 
     def _learn(self, training: Training) -> tuple[Predictor, Rows]:
-        self._check(counts=("n_parts",), shares=("negative_share",))
-        return fit_df_pu(training, self.n_parts, self.negative_share)
+        parts = whole_number("n_parts", self.n_parts)
+        return fit_df_pu(training, parts, share("negative_share", self.negative_share))

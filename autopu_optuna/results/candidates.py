@@ -29,10 +29,10 @@ class Candidates:
     planned: Flags
 
     @classmethod
-    def of(cls, study: Study) -> "Candidates":
+    def of(cls, study: Study, tried: list[StoredTrial]) -> "Candidates":
         usable = [
             trial
-            for trial in study.trials()
+            for trial in tried
             if trial.value is not None and not {"repeat_of", "impossible"} & trial.attrs.keys()
         ]
         if not usable:

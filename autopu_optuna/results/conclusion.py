@@ -54,10 +54,11 @@ def _result_seconds(study: Study, effort: Effort) -> float:
 
 def conclude(study: Study, table: Dataset, effort: Effort) -> Outcome:
     """The model from the trials so far."""
-    if not study.best_trials(1):
+    trials = study.trials()  # Once, because a running study's would differ between readings.
+    if all(trial.value is None for trial in trials):
         raise AutoPUError(
             f"no trial of study {study.name!r} has completed, so there is no model yet: "
             "give the search more time"
         )
     with one_blas_thread():
-        return _FINAL_MODELS[study.settings.final_model].conclude(study, table, effort)
+        return _FINAL_MODELS[study.settings.final_model].conclude(study, trials, table, effort)

@@ -76,8 +76,8 @@ def _branches(
     )
 
 
-def conclude(study: Study, table: Dataset, effort: Effort) -> Outcome:
-    sample, aims, everyone = study.sample(), study.aims(), Candidates.of(study)
+def conclude(study: Study, trials: list[StoredTrial], table: Dataset, effort: Effort) -> Outcome:
+    sample, aims, everyone = study.sample(), study.aims(), Candidates.of(study, trials)
     problem = Problem(table.take(sample.rows), sample.folds, study.settings)
     candidates, blend = _affordable(everyone, problem, study, effort)
     branches = _branches(candidates, blend, problem, effort)
@@ -102,6 +102,7 @@ def conclude(study: Study, table: Dataset, effort: Effort) -> Outcome:
         )
     return Outcome(
         model,
+        trials,
         best=max(everyone.trials, key=lambda trial: trial.value or 0),
         members=[(candidates.trials[index], float(shares[index])) for index in ranked],
         scores=scores,

@@ -29,5 +29,5 @@ def export(
     warnings = write_table(folder / "shortlist.csv", shortlist, replace_twin=True)
     with atomic_path(folder / "summary.json") as temporary:
         temporary.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
-    write_report(folder / REPORT_FILE, summary, table, outcome, study.trials(), study.sample())
+    write_report(folder / REPORT_FILE, summary, table, outcome, study.sample())
     return summary, warnings

@@ -16,16 +16,18 @@ _SHOWN_ATTRS = ("precision", "recall", "auc", "reliable_negatives")
 
 
 def summarise(study: Study, table: Dataset, outcome: Outcome) -> dict[str, Any]:
-    status, trials = describe(study), study.trials()
-    exemptions = [*status["exemptions"], *_own_exemptions(study, outcome, status)]
+    status = describe(study)
+    finished = [trial for trial in outcome.trials if trial.state.is_finished()]
+    is_whole = len(finished) == status["budget"]
+    exemptions = [*status["exemptions"], *_own_exemptions(study, outcome, is_whole)]
     return {
         "version": __version__,
         "study": study.name,
         "rows": len(table.labelled),
         "labelled": int(table.labelled.sum()),
         "features": len(table.schema.names),
-        "trials": status["complete"] + status["failed"],
-        "failed_trials": status["failed"],
+        "trials": len(finished),
+        "failed_trials": sum(trial.value is None for trial in finished),
         "trial_budget": status["budget"],
         "settings": status["settings"],
         "best": _described(outcome.best),
@@ -33,18 +35,18 @@ def summarise(study: Study, table: Dataset, outcome: Outcome) -> dict[str, Any]:
         "threshold": outcome.model.threshold,
         "hidden_positives": None,
         **outcome.findings,
-        "limits": [*_size_limits(study, outcome, trials), *outcome.notes, *_ties(table, outcome)],
+        "limits": [*_size_limits(study, outcome), *outcome.notes, *_ties(table, outcome)],
         "reading": {"notes": list(table.notes), "warnings": list(table.warnings)},
         "reproducible": not exemptions,
         "exemptions": exemptions,
     }
 
 
-def _own_exemptions(study: Study, outcome: Outcome, status: dict[str, Any]) -> list[str]:
+def _own_exemptions(study: Study, outcome: Outcome, is_whole: bool) -> list[str]:
     """Why these results may differ from a rerun's, even if the study's trials do not."""
     versions = ", ".join(study.other_versions())
     reasons = {
-        "the search has not run all its trials": status["state"] != "finished",
+        "the search has not run all its trials": not is_whole,
         "the time budget changed the model": outcome.notes,
         f"the model was refitted without the study's {versions}": versions,
     }
@@ -54,9 +56,8 @@ def _own_exemptions(study: Study, outcome: Outcome, status: dict[str, Any]) -> l
 def _ties(table: Dataset, outcome: Outcome) -> list[str]:
     scores = outcome.scores[~table.labelled]
     tied = int((scores == scores.max()).sum())
-    note = (
-        f"The shortlist's first {tied:,} rows have the same score, and stand in the table's order."
-    )
+    order = "the table's" if outcome.tie_breaks is None else "plain logistic regression's"
+    note = f"The shortlist's first {tied:,} rows have the same score, so their order is {order}."
     return [note] if tied >= _MANY_TIES else []
 
 
@@ -65,7 +66,7 @@ def _described(trial: StoredTrial) -> dict[str, Any]:
     return {"trial": trial.number, "score": trial.value, "params": trial.params, **shown}
 
 
-def _size_limits(study: Study, outcome: Outcome, trials: list[StoredTrial]) -> list[str]:
+def _size_limits(study: Study, outcome: Outcome) -> list[str]:
     notes, data = [], study.data
     if data["sample_rows"] < data["rows"]:
         notes.append(
@@ -77,6 +78,6 @@ def _size_limits(study: Study, outcome: Outcome, trials: list[StoredTrial]) -> l
             f"Each fit used the {MAX_FEATURES:,} columns that best separate its own labelled rows "
             "from its unlabelled ones."
         )
-    limited = sorted({name for trial in trials for name in trial.attrs.get("row_limited", ())})
+    limited = sorted({name for t in outcome.trials for name in t.attrs.get("row_limited", ())})
     notes += [f"{name} was fitted on at most {ROW_LIMITS[name]:,} rows." for name in limited]
     return notes

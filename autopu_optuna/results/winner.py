@@ -1,12 +1,14 @@
 """The published final model: the best configuration, refitted on all the searched rows."""
 
+from autopu_optuna.classifiers import Floats
 from autopu_optuna.errors import AutoPUError, ImpossibleFit
 from autopu_optuna.learners.configuration import learn
 from autopu_optuna.learners.training import WHOLE
 from autopu_optuna.results.effort import Effort
 from autopu_optuna.results.model import Branch, Model
 from autopu_optuna.results.outcome import Outcome
-from autopu_optuna.search.problem import Problem
+from autopu_optuna.search.portfolio import BASELINE
+from autopu_optuna.search.problem import Fold, Problem
 from autopu_optuna.search.sample import FOLDS
 from autopu_optuna.service.optuna_tables import StoredTrial
 from autopu_optuna.service.study import Study
@@ -25,12 +27,18 @@ def expected_seconds(study: Study, threads: int) -> float:
     return sum(_cost(best, study.data["rows"], threads) for best in study.best_trials(1))
 
 
-def conclude(study: Study, table: Dataset, effort: Effort) -> Outcome:
+def _baseline_probabilities(fold: Fold, table: Dataset, effort: Effort) -> Floats:
+    """A tree or a neighbour vote gives many rows one probability. These put them in order."""
+    branch = Branch(fold.preparer, (learn(fold.training, BASELINE).predictor.plain(),))
+    return Model(table.schema, (branch,)).probability(table.values, effort)
+
+
+def conclude(study: Study, trials: list[StoredTrial], table: Dataset, effort: Effort) -> Outcome:
     sample = study.sample()
     problem = Problem(table.take(sample.rows), sample.folds, study.settings)
     fold = problem.fold(WHOLE)
     ranked = sorted(
-        (t for t in study.trials() if t.value is not None and "repeat_of" not in t.attrs),
+        (t for t in trials if t.value is not None and "repeat_of" not in t.attrs),
         key=lambda trial: -(trial.value or 0),
     )
     costs = [_cost(trial, len(table.labelled), effort.threads) for trial in ranked]
@@ -49,7 +57,16 @@ def conclude(study: Study, table: Dataset, effort: Effort) -> Outcome:
             continue
         model = Model(table.schema, (Branch(fold.preparer, (predictor,)),))
         probabilities = model.probability(table.values, effort)
-        return Outcome(model, trial, [(trial, 1.0)], probabilities, probabilities, notes=notes)
+        return Outcome(
+            model,
+            trials,
+            best=trial,
+            members=[(trial, 1.0)],
+            scores=probabilities,
+            probabilities=probabilities,
+            tie_breaks=_baseline_probabilities(fold, table, effort),
+            notes=notes,
+        )
     raise AutoPUError(
         f"no configuration could be fitted on all rows ({reason}): run more trials, or label "
         "more positives"

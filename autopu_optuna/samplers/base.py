@@ -13,8 +13,8 @@ from optuna.samplers import BaseSampler
 from optuna.study import Study, StudyDirection
 from optuna.trial import FrozenTrial
 
+from autopu_optuna.checks import whole_number
 from autopu_optuna.errors import InputError
-from autopu_optuna.samplers.checks import whole_number
 from autopu_optuna.samplers.genes import Floats, Gene, gene_for
 from autopu_optuna.samplers.history import Archive, History
 from autopu_optuna.samplers.space import Space
@@ -55,9 +55,9 @@ class BatchSampler(BaseSampler):
     ) -> None:
         if seed is None:
             seed = int(np.random.default_rng().integers(2**63))
-        self._seed = whole_number("seed", seed, least=0)
-        self._population_size = whole_number("population_size", population_size, least=2)
-        self._batch_size = whole_number("batch_size", batch_size, least=1)
+        self._seed = whole_number("seed", seed, low=0)
+        self._population_size = whole_number("population_size", population_size, low=2)
+        self._batch_size = whole_number("batch_size", batch_size, low=1)
         self._declared = Space(search_space or {})
         self._start = [dict(configuration) for configuration in start]
         self._check_start()

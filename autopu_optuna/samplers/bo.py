@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from optuna.distributions import BaseDistribution
 
+from autopu_optuna.checks import whole_number
 from autopu_optuna.samplers.base import BatchSampler
-from autopu_optuna.samplers.checks import whole_number
 from autopu_optuna.samplers.genes import Floats
 from autopu_optuna.samplers.history import Archive
 from autopu_optuna.samplers.operators import best_first
@@ -69,7 +69,7 @@ class BOSampler(BatchSampler):
             batch_size=batch_size,
             start=start,
         )
-        self._n_candidates = whole_number("n_candidates", n_candidates, least=batch_size)
+        self._n_candidates = whole_number("n_candidates", n_candidates, low=batch_size)
         self._acquisition = expected_improvements if expected_improvement else predicted_scores
 
     def _plan(self, archive: Archive, count: int, rng: np.random.Generator) -> Floats:

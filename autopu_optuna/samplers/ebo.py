@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from optuna.distributions import BaseDistribution
 
+from autopu_optuna.checks import whole_number
 from autopu_optuna.samplers.base import BatchSampler
-from autopu_optuna.samplers.checks import whole_number
 from autopu_optuna.samplers.genes import Floats
 from autopu_optuna.samplers.history import Archive
 from autopu_optuna.samplers.operators import Operators, best_first
@@ -71,7 +71,7 @@ class EBOSampler(BatchSampler):
             seed=seed,
             search_space=search_space,
             population_size=population_size,
-            batch_size=whole_number("n_explorers", n_explorers, least=0) + 1,
+            batch_size=whole_number("n_explorers", n_explorers, low=0) + 1,
             start=start,
         )
         self._operators = Operators(

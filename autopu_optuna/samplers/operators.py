@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from autopu_optuna.samplers.checks import probability, whole_number
+from autopu_optuna.checks import share, whole_number
 from autopu_optuna.samplers.genes import Floats
 from autopu_optuna.samplers.space import Space
 
@@ -28,10 +28,10 @@ class Operators:
     tournament_size: int
 
     def __post_init__(self) -> None:
-        probability("crossover_rate", self.crossover_rate)
-        probability("swap_rate", self.swap_rate)
-        probability("mutation_rate", self.mutation_rate)
-        whole_number("tournament_size", self.tournament_size, least=1)
+        share("crossover_rate", self.crossover_rate)
+        share("swap_rate", self.swap_rate)
+        share("mutation_rate", self.mutation_rate)
+        whole_number("tournament_size", self.tournament_size, low=1)
 
     def entrants(self, population: int, count: int, rng: np.random.Generator) -> Rows:
         """Draw the rows that meet in each of `count` tournaments, with replacement."""

@@ -3,11 +3,11 @@
 The command's help reads this module, so it imports nothing heavy.
 """
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
+from autopu_optuna.checks import MAX_SEED, check_choice, flag, whole_number
 from autopu_optuna.errors import InputError
 
 CHOICES = {
@@ -20,23 +20,6 @@ CHOICES = {
 GOALS = ("f1", "precision", "recall")
 DEFAULT_LEASE = 30.0
 MAX_TRIALS = 1_000_000
-
-
-def check_choice(name: str, value: object, choices: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"unknown {name} {value!r}: choose from {', '.join(choices)}")
-
-
-def whole_number(name: str, value: Any, low: int, high: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise InputError(f"{name} is {value!r}: give a whole number from {low} to {high:,}")
-    return int(value)
-
-
-def seconds(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < 1e9:
-        raise InputError(f"{name} is {value!r}: give a number of seconds above 0")
-    return float(value)
 
 
 @dataclass(frozen=True)
@@ -58,7 +41,7 @@ class Settings:
         for name, low, high in (
             ("population", 2, 10_000),
             ("batch_size", 1, 100),
-            ("seed", 0, 2**32 - 1),
+            ("seed", 0, MAX_SEED),
         ):
             value = whole_number(name.replace("_", " "), getattr(self, name), low, high)
             object.__setattr__(self, name, value)
@@ -80,7 +63,7 @@ class Aims:
 
     def __post_init__(self) -> None:
         check_choice("goal", self.goal, GOALS)
-        object.__setattr__(self, "case_control", bool(self.case_control))
+        object.__setattr__(self, "case_control", flag("case_control", self.case_control))
         if self.prior is not None:
             if not isinstance(self.prior, Real) or not 0 < self.prior < 1:
                 raise InputError(f"prior is {self.prior!r}: give a share between 0 and 1")

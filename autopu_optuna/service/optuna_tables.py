@@ -135,11 +135,6 @@ def count_trials(connection: sa.Connection, study_id: int, below: int) -> dict[T
     return dict.fromkeys(TrialState, 0) | {TrialState[state]: count for state, count in rows}
 
 
-def count_finished(connection: sa.Connection, study_id: int, below: int) -> int:
-    rows = _trials.c.study_id == study_id, _trials.c.number < below, _trials.c.state.in_(_FINISHED)
-    return connection.execute(sa.select(sa.func.count()).where(*rows)).scalar_one()
-
-
 def add_trials(connection: sa.Connection, study_id: int, trials: Sequence[StoredTrial]) -> None:
     """Store waiting trials under their own numbers, which must follow the study's last."""
     rows = [{"study_id": study_id, "number": t.number, "state": "WAITING"} for t in trials]

@@ -12,8 +12,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Self
 
+from autopu_optuna.checks import whole_number
 from autopu_optuna.errors import AutoPUError
-from autopu_optuna.search.settings import whole_number
 from autopu_optuna.service import child, jobs
 
 # One BLAS thread: more would fight the other workers, and change the order of sums.

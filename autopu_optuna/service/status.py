@@ -17,11 +17,15 @@ class Progress:
     best: float | None
 
 
+def _finished(counts: dict[TrialState, int]) -> int:
+    return sum(count for state, count in counts.items() if state.is_finished())
+
+
 def progress(study: Study) -> Progress:
     def read(connection: sa.Connection) -> Progress:
         budget = study.limits(connection).trials
         best = optuna_tables.best_trials(connection, study.id, 1, budget)
-        finished = optuna_tables.count_finished(connection, study.id, budget)
+        finished = _finished(optuna_tables.count_trials(connection, study.id, budget))
         return Progress(finished, budget, best[0].value if best else None)
 
     return study.database.read(read)
@@ -37,7 +41,7 @@ def _describe(connection: sa.Connection, study: Study) -> dict[str, Any]:
     limits = Limits(**record["limits"])
     counts = optuna_tables.count_trials(connection, study.id, limits.trials)
     best = optuna_tables.best_trials(connection, study.id, 1, limits.trials)
-    if optuna_tables.count_finished(connection, study.id, limits.trials) == limits.trials:
+    if _finished(counts) == limits.trials:
         state = "finished"
     elif limits.deadline is not None and study.database.backend.now(connection) >= limits.deadline:
         state = "out of time"

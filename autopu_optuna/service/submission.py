@@ -7,7 +7,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
 
+from autopu_optuna.checks import seconds, whole_number
 from autopu_optuna.errors import InputError
+from autopu_optuna.learners.memo import digest
 from autopu_optuna.search.sample import Sample, draw_sample
 from autopu_optuna.search.settings import (
     MAX_TRIALS,
@@ -15,8 +17,6 @@ from autopu_optuna.search.settings import (
     Aims,
     Settings,
     preset_settings,
-    seconds,
-    whole_number,
 )
 from autopu_optuna.service import environment, optuna_tables, own_tables, queue
 from autopu_optuna.service.database import Database
@@ -71,7 +71,11 @@ class Request:
 class Submission:
     """A request on a table, checked before any storage is touched."""
 
-    def __init__(self, name: str, dataset: Dataset, request: Request) -> None:
+    def __init__(self, name: str | None, dataset: Dataset, request: Request) -> None:
+        """Without a name, the data and settings give one, so that the same request resumes."""
+        self.digests = dataset.digests()
+        if name is None:
+            name = f"autopu-{digest(self.digests, request.settings).hex()[:12]}"
         if not isinstance(name, str) or not 0 < len(name) <= _MAX_NAME or not name.isprintable():
             raise InputError(f"give the study a name of 1 to {_MAX_NAME} printable characters")
         request.aims.check_against(float(dataset.labelled.mean()))
@@ -79,7 +83,6 @@ class Submission:
         self.dataset = dataset
         self.request = request
         self.sample = draw_sample(dataset, request.settings.seed)
-        self.digests = dataset.digests()
 
     def to(self, database: Database, time_budget: float | None = None) -> Study:
         """`time_budget` binds every worker, from when the first one opens the study."""

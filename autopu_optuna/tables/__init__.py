@@ -8,7 +8,7 @@ from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.preparer import Preparer
 from autopu_optuna.tables.reading import Rows, read_dataset, read_rows
 from autopu_optuna.tables.schema import Schema
-from autopu_optuna.tables.writing import atomic_path, write_csv, write_xlsx
+from autopu_optuna.tables.writing import atomic_path, defused, write_csv, write_xlsx
 
 __all__ = [
     "Dataset",
@@ -17,6 +17,7 @@ __all__ = [
     "Rows",
     "Schema",
     "atomic_path",
+    "defused",
     "read_dataset",
     "read_rows",
     "write_csv",

@@ -12,14 +12,13 @@ from autopu_optuna.tables.table import Table
 
 def name_by_position(table: Table, schema: Schema) -> None:
     """Give a table the names of the fitted one, whose label column it may lack."""
-    without_label = [name for name in schema.given if name != schema.label_name]
-    for names in (without_label, schema.given):
+    for names in (schema.inputs, schema.given):
         if len(names) == len(table.names):
             table.rename(names)
             return
     raise InputError(
         f"The data has {counted(len(table.names), 'column')}, but the model expects "
-        f"{len(without_label):,}: without names, give the columns that it was fitted on, in order."
+        f"{len(schema.inputs):,}: without names, give the columns that it was fitted on, in order."
     )
 
 

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -16,12 +16,16 @@ _FORMAT = 1
 
 @dataclass(frozen=True)
 class Column:
-    """A feature. Dates are days since 1970, and a category's code is its place in `categories`."""
+    """A feature. Dates are days since 1970, and a category's code is its place in `categories`.
+
+    `spellings` has each category as the table most often wrote it, to show to people.
+    """
 
     name: str
     kind: Kind = "number"
     categories: tuple[str, ...] = ()
     unit: str = ""
+    spellings: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,11 @@ class Schema:
     def names(self) -> tuple[str, ...]:
         """The feature columns, in order."""
         return tuple(column.name for column in self.columns)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns that the table had, but for its label."""
+        return tuple(name for name in self.given if name != self.label_name)
 
     @cached_property
     def categorical(self) -> NDArray[np.bool_]:
@@ -66,6 +75,7 @@ class Schema:
             {
                 "format": _FORMAT,
                 "columns": [[c.name, c.kind, c.categories, c.unit] for c in self.columns],
+                "spellings": {c.name: c.spellings for c in self.columns if c.spellings},
                 "given": self.given,
                 "named": self.named,
                 "id_name": self.id_name,
@@ -80,8 +90,11 @@ class Schema:
             fields = json.loads(text)
             if fields["format"] != _FORMAT:
                 raise ValueError(f"its format is {fields['format']!r}, not {_FORMAT}")
+            spelled = dict(fields.get("spellings", {}))
             columns = tuple(
-                Column(name, kind, texts(categories), *texts([unit]))
+                Column(
+                    name, kind, texts(categories), texts([unit])[0], texts(spelled.get(name, []))
+                )
                 for name, kind, categories, unit in fields["columns"]
             )
             given = texts(fields["given"])
@@ -103,6 +116,8 @@ class Schema:
             has_codes = column.kind == "category"
             if column.kind not in get_args(Kind) or has_codes != bool(column.categories):
                 raise ValueError(f"column {column.name!r} is of no known kind")
+            if len(column.spellings) not in (0, len(column.categories)):
+                raise ValueError(f"column {column.name!r} lacks a spelling for each category")
 
 
 def texts(stored: object) -> tuple[str, ...]:

@@ -36,26 +36,31 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def defused(text: str) -> str:
+    """Text for a CSV cell, which a spreadsheet will not run as a formula."""
+    return "'" + text if text.startswith(_FORMULA_STARTS) else text
+
+
 def write_csv(path: str | os.PathLike[str], columns: Mapping[str, Any]) -> list[str]:
     """Write equally long columns as UTF-8, and return warnings about text that was changed."""
-    defused: list[str] = []
+    changed: list[str] = []
 
     def defuse(cells: list[Any]) -> list[Any]:
         for at, cell in enumerate(cells):
-            if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS):
-                defused.append(cell)
-                cells[at] = "'" + cell
+            if isinstance(cell, str) and (safe := defused(cell)) != cell:
+                changed.append(cell)
+                cells[at] = safe
         return cells
 
     with atomic_path(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(defuse(list(columns)))
         writer.writerows(zip(*(defuse(_cells(c)) for c in columns.values()), strict=True))
-    if not defused:
+    if not changed:
         return []
     return [
-        f"{Path(path).name}: put an apostrophe before {counted(len(defused), 'text cell')} that "
-        f"a spreadsheet would run as a formula, such as {quote(defused[0])}."
+        f"{Path(path).name}: put an apostrophe before {counted(len(changed), 'text cell')} that "
+        f"a spreadsheet would run as a formula, such as {quote(changed[0])}."
     ]
 
 

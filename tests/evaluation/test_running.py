@@ -10,10 +10,12 @@ import optuna
 import pytest
 
 from autopu_optuna.errors import InputError
+from autopu_optuna.evaluation import searching
 from autopu_optuna.evaluation.experiment import read_experiment
 from autopu_optuna.evaluation.records import Records
 from autopu_optuna.evaluation.running import Means, Run
 from autopu_optuna.service.location import locate
+from tests.service.harness import AUTOPU, process, wait_until_finished
 
 BAYES = 'bayes = { estimator = "sklearn.naive_bayes.GaussianNB" }'
 SEARCHES = "\n".join(f"s{n} = {{ preset = 'bo-1', trials = {n} }}" for n in (2, 3))
@@ -38,6 +40,15 @@ def test_a_rerun_elsewhere_skips_finished_folds(experiment, tmp_path, tmp_path_f
     moved = shutil.copytree(tmp_path, tmp_path_factory.mktemp("other") / "copy")
     assert [row["dataset"] for row in first] == ["one", "one"]
     assert run(read_experiment(moved / "trial.toml")) == first
+
+
+def test_a_name_is_no_formula_in_the_results_file(command, define, tmp_path):
+    write_table(table := tmp_path / "data" / "one.csv")
+    path = define(BAYES.replace("bayes =", "'@sum' ="), "'=1+1' = { file = 'one.csv' }")
+    rows = run(read_experiment(path))
+    assert {(row["dataset"], row["method"]) for row in rows} == {("'=1+1", "'@sum")}
+    table.unlink()
+    assert "@sum" in command("evaluate", path, "--report-only")[1]
 
 
 def test_a_changed_table_is_run_again(experiment, tmp_path):
@@ -91,6 +102,20 @@ def test_searches_in_a_storage_are_ordinary_studies(experiment, tmp_path):
     rows = run(experiment(SEARCHES).select(["s2"]), storage=location)
     studies = optuna.get_all_study_summaries(location.optuna_url)
     assert {s.study_name: s.n_trials for s in studies} == {f"evaluate-{r['key']}": 2 for r in rows}
+
+
+def test_a_postgres_worker_runs_an_experiments_trials_and_changes_no_row(
+    experiment, postgres_url, monkeypatch
+):
+    def leave_it_to_the_worker(study, *_):
+        wait_until_finished(postgres_url, study.name)
+
+    alone = run(experiment(SEARCHES, name="alone").select(["s3"]))
+    monkeypatch.setattr(searching, "search", leave_it_to_the_worker)
+    with process([*AUTOPU, "worker", "--storage", postgres_url]):
+        spread = run(experiment(SEARCHES).select(["s3"]), storage=locate(postgres_url))
+    for column in ("key", "tp", "fp", "average_precision", "genes", "curve"):
+        assert [row[column] for row in spread] == [row[column] for row in alone]
 
 
 def test_a_baseline_finds_hidden_positives(experiment):

@@ -121,3 +121,20 @@ def test_a_lowered_budget_gives_what_a_fresh_study_would(tmp_path):
     lowered, fresh = (fit(1, storage=s).fit(X, S) for s in (tmp_path, None))
     assert lowered.summary_ == fresh.summary_
     assert lowered.best_score_ < longer.best_score_
+
+
+def test_rows_that_a_published_winner_ties_are_ranked_by_the_baseline(monkeypatch):
+    learn = winner.learn
+
+    def one_tree(training, genes):
+        last = {} if genes == BASELINE else {"classifier_2": "decision_tree"}
+        return learn(training, genes | last)
+
+    monkeypatch.setattr(winner, "learn", one_tree)
+    order = np.arange(len(X))[::-1]  # The hidden positives last, where a tie would leave them.
+    model = AutoPUClassifier("ebo-1", 3).fit(X[order], S[order])
+    probabilities = model.predict_proba(X[order][model.shortlist_])[:, 1]
+    assert set(probabilities) == {0, 1}
+    assert (np.diff(probabilities) <= 0).all()
+    assert Y[order][model.shortlist_[:5]].sum() >= 4
+    assert "plain logistic regression" in model.summary_["limits"][-1]

@@ -58,7 +58,7 @@ def results(tmp_path_factory):
                 search(study, pool, Effort())
                 outcome = conclude(study, table, Effort())
                 summary, _ = export(study, table, outcome, root / kind)
-                made[kind] = root / kind, (summary, table, outcome, study.trials(), study.sample())
+                made[kind] = root / kind, (summary, table, outcome, study.sample())
     return made
 
 
@@ -104,7 +104,7 @@ def test_users_text_stays_text(visit, results):
     assert page.locator("img, u").count() == 0
     assert page.title().startswith(STUDY)
     assert page.locator(".id").first.inner_text() == table.ids[outcome.shortlist(table)[0]]
-    assert CATEGORY.casefold() in page.inner_text("#shortlist").casefold()
+    assert CATEGORY in page.inner_text("#shortlist")
     assert COLUMN in page.inner_text(".importance")
     assert MARKUP in page.inner_text(".caution")
     assert "onerror" not in page.text_content("#figures")
@@ -184,7 +184,16 @@ def test_a_wide_table_is_explained_within_the_budget(monkeypatch):
     found = linear_influence(table, used=[19_999], rows=range(25, 40))
     assert sum(scored) < 25_000_000
     assert found.fewest_tried < 100
+    assert found.averaged_rows >= 40
     assert {*found.falls.argmax(axis=1), found.importance.argmax()} == {19_999}
+
+
+def test_a_sparse_wide_table_has_its_importances_averaged_over_more_rows():
+    table = dataset(features=20_000, gap=6.0)
+    ticks = replace(table, values=(table.values > 2.5).astype(float))
+    dense, sparse = (linear_influence(t, used=[0], rows=range(25, 40)) for t in (table, ticks))
+    assert (dense.averaged_rows, sparse.averaged_rows) == (40, 75)  # All 25 known, and 50.
+    assert sparse.importance.argmax() == 0
 
 
 def test_typical_is_the_median_the_commonest_category_or_a_blank():

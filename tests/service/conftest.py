@@ -3,21 +3,7 @@ import shutil
 import pytest
 
 from tests.browser import browser_page, chromium
-from tests.postgres import Postgres, programs
 from tests.programs import need
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    need(programs(), "PostgreSQL's server (initdb, in `pg_config --bindir`)")
-    with Postgres() as server:
-        yield server
-
-
-@pytest.fixture
-def postgres_url(postgres):
-    yield (made := postgres.new_database())
-    postgres.drop(made)
 
 
 @pytest.fixture

@@ -60,7 +60,7 @@ def cell(column: Column, value: float) -> str:
     if not np.isfinite(value):
         return "blank"
     if column.kind == "category":
-        return column.categories[int(value)]
+        return (column.spellings or column.categories)[int(value)]
     if column.kind == "date":
         moment = np.datetime64(round(value * 86_400), "s")
         return str(moment).removesuffix("T00:00:00").replace("T", " ")

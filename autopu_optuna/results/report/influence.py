@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from autopu_optuna.classifiers import Floats
+from autopu_optuna.classifiers import Flags, Floats
 from autopu_optuna.classifiers.state import to_state
 from autopu_optuna.results.model import Model
 from autopu_optuna.search.sample import Sample
@@ -19,8 +19,9 @@ Indices = NDArray[np.intp]
 
 _BUDGET = 4_000_000_000  # Multiplications, roughly.
 _CELL_COST = 100  # Copying and preparing one value.
-_FEWEST_RESCORED, _MOST_RESCORED = 300, 12_000
-_FEWEST_ROWS, _MOST_ROWS = 10, 200  # Those over which importance is averaged.
+_FEWEST_RESCORED, _MOST_RESCORED = 900, 12_000
+_FEWEST_ROWS, _ENOUGH_ROWS, _MOST_ROWS = 40, 100, 200  # Those over which importance is averaged.
+_ENOUGH_COLUMNS = 30
 _REFERENCE_ROWS, _BLOCK_CELLS = 2_000, 2_000_000
 
 
@@ -44,7 +45,7 @@ class Influence:
 
 def influence(model: Model, table: Dataset, sample: Sample, explained: Indices) -> Influence:
     width, rng = table.values.shape[1], np.random.default_rng(0)
-    most = max(_FEWEST_ROWS, min(_REFERENCE_ROWS, _BLOCK_CELLS // width))
+    most = max(_MOST_ROWS // 2, min(_REFERENCE_ROWS, _BLOCK_CELLS // width))
     known, others = (
         rng.permutation(np.flatnonzero(side))[:most] for side in (table.labelled, ~table.labelled)
     )
@@ -56,13 +57,25 @@ def influence(model: Model, table: Dataset, sample: Sample, explained: Indices) 
     promising = np.argsort(-probe.guess(explained, gap), axis=1, kind="stable")[:, :per_row]
     falls = probe.falls(explained, promising)
 
-    budget -= promising.size
-    each = int(np.clip(budget // width, _FEWEST_ROWS, _MOST_ROWS)) // 2
-    rows = np.concatenate([known[:each], others[:each]])
-    promise = np.abs(probe.guess(rows, gap)).mean(axis=0)
-    columns = np.argsort(-promise, kind="stable")[: budget // len(rows)]
+    rows, columns = _worth_trying(probe, known, others, gap, budget - promising.size)
     importance = np.abs(probe.falls(rows, np.tile(columns, (len(rows), 1)))).mean(axis=0)
     return Influence(probe.typical, falls, importance, len(rows), min(per_row, len(columns)))
+
+
+def _worth_trying(
+    probe: "_Probe", known: Indices, others: Indices, gap: Floats, budget: int
+) -> tuple[Indices, Indices]:
+    """Rows and columns for the importances. A cell that is typical already costs nothing."""
+
+    def first(count: float) -> Indices:
+        return np.concatenate([known[: int(count) // 2], others[: int(count) // 2]])
+
+    rows = first(_MOST_ROWS)
+    order = np.argsort(-np.abs(probe.guess(rows, gap)).mean(axis=0), kind="stable")
+    cost_per_row = np.maximum(probe.untypical(rows).mean(axis=0)[order].cumsum(), 1)
+    with_all, with_enough = budget / cost_per_row[[-1, min(_ENOUGH_COLUMNS, len(order)) - 1]]
+    rows = first(np.clip(max(with_all, min(with_enough, _ENOUGH_ROWS)), _FEWEST_ROWS, _MOST_ROWS))
+    return rows, order[probe.untypical(rows).sum(axis=0)[order].cumsum() <= budget]
 
 
 def typical_values(table: Dataset, rows: Indices) -> Floats:
@@ -100,17 +113,20 @@ class _Probe:
         terms = (self.inputs(rows) - preparer.transform(self.typical[None])) * gap
         return np.array([np.bincount(preparer.sources, row, len(self.typical)) for row in terms])
 
+    def untypical(self, rows: Indices) -> Flags:
+        values = self.table.values[rows]
+        return (values != self.typical) & ~(np.isnan(values) & np.isnan(self.typical))
+
     def falls(self, rows: Indices, columns: Indices) -> Floats:
         """`columns` has a line of columns to try for each row."""
         falls, branches = np.zeros((len(rows), len(self.typical))), self._branches(rows)
-        step = max(1, _BLOCK_CELLS // len(self.typical))
+        step, untypical = max(1, _BLOCK_CELLS // len(self.typical)), self.untypical(rows)
         for index, branch in enumerate(self.model.branches):
             own, model = np.flatnonzero(branches == index), replace(self.model, branches=(branch,))
             before = np.zeros(len(rows))
             before[own] = model.score(self.table.values[rows[own]])
             places, tried = np.repeat(own, columns.shape[1]), columns[own].ravel()
-            value, usual = self.table.values[rows[places], tried], self.typical[tried]
-            differs = (value != usual) & ~(np.isnan(value) & np.isnan(usual))
+            differs = untypical[places, tried]
             places, tried = places[differs], tried[differs]
             for start in range(0, len(places), step):
                 place, column = places[start : start + step], tried[start : start + step]

@@ -28,14 +28,9 @@ _OBJECTIVES = {"auc": "AUC", "f-measure": "F-measure"}
 
 
 def write_report(
-    path: Path,
-    summary: dict[str, Any],
-    table: Dataset,
-    outcome: Outcome,
-    trials: list[StoredTrial],
-    sample: Sample,
+    path: Path, summary: dict[str, Any], table: Dataset, outcome: Outcome, sample: Sample
 ) -> None:
-    scored = [trial for trial in trials if trial.value is not None]
+    scored = [trial for trial in outcome.trials if trial.value is not None]
     html = _render(
         summary=summary,
         **_verdict(summary),

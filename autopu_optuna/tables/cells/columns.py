@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables.cells import words
@@ -118,8 +119,10 @@ class ColumnReader:
             self._table.remarks.note(
                 "Merged spellings that differ in case, spacing or a full stop", quote(name)
             )
-        column = Column(name, "category", categories) if categories else Column(name)
-        return column, _look_up(cells, categories)[indices]
+        codes = _look_up(cells, categories)
+        spellings = _commonest(cells, codes, np.bincount(indices, minlength=len(cells)))
+        column = Column(name, "category" if categories else "number", categories, "", spellings)
+        return column, codes[indices]
 
     def _codes(self, at: int, column: Column) -> Floats:
         cells, indices = distinct(self._table.text(at))
@@ -137,6 +140,15 @@ def _look_up(cells: list[str], categories: tuple[str, ...]) -> Floats:
     codes.update(dict.fromkeys(words.MISSING, np.nan))
     spellings = map(words.tidy, cells)
     return np.array([codes.get(s, codes.get(s.casefold(), UNSEEN)) for s in spellings], np.float64)
+
+
+def _commonest(cells: list[str], codes: Floats, counts: NDArray[np.intp]) -> tuple[str, ...]:
+    """The commonest cell of each code, and the earliest among equals."""
+    chosen: dict[float, str] = {}
+    for at in np.argsort(-counts, kind="stable").tolist():
+        if codes[at] >= 0:
+            chosen.setdefault(codes[at], cells[at])
+    return tuple(chosen[code] for code in sorted(chosen))
 
 
 def _sample(text: Text) -> list[str]:
