@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from autopu_optuna.arrays import Floats
 from autopu_optuna.checks import seconds
-from autopu_optuna.classifiers import Floats
 from autopu_optuna.learners.base import PUEstimator
 from autopu_optuna.results.conclusion import conclude, search
 from autopu_optuna.results.effort import Effort

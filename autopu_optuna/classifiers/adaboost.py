@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.classifiers.guards import reject_weights
 from autopu_optuna.classifiers.kernels.tree_boosting import boost_stumps
 from autopu_optuna.classifiers.kernels.tree_nodes import empty_nodes, random_state
 from autopu_optuna.classifiers.kernels.tree_presorted import presort
-from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock_trees import fit_stock_trees, from_adaboost
 from autopu_optuna.classifiers.trees import first_nodes, join, training_columns

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers.guards import LARGEST
-from autopu_optuna.classifiers.predictor import Floats
 from autopu_optuna.classifiers.stock import require_defined
 
 _CELLS = 1 << 21

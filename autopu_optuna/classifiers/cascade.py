@@ -7,12 +7,13 @@ from typing import ClassVar, TypeAlias
 
 import numpy as np
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.classifiers import forests
 from autopu_optuna.classifiers.binning import binned_columns, midpoint_edges
 from autopu_optuna.classifiers.guards import reject_weights
 from autopu_optuna.classifiers.kernels.tree_bins import MAX_BINS
 from autopu_optuna.classifiers.kernels.tree_nodes import Array
-from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.classifiers.stock_trees import from_forest

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import whole_number
 from autopu_optuna.classifiers.kernels import tree_forest, tree_presorted, tree_splits
 from autopu_optuna.classifiers.kernels.tree_nodes import Array, Limits, empty_nodes, random_state
-from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock_trees import fit_stock_trees, from_forest
 from autopu_optuna.classifiers.trees import (

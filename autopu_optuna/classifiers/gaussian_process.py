@@ -13,10 +13,11 @@ from scipy.linalg.blas import strsm
 from scipy.linalg.lapack import spotrf
 from scipy.special import erf
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.classifiers import guards, radial
 from autopu_optuna.classifiers.blocks import in_blocks
 from autopu_optuna.classifiers.kernels.laplace import NEGLIGIBLE, find_mode
-from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.errors import ImpossibleFit

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import positive_number, whole_number
 from autopu_optuna.classifiers import trees
 from autopu_optuna.classifiers.kernels.tree_boosting import boost_gradients, new_leaf_work
 from autopu_optuna.classifiers.kernels.tree_nodes import EPSILON, empty_nodes, random_state
 from autopu_optuna.classifiers.kernels.tree_presorted import presort
-from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock_trees import fit_stock_trees, from_gradient_boosting
 from autopu_optuna.errors import ImpossibleFit, InputError

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from autopu_optuna.classifiers.predictor import Floats
+from autopu_optuna.arrays import Floats
 from autopu_optuna.errors import ImpossibleFit, InputError
 
 LARGEST = 1e100  # its square, summed over any table, is finite

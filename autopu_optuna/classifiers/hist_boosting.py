@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import positive_number, whole_number
 from autopu_optuna.classifiers import trees
 from autopu_optuna.classifiers.binning import binned_columns, inverted_cdf_edges
@@ -15,7 +16,7 @@ from autopu_optuna.classifiers.kernels.tree_nodes import (
     add_trees,
     empty_nodes,
 )
-from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.classifiers.stock_trees import from_hist_boosting

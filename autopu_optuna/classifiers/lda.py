@@ -5,23 +5,22 @@ import warnings
 import numpy as np
 from scipy.linalg.lapack import dposv, dpotrf, dpotrs
 
+from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.checks import share
 from autopu_optuna.classifiers.guards import reject_weights, require_moderate
 from autopu_optuna.classifiers.linear import fitted_linear, from_stock
-from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock import fit_stock
-from autopu_optuna.errors import ImpossibleFit, InputError
+from autopu_optuna.errors import ImpossibleFit
 
-Shrinkage = float | str | None
 _LEAST_EIGENVALUE = 1e-8  # the square of scikit-learn's cut on singular values
 
 
-def _require_fittable(X: Floats, y: Flags, weights: Floats | None, shrinkage: Shrinkage) -> None:
+def _require_fittable(X: Floats, y: Flags, weights: Floats | None, shrinkage: float | None) -> None:
     reject_weights("lda", weights)
-    if shrinkage not in (None, "auto") and not (
-        isinstance(shrinkage, int | float) and 0 <= shrinkage <= 1
-    ):
-        raise InputError(f"shrinkage must be None, 'auto' or from 0 to 1, not {shrinkage!r}")
+    if shrinkage is not None:
+        share("shrinkage", shrinkage)
     require_moderate("lda", X)
     if not any((np.abs(rows - rows[0]) > 1e-100).any() for rows in (X[mask] for mask in (y, ~y))):
         raise ImpossibleFit("lda needs a feature that varies within a class")
@@ -58,34 +57,21 @@ def _solve_truncated(classes: list[Floats], gap: Floats) -> Floats:
     return _inverse(gram, 2, scaled @ (gap / spread)) @ scaled / spread
 
 
-def _ledoit_wolf(scaled: Floats) -> float:
-    """The shrinkage of Ledoit and Wolf (2004) for centred rows."""
-    n, d = scaled.shape
-    norms = np.einsum("ij,ij->i", scaled, scaled)
-    size = np.square(scaled.T @ scaled if n > d else scaled @ scaled.T).sum() / n**2
-    distance = size - norms.mean() ** 2 / d
-    noise = (np.square(norms).mean() - size) / n
-    return float(np.clip(noise / distance, 0, 1)) if distance > 0 else 0.0
-
-
-def _solve_shrunk(classes: list[Floats], gap: Floats, shrinkage: float | str) -> Floats:
-    scatter, ridge = np.zeros((len(gap), len(gap))), np.zeros(len(gap))
+def _solve_shrunk(classes: list[Floats], gap: Floats, shrinkage: float) -> Floats:
+    scatter, ridge = np.zeros((len(gap), len(gap))), 0.0
     for centred in classes:
         centred[:, np.ptp(centred, axis=0) == 0] = 0.0  # a rounded mean is no spread
-        spread = _spread(centred) if shrinkage == "auto" else np.ones(len(gap))
-        scaled = centred / spread
-        amount = _ledoit_wolf(scaled) if shrinkage == "auto" else float(shrinkage)
-        scatter += (1 - amount) * (centred.T @ centred)
-        ridge += amount * np.square(scaled).sum() / len(gap) * spread**2
+        scatter += (1 - shrinkage) * (centred.T @ centred)
+        ridge += shrinkage * np.square(centred).sum() / len(gap)
     scatter[np.diag_indices(len(gap))] += ridge
     gap = gap * sum(map(len, classes))
-    if ridge.min() > 1e-12 * scatter.trace():
+    if ridge > 1e-12 * scatter.trace():
         return dposv(scatter, gap)[1]
     return np.linalg.lstsq(scatter, gap)[0].astype(np.float64)
 
 
 def _fit_fast(
-    X: Floats, y: Flags, seed: int, weights: Floats | None, *, shrinkage: Shrinkage = None
+    X: Floats, y: Flags, seed: int, weights: Floats | None, *, shrinkage: float | None = None
 ) -> Predictor:
     _require_fittable(X, y, weights, shrinkage)
     negatives, positives = X[~y], X[y]
@@ -100,7 +86,7 @@ def _fit_fast(
 
 
 def _fit_sklearn(
-    X: Floats, y: Flags, seed: int, weights: Floats | None, *, shrinkage: Shrinkage = None
+    X: Floats, y: Flags, seed: int, weights: Floats | None, *, shrinkage: float | None = None
 ) -> Predictor:
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 

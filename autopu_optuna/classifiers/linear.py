@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit
 
+from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers.blocks import in_blocks
 from autopu_optuna.classifiers.guards import check_floats, check_numbers, require_finite
-from autopu_optuna.classifiers.predictor import Floats, Predictor
+from autopu_optuna.classifiers.predictor import Predictor
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import check_choice, positive_number
 from autopu_optuna.classifiers.guards import require_moderate
 from autopu_optuna.classifiers.kernels import lasso, lbfgs
 from autopu_optuna.classifiers.linear import fitted_linear, from_stock
-from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock import fit_stock
 

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import check_choice, positive_number, whole_number
 from autopu_optuna.classifiers import guards
 from autopu_optuna.classifiers.kernels.adam import Plan, Rows, train
 from autopu_optuna.classifiers.kernels.backprop import ACTIVATIONS, Net
 from autopu_optuna.classifiers.kernels.products import LANES
 from autopu_optuna.classifiers.network import Network
-from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.errors import ImpossibleFit, InputError

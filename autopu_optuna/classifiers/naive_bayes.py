@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.classifiers.blocks import in_blocks
 from autopu_optuna.classifiers.guards import check_floats, check_numbers, require_moderate
 from autopu_optuna.classifiers.linear import Linear
-from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.errors import ImpossibleFit

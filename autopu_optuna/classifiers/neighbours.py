@@ -7,17 +7,16 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from autopu_optuna.checks import check_choice, whole_number
+from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.checks import whole_number
 from autopu_optuna.classifiers import guards
 from autopu_optuna.classifiers.blocks import in_blocks
 from autopu_optuna.classifiers.kernels.distances import keep_nearest
-from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.radial import squared_norms
 from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.errors import ImpossibleFit
-
-_WEIGHTINGS = ("uniform", "distance")
 
 
 def _lifted(X: Floats, query: bool) -> NDArray[np.float32]:
@@ -35,7 +34,6 @@ class Neighbours(Predictor):
     rows: Floats
     positive: Flags
     n_neighbors: int
-    weighting: str
 
     def probability(self, X: Floats) -> Floats:
         return in_blocks(self._score, X, len(self.rows))
@@ -50,22 +48,17 @@ class Neighbours(Predictor):
 
         return KDTree(self.rows)
 
-    def _search(self, X: Floats) -> tuple[Floats, NDArray[np.int64]]:
+    def _nearest(self, X: Floats) -> NDArray[np.int64]:
         n, d = self.rows.shape
         if d <= 15 and n > max(1000, 16 << d):  # a tree pays once rows outnumber the orthants
-            return self._tree.query(X, range(1, self.n_neighbors + 1))
+            return self._tree.query(X, range(1, self.n_neighbors + 1))[1]
         shape = (len(X), self.n_neighbors)
         distances, nearest = np.full(shape, np.inf), np.zeros(shape, np.int64)
         keep_nearest(_lifted(X, query=True) @ self._stored.T, X, self.rows, nearest, distances)
-        return np.sqrt(distances), nearest
+        return nearest
 
     def _score(self, X: Floats) -> Floats:
-        distances, nearest = self._search(X)
-        if self.weighting == "uniform":
-            return self.positive[nearest].sum(axis=1) / self.n_neighbors
-        with np.errstate(divide="ignore"):
-            votes = np.where(distances[:, :1] == 0, distances == 0, 1 / distances)
-        return (votes * self.positive[nearest]).sum(axis=1) / votes.sum(axis=1)
+        return self.positive[self._nearest(X)].sum(axis=1) / self.n_neighbors
 
     def check(self, n_features: int) -> None:
         guards.check_rows(self.rows, n_features)
@@ -77,25 +70,17 @@ class Neighbours(Predictor):
             raise ValueError("positive must hold one flag for each row")
         if type(self.n_neighbors) is not int or not 1 <= self.n_neighbors <= len(self.rows):
             raise ValueError("n_neighbors must be from 1 to the number of rows")
-        check_choice("weighting", self.weighting, _WEIGHTINGS)
 
 
 def _fit_fast(
-    X: Floats,
-    y: Flags,
-    seed: int,
-    weights: Floats | None,
-    *,
-    n_neighbors: int = 5,
-    weighting: str = "uniform",
+    X: Floats, y: Flags, seed: int, weights: Floats | None, *, n_neighbors: int = 5
 ) -> Neighbours:
     guards.reject_weights("knn", weights)
     whole_number("n_neighbors", n_neighbors)
-    check_choice("weighting", weighting, _WEIGHTINGS)
     guards.require_moderate("knn", X)
     if len(y) < n_neighbors:
         raise ImpossibleFit(f"knn needs {n_neighbors} rows, and has {len(y)}")
-    return Neighbours(X.copy(), y.copy(), int(n_neighbors), weighting)
+    return Neighbours(X.copy(), y.copy(), int(n_neighbors))
 
 
 def _fit_sklearn(
@@ -104,7 +89,7 @@ def _fit_sklearn(
     from sklearn.neighbors import KNeighborsClassifier
 
     plain = _fit_fast(X, y, seed, weights, **params)  # fitting only remembers the rows
-    estimator = KNeighborsClassifier(plain.n_neighbors, weights=plain.weighting)
+    estimator = KNeighborsClassifier(plain.n_neighbors)
     return fit_stock(estimator, plain.rows, y, None, lambda _: plain)
 
 

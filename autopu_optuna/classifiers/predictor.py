@@ -1,13 +1,9 @@
 """A fitted classifier: plain arrays with our own predict, whoever fitted it."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-Floats: TypeAlias = NDArray[np.float64]
-Flags: TypeAlias = NDArray[np.bool_]
+from autopu_optuna.arrays import Floats
 
 KINDS: dict[str, type["Predictor"]] = {}
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers.kernels.distances import distances_to_kernel, products_to_distances
-from autopu_optuna.classifiers.predictor import Floats
 
 _BAND = 96
 

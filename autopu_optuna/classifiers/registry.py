@@ -8,7 +8,9 @@ from typing import Any, Final
 
 import numpy as np
 
-from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.checks import check_choice
+from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.errors import ImpossibleFit, InputError
 
 ENGINES = ("fast", "sklearn")
@@ -53,8 +55,7 @@ class Classifier:
 
 @cache
 def _declaration(name: str) -> Classifier:
-    if name not in _MODULES:
-        raise InputError(f"unknown classifier {name!r}: choose from {', '.join(_MODULES)}")
+    check_choice("classifier", name, _MODULES)
     return getattr(import_module(f"{__package__}.{_MODULES[name]}"), name.upper())
 
 
@@ -78,8 +79,7 @@ def fit_classifier(
 
     A row of weight 0 is left out.
     """
-    if engine not in ENGINES:
-        raise InputError(f"unknown engine {engine!r}: choose from {', '.join(ENGINES)}")
+    check_choice("engine", engine, ENGINES)
     fit = getattr(_declaration(name), engine)
     # Any other layout, or a read-only array, would compile every kernel a second time.
     X, y = np.require(X, np.float64, _LAYOUT), np.require(y, np.bool_, _LAYOUT)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.classifiers.guards import require_moderate
 from autopu_optuna.classifiers.kernels.stochastic_descent import descend
 from autopu_optuna.classifiers.linear import fitted_linear, from_stock
-from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock import fit_stock
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.errors import ImpossibleFit
 
 # How scikit-learn's MLP and SGD report weights that diverged.

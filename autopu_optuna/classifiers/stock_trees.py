@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.classifiers.kernels.tree_nodes import EPSILON, Array, Nodes
-from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.stock import Stock, fit_stock
 from autopu_optuna.classifiers.trees import Trees, join, single_precision, training_columns
 

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import positive_number
 from autopu_optuna.classifiers import guards, radial
 from autopu_optuna.classifiers.blocks import in_blocks
 from autopu_optuna.classifiers.kernels import lbfgs, smo
-from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.registry import Classifier
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.errors import ImpossibleFit
@@ -47,7 +48,7 @@ class SupportVectors(Predictor):
 
 def _require_fittable(X: Floats, y: Flags, C: float, gamma: float | str) -> None:
     positive_number("C", C)
-    if gamma not in ("scale", "auto"):
+    if gamma != "scale":
         positive_number("gamma", gamma)
     guards.require_moderate("svm", X, guards.LARGEST_SINGLE)
     rarer = min(np.count_nonzero(y), np.count_nonzero(~y))
@@ -67,7 +68,7 @@ def _stratified_folds(y: Flags) -> NDArray[np.int64]:
 def _gammas(X: Floats, used: Flags, gamma: float | str) -> list[float]:
     """The kernel's rate for each set of rows: "scale" depends on the rows trained on."""
     if gamma != "scale":
-        return [1 / X.shape[1] if gamma == "auto" else float(gamma)] * len(used)
+        return [float(gamma)] * len(used)
     shifted, cells = X - X[0, 0], used.sum(axis=1) * X.shape[1]
     means = used @ shifted.sum(axis=1) / cells
     variances = used @ radial.squared_norms(shifted) / cells - means**2

@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import whole_number
 from autopu_optuna.classifiers.kernels.tree_nodes import Array, Limits, Nodes, add_trees
-from autopu_optuna.classifiers.predictor import Flags, Floats, Predictor
+from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.errors import ImpossibleFit, InputError
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)

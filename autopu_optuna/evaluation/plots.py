@@ -6,7 +6,7 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.colors import qualitative
 
-from autopu_optuna.classifiers import Floats
+from autopu_optuna.arrays import Floats
 from autopu_optuna.evaluation.cells import Scenario, rows_of
 from autopu_optuna.evaluation.genes import gene_frequencies
 from autopu_optuna.evaluation.records import Row

@@ -5,15 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
-from autopu_optuna.classifiers import Floats
+from autopu_optuna.arrays import Flags, Floats, Indices
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables import Dataset, Preparer
 
-Indices = NDArray[np.intp]
 _FEWEST_LABELLED = 2
 
 
@@ -37,7 +35,7 @@ class Answer:
     """A method's answer to a task. `details` are further columns of the results file."""
 
     scores: Floats
-    predicted: NDArray[np.bool_]
+    predicted: Flags
     cpu_seconds: float
     details: dict[str, Any] = field(default_factory=dict)
 
@@ -48,7 +46,7 @@ class Split:
 
     training: Indices
     test: Indices
-    labelled: NDArray[np.bool_]
+    labelled: Flags
 
     def task(self, table: Dataset, seed: int, fold: int) -> Task:
         # The reader's remarks were made with the true classes in view, so they stay behind.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from autopu_optuna.classifiers import Floats
+from autopu_optuna.arrays import Floats
 
 ALPHA = 0.05
 # Scores that differ only by rounding must tie.

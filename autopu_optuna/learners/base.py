@@ -10,7 +10,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from autopu_optuna.classifiers import Floats
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables import Dataset, Schema
 
@@ -61,7 +61,7 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
             labels = self.classes_[self._read_labels(labels).astype(int)]
         return super().score(X, labels, sample_weight)
 
-    def _read_labels(self, labels: NDArray[Any]) -> NDArray[np.bool_]:
+    def _read_labels(self, labels: NDArray[Any]) -> Flags:
         return Dataset.from_arrays(np.linspace(0, 0.5, len(labels))[:, None], labels).labelled
 
     def _seed(self) -> int:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from autopu_optuna.classifiers import Floats, Predictor
+from autopu_optuna.arrays import Floats, Indices
+from autopu_optuna.classifiers import Predictor
 from autopu_optuna.errors import ImpossibleFit
-from autopu_optuna.learners.training import Choice, Rows, Training
+from autopu_optuna.learners.training import Choice, Training
 from autopu_optuna.learners.two_step import draw_spies, spy_threshold
 
 _NAIVE_BAYES = Choice("gaussian_nb")
@@ -13,7 +14,7 @@ _EM_ROUNDS = 100
 _EM_TOLERANCE = 1e-4
 
 
-def _expectation_maximisation(training: Training, positives: Rows, mixed: Rows) -> Floats:
+def _expectation_maximisation(training: Training, positives: Indices, mixed: Indices) -> Floats:
     """P(positive) of the mixed rows, each of which counts in both classes by that share."""
     X = training.X[mixed]
     belief = training.fit(_NAIVE_BAYES, positives, mixed, "em").probability(X)
@@ -29,7 +30,7 @@ def _expectation_maximisation(training: Training, positives: Rows, mixed: Rows) 
     return belief
 
 
-def fit_s_em(training: Training, spy_rate: float, noise: float) -> tuple[Predictor, Rows]:
+def fit_s_em(training: Training, spy_rate: float, noise: float) -> tuple[Predictor, Indices]:
     """The model and its reliable negatives."""
     unlabelled = training.unlabelled
     spies, positives = draw_spies(training, spy_rate, 0)
@@ -42,7 +43,7 @@ def fit_s_em(training: Training, spy_rate: float, noise: float) -> tuple[Predict
     return training.fit(_NAIVE_BAYES, training.positives, negatives, "2"), negatives
 
 
-def fit_df_pu(training: Training, parts: int, negative_share: float) -> tuple[Predictor, Rows]:
+def fit_df_pu(training: Training, parts: int, negative_share: float) -> tuple[Predictor, Indices]:
     """The model and its reliable negatives."""
     shuffled = training.rng("shuffle").permutation(training.unlabelled)
     count = max(1, round(negative_share * len(shuffled)))

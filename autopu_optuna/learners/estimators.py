@@ -4,19 +4,20 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
+from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.checks import check_choice, flag, share, whole_number
-from autopu_optuna.classifiers import CLASSIFIER_NAMES, Floats, Predictor
+from autopu_optuna.classifiers import CLASSIFIER_NAMES, Predictor
 from autopu_optuna.learners.base import PUEstimator
 from autopu_optuna.learners.baselines import fit_df_pu, fit_s_em
 from autopu_optuna.learners.configuration import two_step_from
-from autopu_optuna.learners.training import WHOLE, Rows, Training
+from autopu_optuna.learners.training import WHOLE, Training
 from autopu_optuna.tables import Preparer
 
 
 class _ReliableNegativeLearner(PUEstimator):
     engine: str
 
-    def _learn(self, training: Training) -> tuple[Predictor, Rows]:
+    def _learn(self, training: Training) -> tuple[Predictor, Indices]:
         raise NotImplementedError
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -105,7 +106,7 @@ class TwoStepClassifier(_ReliableNegativeLearner):
         self.engine = engine
         self.random_state = random_state
 
-    def _learn(self, training: Training) -> tuple[Predictor, Rows]:
+    def _learn(self, training: Training) -> tuple[Predictor, Indices]:
         genes = self.get_params()
         whole_number("iteration_count_1a", self.iteration_count_1a)
         for name in ("threshold_1a", "threshold_1b", "spy_rate", "spy_tolerance"):
@@ -149,7 +150,7 @@ class SEMClassifier(_ReliableNegativeLearner):
         self.engine = engine
         self.random_state = random_state
 
-    def _learn(self, training: Training) -> tuple[Predictor, Rows]:
+    def _learn(self, training: Training) -> tuple[Predictor, Indices]:
         return fit_s_em(training, share("spy_rate", self.spy_rate), share("noise", self.noise))
 
 
@@ -183,6 +184,6 @@ class DFPUClassifier(_ReliableNegativeLearner):
         self.engine = engine
         self.random_state = random_state
 
-    def _learn(self, training: Training) -> tuple[Predictor, Rows]:
+    def _learn(self, training: Training) -> tuple[Predictor, Indices]:
         parts = whole_number("n_parts", self.n_parts)
         return fit_df_pu(training, parts, share("negative_share", self.negative_share))

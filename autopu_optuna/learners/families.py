@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from autopu_optuna.classifiers import Floats, Predictor
+from autopu_optuna.arrays import Floats
+from autopu_optuna.classifiers import Predictor
 from autopu_optuna.learners.mean import Mean
 from autopu_optuna.learners.mixture import fit_mixture
 from autopu_optuna.learners.training import Choice, Training

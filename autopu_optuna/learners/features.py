@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 
-from autopu_optuna.classifiers import Flags, Floats, Predictor
+from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.classifiers import Predictor
 from autopu_optuna.classifiers.guards import check_floats
 
 _FLAT = 1e-9  # A spread below this is rounding: the inputs are standardised.

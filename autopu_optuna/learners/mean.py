@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from autopu_optuna.classifiers import Floats, Predictor
+from autopu_optuna.arrays import Floats
+from autopu_optuna.classifiers import Predictor
 
 
 @dataclass(frozen=True, eq=False)

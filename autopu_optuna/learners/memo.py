@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autopu_optuna.classifiers import Floats
+from autopu_optuna.arrays import Floats
 
 _ENTRY_OVERHEAD_BYTES = 400
 

@@ -10,7 +10,8 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import expit
 
-from autopu_optuna.classifiers import Flags, Floats, Predictor
+from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.classifiers import Predictor
 from autopu_optuna.classifiers.blocks import in_blocks
 from autopu_optuna.classifiers.guards import check_floats
 

@@ -4,15 +4,13 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from autopu_optuna.classifiers import Flags, Floats, Predictor, fit_classifier
+from autopu_optuna.arrays import Flags, Floats, Indices
+from autopu_optuna.classifiers import Predictor, fit_classifier
 from autopu_optuna.learners.memo import Memo, Scored, digest
-
-Rows: TypeAlias = NDArray[np.intp]
 
 WHOLE = -1  # In a seed, the number of the fold that holds nothing out.
 # Classifiers whose cost is quadratic or cubic in the rows see at most this many.
@@ -51,8 +49,8 @@ class Training:
     ) -> None:
         self.X = X
         self.labelled = labelled
-        self.positives: Rows = np.flatnonzero(labelled)
-        self.unlabelled: Rows = np.flatnonzero(~labelled)
+        self.positives: Indices = np.flatnonzero(labelled)
+        self.unlabelled: Indices = np.flatnonzero(~labelled)
         self.seed = seed
         self.engine = engine
         self.memo = memo
@@ -78,8 +76,8 @@ class Training:
     def fit(
         self,
         choice: Choice,
-        positives: Rows,
-        negatives: Rows,
+        positives: Indices,
+        negatives: Indices,
         *stage: object,
         weights: Floats | None = None,
     ) -> Predictor:
@@ -112,14 +110,14 @@ class Training:
         return _Deferred(self, fit, recipe)
 
 
-def _thin(y: Flags, limit: int, rng: np.random.Generator) -> Rows:
+def _thin(y: Flags, limit: int, rng: np.random.Generator) -> Indices:
     """A sample of `limit` rows in which the rarer class gives way last."""
     rare, common = sorted((np.flatnonzero(y), np.flatnonzero(~y)), key=len)
     rare = rng.permutation(rare)[: limit // 2]
     return np.sort(np.concatenate([rare, rng.permutation(common)[: limit - len(rare)]]))
 
 
-def _keep_class_balance(weights: Floats, y: Flags, kept: Rows) -> Floats:
+def _keep_class_balance(weights: Floats, y: Flags, kept: Indices) -> Floats:
     before, after = np.bincount(y, weights), np.bincount(y[kept], weights[kept])
     return weights[kept] * (before / after)[y[kept].astype(int)] * len(kept) / len(y)
 

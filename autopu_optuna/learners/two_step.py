@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autopu_optuna.classifiers import Floats, Predictor
+from autopu_optuna.arrays import Floats, Indices
+from autopu_optuna.classifiers import Predictor
 from autopu_optuna.errors import ImpossibleFit
-from autopu_optuna.learners.training import Choice, Rows, Training
+from autopu_optuna.learners.training import Choice, Training
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class TwoStep:
     phase_1b: Expansion | None
     classifier_2: Choice
 
-    def reliable_negatives(self, training: Training) -> Rows:
+    def reliable_negatives(self, training: Training) -> Indices:
         shuffled = training.rng("shuffle").permutation(training.unlabelled)
         parts = np.array_split(shuffled, min(self.parts, len(shuffled)))
         found = [self._phase_1a(training, part, index) for index, part in enumerate(parts)]
@@ -49,12 +50,12 @@ class TwoStep:
             negatives = _phase_1b(training, negatives, self.phase_1b)
         return negatives
 
-    def phase_2(self, training: Training, negatives: Rows) -> Predictor:
+    def phase_2(self, training: Training, negatives: Indices) -> Predictor:
         if not len(negatives):
             raise ImpossibleFit("phase 1 found no reliable negatives")
         return training.fit(self.classifier_2, training.positives, negatives, "2")
 
-    def _phase_1a(self, training: Training, part: Rows, index: int) -> Rows:
+    def _phase_1a(self, training: Training, part: Indices, index: int) -> Indices:
         X, rule = training.X, self.rule_1a
         if isinstance(rule, Threshold):
             model = training.fit(self.classifier_1a, training.positives, part, "1a", index)
@@ -66,7 +67,7 @@ class TwoStep:
         return part[part_scores < spy_threshold(spy_scores, rule.tolerance)]
 
 
-def _phase_1b(training: Training, negatives: Rows, phase: Expansion) -> Rows:
+def _phase_1b(training: Training, negatives: Indices, phase: Expansion) -> Indices:
     rest = np.setdiff1d(training.unlabelled, negatives, assume_unique=True)
     if not len(rest):
         return negatives
@@ -74,7 +75,7 @@ def _phase_1b(training: Training, negatives: Rows, phase: Expansion) -> Rows:
     return np.union1d(negatives, rest[model.probability(training.X[rest]) < phase.threshold])
 
 
-def draw_spies(training: Training, rate: float, index: int) -> tuple[Rows, Rows]:
+def draw_spies(training: Training, rate: float, index: int) -> tuple[Indices, Indices]:
     """The spies and the remaining positives: at least one of each."""
     total = len(training.positives)
     if total < 2:

@@ -1,10 +1,9 @@
 """Weights for an ensemble, from its candidates' out-of-fold scores."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import logit
 
-from autopu_optuna.metrics.calibration import Floats
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.metrics.scores import placements
 
 _MARGIN = 0.01  # A forest says 0 or 1 long before it is certain.
@@ -21,9 +20,7 @@ def stretch(probabilities: Floats) -> Floats:
     return logit(_MARGIN + (1 - 2 * _MARGIN) * probabilities)
 
 
-def soft_weights(
-    scores: Floats, labelled: NDArray[np.bool_], trusted: NDArray[np.bool_], most: int
-) -> Floats:
+def soft_weights(scores: Floats, labelled: Flags, trusted: Flags, most: int) -> Floats:
     """Weights for the candidates (the rows of `scores`) that fall off with their AUC.
 
     The fall is measured in standard errors of a difference in AUC. With few positives those are

@@ -6,13 +6,11 @@ of values, each with its best a and t and a Laplace approximation around them.
 """
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-Floats: TypeAlias = NDArray[np.float64]
+from autopu_optuna.arrays import Flags, Floats
 
 # Weak priors for a standardised score. That on c leans toward claiming fewer hidden positives.
 _LOG_SLOPE, _LOG_SLOPE_SPREAD, _MIDPOINT_SPREAD = np.log(2.0), 0.9, 3.0
@@ -75,7 +73,7 @@ def _unlabelled_curves(weights: Floats, label_rates: Floats, points: Floats) -> 
 
 
 def fit_capped_sigmoid(
-    scores: Floats, labelled: NDArray[np.bool_], label_rate: float | None = None
+    scores: Floats, labelled: Flags, label_rate: float | None = None
 ) -> Posterior:
     """`scores` are standardised. Give `label_rate` (c) where it is known."""
     if label_rate is not None:
@@ -86,7 +84,7 @@ def fit_capped_sigmoid(
     return _on_grid(scores, labelled, expit(np.linspace(alive[0] - step, alive[-1] + step, _GRID)))
 
 
-def _on_grid(scores: Floats, labelled: NDArray[np.bool_], rates: Floats) -> Posterior:
+def _on_grid(scores: Floats, labelled: Flags, rates: Floats) -> Posterior:
     """`rates` are evenly spaced in their log odds."""
     shares = np.clip(labelled.mean() / rates, 0.001, 0.98)
     points = np.column_stack([np.full(len(rates), _LOG_SLOPE), np.quantile(scores, 1 - shares)])
@@ -113,7 +111,7 @@ def _prior_pull(points: Floats) -> Floats:
 
 
 def _derivatives(
-    scores: Floats, labelled: NDArray[np.bool_], rates: Floats, points: Floats
+    scores: Floats, labelled: Flags, rates: Floats, points: Floats
 ) -> tuple[Floats, Floats]:
     slopes = np.exp(points[:, :1])
     log_odds = slopes * (scores - points[:, 1:])

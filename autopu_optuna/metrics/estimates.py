@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from autopu_optuna.metrics.calibration import Curves, Floats, fit_capped_sigmoid, with_mean
+from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.metrics.calibration import Curves, fit_capped_sigmoid, with_mean
 
 LEVEL = 0.9
 _TAILS = ((1 - LEVEL) / 2, (1 + LEVEL) / 2)
@@ -53,9 +53,7 @@ class Census:
 class Estimates:
     """`scores` are out of fold and standardised, for all of the table or a sample by label."""
 
-    def __init__(
-        self, scores: Floats, labelled: NDArray[np.bool_], census: Census, seed: int
-    ) -> None:
+    def __init__(self, scores: Floats, labelled: Flags, census: Census, seed: int) -> None:
         self._known, self._others = scores[labelled], scores[~labelled]
         self._census = census
         self._seed = seed
@@ -100,12 +98,12 @@ class Estimates:
     def _draws(self) -> Curves:
         return self._held_to_prior(self._posterior.draw(_DRAWS, self._rng))
 
-    def _classes(self, scores: Floats) -> NDArray[np.bool_]:
+    def _classes(self, scores: Floats) -> Flags:
         """Draws by rows: a guess at the true class of each of these unlabelled rows."""
         return self._rng.random((_DRAWS, len(scores))) < self._draws.each(scores)
 
     @cached_property
-    def _hidden(self) -> NDArray[np.bool_]:
+    def _hidden(self) -> Flags:
         return self._classes(self._others)
 
     @cached_property

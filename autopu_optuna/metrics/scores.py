@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+
+from autopu_optuna.arrays import Flags, Floats
 
 
 class Retrieval(NamedTuple):
@@ -12,7 +13,7 @@ class Retrieval(NamedTuple):
     f_measure: float
 
 
-def retrieval(positive: NDArray[np.bool_], predicted: NDArray[np.bool_]) -> Retrieval:
+def retrieval(positive: Flags, predicted: Flags) -> Retrieval:
     """Precision, recall and F-measure; each is 0 where it is undefined."""
     hits = int(np.count_nonzero(positive & predicted))
     if not hits:
@@ -21,13 +22,13 @@ def retrieval(positive: NDArray[np.bool_], predicted: NDArray[np.bool_]) -> Retr
     return Retrieval(hits / called, hits / positives, 2 * hits / (positives + called))
 
 
-def placements(labelled: NDArray[np.bool_], scores: NDArray[np.float64]) -> NDArray[np.float64]:
+def placements(labelled: Flags, scores: Floats) -> Floats:
     """For each labelled row, the share of unlabelled rows that score lower. A tie counts half."""
     others, own = np.sort(scores[~labelled]), scores[labelled]
     below = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
     return below / (2 * len(others))
 
 
-def auc(labelled: NDArray[np.bool_], scores: NDArray[np.float64]) -> float:
+def auc(labelled: Flags, scores: Floats) -> float:
     """Area under the ROC curve of the labelled rows against the unlabelled ones."""
     return float(placements(labelled, scores).mean())

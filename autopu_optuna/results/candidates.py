@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from autopu_optuna.classifiers import Flags, Floats
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.errors import AutoPUError
 from autopu_optuna.learners.memo import digest
 from autopu_optuna.metrics.blending import soft_weights, stretch

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from autopu_optuna.classifiers import Flags, Floats
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.learners.configuration import learn
 from autopu_optuna.metrics.estimates import LEVEL, Estimates, Interval, proportion
 from autopu_optuna.metrics.scores import placements

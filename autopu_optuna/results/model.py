@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autopu_optuna.classifiers import Floats, Predictor
+from autopu_optuna.arrays import Floats
+from autopu_optuna.classifiers import Predictor
 from autopu_optuna.metrics.blending import stretch
 from autopu_optuna.metrics.calibration import Curves
 from autopu_optuna.results.effort import Effort

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from autopu_optuna.classifiers import Floats
+from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.results.model import Model
 from autopu_optuna.service.optuna_tables import StoredTrial
 from autopu_optuna.tables import Dataset
@@ -37,7 +36,7 @@ class Outcome:
     findings: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def shortlist(self, table: Dataset) -> NDArray[np.intp]:
+    def shortlist(self, table: Dataset) -> Indices:
         """The unlabelled rows, best first."""
         rows = np.flatnonzero(~table.labelled)
         if self.tie_breaks is not None:

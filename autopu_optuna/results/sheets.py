@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from autopu_optuna.classifiers import Floats
+from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.errors import InputError
 from autopu_optuna.results.model import Model
 from autopu_optuna.tables import Schema, write_csv, write_xlsx
@@ -22,7 +21,7 @@ def make_folder(folder: Path) -> None:
         raise InputError(f"cannot create {folder}: {error.strerror}; give another --out") from None
 
 
-def id_column(schema: Schema, ids: Sequence[str] | None, rows: NDArray[np.intp]) -> dict[str, Any]:
+def id_column(schema: Schema, ids: Sequence[str] | None, rows: Indices) -> dict[str, Any]:
     if ids is None or schema.id_name is None:
         return {"row": rows + 1}
     name = f"id {schema.id_name}" if schema.id_name in _OUR_COLUMNS else schema.id_name

@@ -1,6 +1,6 @@
 """The published final model: the best configuration, refitted on all the searched rows."""
 
-from autopu_optuna.classifiers import Floats
+from autopu_optuna.arrays import Floats
 from autopu_optuna.errors import AutoPUError, ImpossibleFit
 from autopu_optuna.learners.configuration import learn
 from autopu_optuna.learners.training import WHOLE

@@ -13,9 +13,10 @@ from optuna.samplers import BaseSampler
 from optuna.study import Study, StudyDirection
 from optuna.trial import FrozenTrial
 
+from autopu_optuna.arrays import Floats
 from autopu_optuna.checks import whole_number
 from autopu_optuna.errors import InputError
-from autopu_optuna.samplers.genes import Floats, Gene, gene_for
+from autopu_optuna.samplers.genes import Gene, gene_for
 from autopu_optuna.samplers.history import Archive, History
 from autopu_optuna.samplers.space import Space
 

@@ -8,11 +8,11 @@ from optuna.distributions import BaseDistribution
 from optuna.study import Study
 from optuna.trial import FrozenTrial, TrialState
 
+from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.samplers.base import BatchSampler
-from autopu_optuna.samplers.genes import Floats
 from autopu_optuna.samplers.history import Archive
 from autopu_optuna.samplers.lexicographic import champion, fitness_of, read_folds
-from autopu_optuna.samplers.operators import Operators, Rows, best_first, whole_pairs
+from autopu_optuna.samplers.operators import Operators, best_first, whole_pairs
 
 
 class GASampler(BatchSampler):
@@ -102,16 +102,16 @@ class GASampler(BatchSampler):
         return np.vstack([archive.genomes[elite], children])[:count]
 
     def _select_by_score(
-        self, archive: Archive, generation: Rows, count: int, rng: np.random.Generator
-    ) -> tuple[int, Rows]:
+        self, archive: Archive, generation: Indices, count: int, rng: np.random.Generator
+    ) -> tuple[int, Indices]:
         # Elitism makes the archive's best the generation's best too, and looking in the archive
         # keeps it when its own slot failed or went to an enqueued trial.
         elite = best_first(archive.scores)[0]
         return elite, generation[self._operators.select(archive.scores[generation], count, rng)]
 
     def _select_by_folds(
-        self, archive: Archive, generation: Rows, count: int, rng: np.random.Generator
-    ) -> tuple[int, Rows]:
+        self, archive: Archive, generation: Indices, count: int, rng: np.random.Generator
+    ) -> tuple[int, Indices]:
         fitnesses = [fitness_of(archive.trials[row], archive.scores[row]) for row in generation]
         tournaments = self._operators.entrants(len(generation), count, rng).tolist()
         winners = [champion(fitnesses, entrants) for entrants in tournaments]

@@ -9,7 +9,6 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from optuna.distributions import (
     BaseDistribution,
     CategoricalDistribution,
@@ -17,9 +16,8 @@ from optuna.distributions import (
     IntDistribution,
 )
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.errors import InputError
-
-Floats: TypeAlias = NDArray[np.float64]
 
 # Single steps would take too many generations to cross a longer grid than this.
 MOST_SINGLE_STEPS = 32
@@ -129,7 +127,7 @@ class Number:
             codes = self.low + np.round((codes - self.low) / self.step) * self.step
         return np.clip(codes, self.low, self.high)
 
-    def _one_step(self, codes: Floats, up: NDArray[np.bool_]) -> Floats:
+    def _one_step(self, codes: Floats, up: Flags) -> Floats:
         """Move one step; at a bound, the only way that is open."""
         step = self.step or 0
         up = (up | (codes < self.low + step / 2)) & (codes < self.high - step / 2)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
-from autopu_optuna.samplers.genes import Floats
+from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.samplers.lexicographic import FOLD_RECALLS, FOLD_SCORES
-from autopu_optuna.samplers.operators import Rows
 from autopu_optuna.samplers.space import Space
 
 
@@ -21,7 +20,7 @@ class Archive:
     scores: Floats
     """Higher is better, whatever the study's direction. NaN for a failed or pruned trial."""
     trials: list[FrozenTrial]
-    newest: Rows
+    newest: Indices
     """The rows that finished since the last batch was planned."""
 
 

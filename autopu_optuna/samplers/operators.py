@@ -1,19 +1,15 @@
 """Tournament selection, uniform crossover and mutation, each on a whole population at once."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.checks import share, whole_number
-from autopu_optuna.samplers.genes import Floats
 from autopu_optuna.samplers.space import Space
 
-Rows: TypeAlias = NDArray[np.intp]
 
-
-def best_first(scores: Floats) -> Rows:
+def best_first(scores: Floats) -> Indices:
     """Order rows by falling score, with the earlier of equals first and NaN last."""
     return np.argsort(-scores, kind="stable")
 
@@ -33,11 +29,11 @@ class Operators:
         share("mutation_rate", self.mutation_rate)
         whole_number("tournament_size", self.tournament_size, low=1)
 
-    def entrants(self, population: int, count: int, rng: np.random.Generator) -> Rows:
+    def entrants(self, population: int, count: int, rng: np.random.Generator) -> Indices:
         """Draw the rows that meet in each of `count` tournaments, with replacement."""
         return rng.integers(population, size=(count, self.tournament_size))
 
-    def select(self, scores: Floats, count: int, rng: np.random.Generator) -> Rows:
+    def select(self, scores: Floats, count: int, rng: np.random.Generator) -> Indices:
         """Return the winners of `count` tournaments."""
         order = best_first(scores)
         # Entrants are drawn by rank, so that the lowest number wins.

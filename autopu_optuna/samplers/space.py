@@ -7,7 +7,8 @@ import numpy as np
 from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial
 
-from autopu_optuna.samplers.genes import Floats, gene_for
+from autopu_optuna.arrays import Floats
+from autopu_optuna.samplers.genes import gene_for
 
 
 class Space:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from autopu_optuna.samplers.genes import Floats
+from autopu_optuna.arrays import Floats
 from autopu_optuna.samplers.history import Archive
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from autopu_optuna.classifiers import Floats
+from autopu_optuna.arrays import Floats
 from autopu_optuna.errors import ImpossibleFit
 from autopu_optuna.learners.configuration import Configuration, learn
 from autopu_optuna.learners.training import Tally

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from autopu_optuna.classifiers import Floats
+from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.learners.memo import Memo
-from autopu_optuna.learners.training import Rows, Training
+from autopu_optuna.learners.training import Training
 from autopu_optuna.search.settings import Settings
 from autopu_optuna.tables import Dataset, Preparer
 
@@ -18,7 +18,7 @@ MAX_FEATURES = 1_000
 class Fold:
     preparer: Preparer
     training: Training
-    held_out: Rows
+    held_out: Indices
     X_held_out: Floats
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from autopu_optuna.arrays import Flags, Indices
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables import Dataset
 
@@ -19,7 +20,7 @@ MAX_CELLS = 50_000_000
 class Sample:
     """`rows` index the table in ascending order; `folds` gives each one's validation fold."""
 
-    rows: NDArray[np.intp]
+    rows: Indices
     folds: NDArray[np.int8]
 
     def to_bytes(self) -> bytes:
@@ -44,11 +45,11 @@ def draw_sample(dataset: Dataset, seed: int) -> Sample:
     return Sample(rows, _folds(dataset.labelled[rows], groups, seed))
 
 
-def _at_most(rows: NDArray[np.intp], limit: int, rng: np.random.Generator) -> NDArray[np.intp]:
+def _at_most(rows: Indices, limit: int, rng: np.random.Generator) -> Indices:
     return rows if len(rows) <= limit else rng.choice(rows, limit, replace=False)
 
 
-def _folds(labelled: NDArray[np.bool_], groups: NDArray | None, seed: int) -> NDArray[np.int8]:
+def _folds(labelled: Flags, groups: NDArray | None, seed: int) -> NDArray[np.int8]:
     from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
     for kind, rows in (("labelled positives", labelled), ("unlabelled rows", ~labelled)):

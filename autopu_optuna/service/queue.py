@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from autopu_optuna.classifiers import Floats
+from autopu_optuna.arrays import Floats
 from autopu_optuna.service import optuna_tables
 from autopu_optuna.service.backends import Backend
 from autopu_optuna.service.optuna_tables import StoredTrial

@@ -8,7 +8,7 @@ import numpy as np
 import optuna
 import sqlalchemy as sa
 
-from autopu_optuna.classifiers import Floats
+from autopu_optuna.arrays import Floats
 from autopu_optuna.errors import AutoPUError, InputError
 from autopu_optuna.search.sample import Sample
 from autopu_optuna.search.settings import Aims, Settings

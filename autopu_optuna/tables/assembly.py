@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables.cells.columns import ColumnReader
 from autopu_optuna.tables.dataset import Dataset
@@ -71,8 +71,8 @@ def _read_ids(table: Table, at: int) -> tuple[str, ...]:
 
 
 def _features(
-    table: Table, offered: Sequence[int], labelled: NDArray[np.bool_], *, find_ids: bool
-) -> tuple[tuple[Column, ...], NDArray[np.float64]]:
+    table: Table, offered: Sequence[int], labelled: Flags, *, find_ids: bool
+) -> tuple[tuple[Column, ...], Floats]:
     reader, giveaway, remarks = ColumnReader(table, offered), GiveawayTest(labelled), table.remarks
     columns: list[Column] = []
     by_column = np.empty((len(offered), len(labelled)))

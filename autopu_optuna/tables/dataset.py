@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.tables.schema import Schema, texts
 
 _MAGIC = b"AUTOPUDS"
@@ -31,8 +32,8 @@ class Dataset:
     """
 
     schema: Schema
-    values: NDArray[np.float64]
-    labelled: NDArray[np.bool_]
+    values: Floats
+    labelled: Flags
     ids: Sequence[str] | None = None
     groups: NDArray[np.int64] | None = None
     notes: tuple[str, ...] = ()

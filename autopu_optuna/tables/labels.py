@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from autopu_optuna.arrays import Flags
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables.cells import words
 from autopu_optuna.tables.cells.numbers import parse_number
@@ -21,7 +22,7 @@ _UNLABELLED = (
 
 def read_labels(
     table: Table, at: int, positive: Sequence[object] | None, *, has_flags: bool = True
-) -> NDArray[np.bool_]:
+) -> Flags:
     """True for each labelled positive. There must be both kinds of row."""
     cells, indices = distinct(table.text(at))
     meanings = [_meaning(cell) for cell in cells]

@@ -1,8 +1,8 @@
 """Finding a fitted schema's columns in a new table."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from autopu_optuna.arrays import Floats
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables.cells.columns import ColumnReader
 from autopu_optuna.tables.remarks import counted, listing, quote
@@ -22,7 +22,7 @@ def name_by_position(table: Table, schema: Schema) -> None:
     )
 
 
-def feature_values(table: Table, schema: Schema) -> NDArray[np.float64]:
+def feature_values(table: Table, schema: Schema) -> Floats:
     positions = _positions(table, schema)
     reader = ColumnReader(table, positions)
     by_column = np.empty((len(schema.names), len(table.row_numbers)))

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.tables.schema import Schema
 
-Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 MAX_CATEGORIES = 32  # the commonest get a column each; the others are zero in all of them
@@ -38,7 +38,7 @@ class Preparer:
         cls,
         schema: Schema,
         values: Floats,
-        labelled: NDArray[np.bool_],
+        labelled: Flags,
         *,
         max_features: int | None = None,
     ) -> "Preparer":
@@ -129,7 +129,7 @@ def _encode(values: Floats, sources: Ints, codes: Ints) -> Floats:
     return out
 
 
-def _learn(block: Floats, labelled: NDArray[np.bool_]) -> Floats:
+def _learn(block: Floats, labelled: Flags) -> Floats:
     """Rows of fills, means, scales and separations, for the columns of a block that it spoils."""
     fills = _impute(block)
     low, high = block.min(axis=0), block.max(axis=0)

@@ -4,9 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
+from autopu_optuna.arrays import Floats
 from autopu_optuna.tables.dataset import Dataset
 from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.schema import Schema
@@ -19,7 +17,7 @@ class Rows:
     """New rows under a fitted schema. `ids` is None where they go by row number from 1."""
 
     ids: Sequence[str] | None
-    values: NDArray[np.float64]
+    values: Floats
     warnings: tuple[str, ...]
 
 

@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any, Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
+
+from autopu_optuna.arrays import Flags, Floats
 
 Kind = Literal["number", "date", "category"]
 UNSEEN = -1.0  # the code of a category that the fitted table did not have
@@ -53,11 +54,11 @@ class Schema:
         return tuple(name for name in self.given if name != self.label_name)
 
     @cached_property
-    def categorical(self) -> NDArray[np.bool_]:
+    def categorical(self) -> Flags:
         """Whether each feature column holds category codes."""
         return np.array([column.kind == "category" for column in self.columns], dtype=bool)
 
-    def apply(self, data: Any) -> NDArray[np.float64]:
+    def apply(self, data: Any) -> Floats:
         """Turn a frame (matched by name) or an array (by position) into feature values."""
         from autopu_optuna.tables.formats.frames import table_from_data
         from autopu_optuna.tables.matching import feature_values, name_by_position

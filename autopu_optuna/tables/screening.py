@@ -3,11 +3,9 @@
 import re
 
 import numpy as np
-from numpy.typing import NDArray
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.tables.schema import Column
-
-Floats = NDArray[np.float64]
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|identifier)$|^id[\W_]|^(row|index|no\.|#|unnamed: 0)$)|[a-z]I[Dd]$"
@@ -50,7 +48,7 @@ def is_id_like(column: Column, values: Floats) -> bool:
 class GiveawayTest:
     """Finds columns whose values, categories or gaps alone all but tell the label."""
 
-    def __init__(self, labelled: NDArray[np.bool_]) -> None:
+    def __init__(self, labelled: Flags) -> None:
         self._positives, self._unlabelled = (
             rows[:: len(rows) // _MOST_CHECKED_ROWS + 1]
             for rows in (np.flatnonzero(labelled), np.flatnonzero(~labelled))

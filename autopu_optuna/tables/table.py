@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from autopu_optuna.arrays import Floats
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.remarks import Remarks, listing, quote
@@ -109,7 +109,7 @@ class Table:
             cells = cells.combine_chunks()
         return pc.utf8_trim(cells, PADDING)
 
-    def finish(self, by_column: NDArray[np.float64]) -> NDArray[np.float64]:
+    def finish(self, by_column: Floats) -> Floats:
         """Turn the features read from this table into rows. Its cells are freed to make room."""
         self.columns.clear()
         pa.default_memory_pool().release_unused()

@@ -26,13 +26,12 @@ SETTINGS = [
     ("logistic_regression", {"l1_ratio": 1}, 5e-3),
     ("logistic_regression", {"l1_ratio": 1, "C": 0.001}, 1e-9),
     ("svm", {"C": 30, "gamma": 0.02}, 3e-3),
-    ("svm", {"C": 0.05, "gamma": "auto"}, 1e-2),
+    ("svm", {"C": 0.05, "gamma": 0.1}, 1e-2),
     ("knn", {"n_neighbors": 1}, 0),
-    ("knn", {"n_neighbors": 15, "weighting": "distance"}, 1e-6),
+    ("knn", {"n_neighbors": 15}, 1e-6),
     ("lda", {}, 1e-9),
     ("lda", {"shrinkage": 0.3}, 1e-9),
     ("lda", {"shrinkage": 1}, 1e-9),
-    ("lda", {"shrinkage": "auto"}, 1e-9),
     ("gaussian_process", {}, 1e-6),
 ]
 
@@ -85,7 +84,7 @@ def test_lda_without_shrinking_a_singular_covariance():
 def test_lda_shrinks_a_column_that_is_constant_within_a_class():
     X, y, unseen = table()
     X[y, 1] = 0.1
-    assert_engines_agree("lda", X, y, unseen, 1e-9, params={"shrinkage": "auto"})
+    assert_engines_agree("lda", X, y, unseen, 1e-9, params={"shrinkage": 0.2})
 
 
 def test_svm_with_a_cache_that_holds_few_rows(monkeypatch):
@@ -95,7 +94,7 @@ def test_svm_with_a_cache_that_holds_few_rows(monkeypatch):
 
 
 def test_knn_on_a_long_narrow_table():
-    assert_engines_agree("knn", *table(1200, 2), 1e-9, params={"weighting": "distance"})
+    assert_engines_agree("knn", *table(1200, 2), 1e-9)
 
 
 @pytest.mark.parametrize("name", ["knn", "gaussian_process"])
@@ -137,7 +136,6 @@ def test_impossible_fit_gives_its_reason(engine, name, scale, options, reason):
         ("logistic_regression", {"C": 0}),
         ("svm", {"gamma": "wide"}),
         ("knn", {"n_neighbors": 0}),
-        ("knn", {"weighting": "rank"}),
         ("lda", {"shrinkage": 2}),
         ("mlp", {"hidden_layer_sizes": (4, 0)}),
         ("mlp", {"activation": "swish"}),

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autopu_optuna.classifiers import Floats
+from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.results.outcome import Outcome
-from autopu_optuna.results.report.influence import Indices, Influence
+from autopu_optuna.results.report.influence import Influence
 from autopu_optuna.results.sheets import id_column
 from autopu_optuna.tables import Dataset
 from autopu_optuna.tables.schema import Column

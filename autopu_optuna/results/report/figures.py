@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from autopu_optuna.classifiers import Flags, Floats
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.service.optuna_tables import StoredTrial
 
 Figure = dict[str, Any]

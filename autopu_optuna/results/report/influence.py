@@ -7,15 +7,12 @@ seconds, so that the same study always gives the same report.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from autopu_optuna.classifiers import Flags, Floats
+from autopu_optuna.arrays import Flags, Floats, Indices
 from autopu_optuna.classifiers.state import to_state
 from autopu_optuna.results.model import Model
 from autopu_optuna.search.sample import Sample
 from autopu_optuna.tables import Dataset
-
-Indices = NDArray[np.intp]
 
 _BUDGET = 4_000_000_000  # Multiplications, roughly.
 _CELL_COST = 100  # Copying and preparing one value.

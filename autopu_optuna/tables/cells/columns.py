@@ -3,18 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables.cells import words
 from autopu_optuna.tables.cells.conventions import Conventions, readings_of
 from autopu_optuna.tables.cells.dates import days
-from autopu_optuna.tables.cells.quantities import (
-    Floats,
-    Quantities,
-    clean_numbers,
-    read_quantities,
-)
+from autopu_optuna.tables.cells.quantities import Quantities, clean_numbers, read_quantities
 from autopu_optuna.tables.remarks import quote
 from autopu_optuna.tables.schema import UNSEEN, Column, Kind
 from autopu_optuna.tables.table import Table, Text, distinct
@@ -142,7 +137,7 @@ def _look_up(cells: list[str], categories: tuple[str, ...]) -> Floats:
     return np.array([codes.get(s, codes.get(s.casefold(), UNSEEN)) for s in spellings], np.float64)
 
 
-def _commonest(cells: list[str], codes: Floats, counts: NDArray[np.intp]) -> tuple[str, ...]:
+def _commonest(cells: list[str], codes: Floats, counts: Indices) -> tuple[str, ...]:
     """The commonest cell of each code, and the earliest among equals."""
     chosen: dict[float, str] = {}
     for at in np.argsort(-counts, kind="stable").tolist():

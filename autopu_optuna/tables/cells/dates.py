@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from autopu_optuna.arrays import Floats
+
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
     *("august", "september", "october", "november", "december"),
@@ -35,7 +37,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECONDS_A_DAY = 86_400e6
 
 
-def days(moments: NDArray[Any]) -> NDArray[np.float64]:
+def days(moments: NDArray[Any]) -> Floats:
     """Days since 1970 of datetime64 values."""
     counts = moments.astype("datetime64[us]").astype(np.int64)
     return np.where(np.isnat(moments), np.nan, counts / _MICROSECONDS_A_DAY)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from autopu_optuna.arrays import Flags, Floats, Indices
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables.cells import words
 from autopu_optuna.tables.cells.conventions import Conventions, is_ambiguous, proven
@@ -15,8 +15,6 @@ from autopu_optuna.tables.cells.dates import days, parse_date
 from autopu_optuna.tables.cells.numbers import AMBIGUOUS, PLAIN, parse_number
 from autopu_optuna.tables.schema import Kind
 from autopu_optuna.tables.table import Text, distinct
-
-Floats = NDArray[np.float64]
 
 _GLANCE = 12
 _ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9:.]+)?$"
@@ -33,8 +31,8 @@ class Quantities:
     """A column's values and unit, and the rows that held a word or a bound such as <0.01."""
 
     values: Floats
-    strays: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
-    bounds: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+    strays: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    bounds: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     unit: str = ""
 
 
@@ -119,7 +117,7 @@ def _mixes_units(units: dict[str, int], *, has_plain: bool) -> bool:
 
 
 def _mixed_orders(
-    readings: list[dict[str, float]], rows: NDArray[np.intp], at: int, conventions: Conventions
+    readings: list[dict[str, float]], rows: Indices, at: int, conventions: Conventions
 ) -> str:
     row_of = {next(iter(r)): row for r, row in zip(readings, rows, strict=True) if len(r) == 1}
     day_first, month_first = (conventions.table.cell(at, row_of[order]) for order in ("dmy", "mdy"))
@@ -129,7 +127,7 @@ def _mixed_orders(
     )
 
 
-def _matches(text: Text, pattern: str) -> NDArray[np.bool_]:
+def _matches(text: Text, pattern: str) -> Flags:
     return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
 
 
