@@ -2,7 +2,7 @@
 
 import math
 import os
-import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.checks import seconds
+from autopu_optuna.checks import seconds, share
 from autopu_optuna.learners.base import PUEstimator
 from autopu_optuna.results.conclusion import conclude, search
 from autopu_optuna.results.effort import Effort
@@ -51,6 +51,8 @@ class AutoPUClassifier(PUEstimator):
         the unlabelled rows.
     case_control : bool
         The unlabelled rows are a sample of their own, as background points are.
+    trial_timeout : float, optional
+        Seconds after which a trial is killed, in place of 3,600.
     sampler, space, objective, final_model, engine, population, batch_size : optional
         Each replaces one setting of the preset, as the flag of the same name does.
 
@@ -61,7 +63,7 @@ class AutoPUClassifier(PUEstimator):
     best_params_ : dict
     best_score_ : float
     threshold_ : float
-        `predict` gives the positive class above this probability.
+        `predict` gives the positive class above this probability. It may be set after `fit`.
     summary_ : dict
         What the command writes to ``summary.json``.
     shortlist_ : ndarray of int
@@ -95,6 +97,7 @@ class AutoPUClassifier(PUEstimator):
         goal: str = "f1",
         prior: float | None = None,
         case_control: bool = False,
+        trial_timeout: float | None = None,
         sampler: str | None = None,
         space: str | None = None,
         objective: str | None = None,
@@ -113,6 +116,7 @@ class AutoPUClassifier(PUEstimator):
         self.goal = goal
         self.prior = prior
         self.case_control = case_control
+        self.trial_timeout = trial_timeout
         self.sampler = sampler
         self.space = space
         self.objective = objective
@@ -131,8 +135,6 @@ class AutoPUClassifier(PUEstimator):
         location = in_memory() if self.storage is None else locate(self.storage)
         request, table = self._request(), self._read(X, y, groups)
         submission = Submission(self.study_name, table, request)
-        for warning in table.warnings:
-            warnings.warn(warning, stacklevel=2)
         with Pool(effort.threads) as pool, Database(location, create=True) as database:
             study = submission.to(database)
             search(study, pool, effort)
@@ -142,14 +144,14 @@ class AutoPUClassifier(PUEstimator):
         self.best_params_, self.best_score_ = outcome.best.params, outcome.best.value
         self.shortlist_ = outcome.shortlist(table)
         self._model = outcome.model
-        self._threshold = self.threshold_ = outcome.model.threshold
+        self.threshold_ = outcome.model.threshold
         self._fitted_on(table, y)
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a file that ``autopu predict`` and `load` read."""
         check_is_fitted(self, "classes_")
-        save_model(self._model, path)
+        save_model(replace(self._model, threshold=share("threshold_", self.threshold_)), path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -157,7 +159,7 @@ class AutoPUClassifier(PUEstimator):
         estimator = cls()
         estimator._model = model = load_model(path)
         estimator._schema = model.schema
-        estimator._threshold = estimator.threshold_ = model.threshold
+        estimator.threshold_ = model.threshold
         names = model.schema.inputs
         estimator.n_features_in_ = len(names)
         if model.schema.named:
@@ -172,6 +174,7 @@ class AutoPUClassifier(PUEstimator):
         return Request.of(
             self.preset,
             trials=self.n_trials,
+            trial_timeout=self.trial_timeout,
             aims=Aims(self.goal, self.prior, self.case_control),
             seed=self._seed(),
             sampler=self.sampler,

@@ -26,7 +26,7 @@ def evaluate(
     ] = None,
     method: Annotated[list[str] | None, _names("Only this method.")] = None,
     skip: Annotated[list[str] | None, _names("Not this method.")] = None,
-    dataset: Annotated[list[str] | None, _names("Only this dataset, or group of them.")] = None,
+    dataset: Annotated[list[str] | None, _names("Only this dataset or collection.")] = None,
     workers: Workers = 1,
     storage: Annotated[
         str | None,

@@ -89,12 +89,11 @@ def status(
     """Show how far studies have got."""
     from autopu_optuna.service.database import Database
     from autopu_optuna.service.location import locate
-    from autopu_optuna.service.status import describe
-    from autopu_optuna.service.study import Study, study_names
+    from autopu_optuna.service.status import describe, describe_all
+    from autopu_optuna.service.study import Study
 
     with Database(locate(storage)) as database:
-        names = study_names(database) if study is None else [study]
-        found = [describe(Study(database, name)) for name in names]
+        found = describe_all(database) if study is None else [describe(Study(database, study))]
     if as_json:
         print(json.dumps(found if study is None else found[0], indent=2))
     else:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-_OBJECTIVES = {
-    "f-measure": "cross-validated F-measure, with unlabelled rows as negative",
-    "auc": "cross-validated AUC of labelled against unlabelled rows",
-}
+from autopu_optuna.search.settings import OBJECTIVES
 
 
 def status_line(status: dict[str, Any]) -> str:
-    parts = [status["state"], f"{status['complete'] + status['failed']}/{status['budget']} trials"]
+    if "error" in status:
+        return status["error"]
+    finished = status["complete"] + status["failed"]
+    parts = [status["state"], f"{finished}/{status['trial_budget']} trials"]
     parts += [f"{status[kind]} {kind}" for kind in ("running", "failed") if status[kind]]
     if best := status["best"]:
         parts.append(f"best score {best['score']:.4f} (trial {best['trial']})")
@@ -21,10 +21,10 @@ def status_line(status: dict[str, Any]) -> str:
 def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
     from autopu_optuna.results.answer import answer
 
-    best, objective = summary["best"], _OBJECTIVES[summary["settings"]["objective"]]
+    best, objective = summary["best"], OBJECTIVES[summary["settings"]["objective"]]
     failed = f" ({summary['failed_trials']} failed)" if summary["failed_trials"] else ""
     yield f"Ran {summary['trials']} of {summary['trial_budget']} trials{failed}."
-    yield f"Best: trial {best['trial']}, scoring {best['score']:.4f} ({objective})."
+    yield f"Best: trial {best['trial']}, scoring {best['score']:.4f} (cross-validated {objective})."
     if len(summary["members"]) == 1:
         yield "  " + ", ".join(f"{name}={value}" for name, value in best["params"].items())
     else:

@@ -51,9 +51,9 @@ class Cell:
 
 @dataclass(frozen=True)
 class Scenario:
-    """One group of datasets under one way of hiding. `cells` is by method, then by dataset."""
+    """One collection of datasets under one way of hiding. `cells` is by method, then by dataset."""
 
-    group: str
+    collection: str
     hidden: float
     hiding: str
     datasets: list[str]
@@ -64,7 +64,7 @@ class Scenario:
     def title(self) -> str:
         how = "at random" if self.hiding == "random" else "with a bias"
         hidden = f"{100 * self.hidden:g}% of the positives hidden {how}"
-        return f"{self.group}: {hidden}" if self.group else hidden
+        return f"{self.collection}: {hidden}" if self.collection else hidden
 
     def complete(self) -> dict[str, dict[str, Cell]]:
         """The complete cells, of the methods that have any."""
@@ -93,13 +93,15 @@ def scenarios(experiment: Experiment) -> list[Scenario]:
             else:
                 cell.rows.append(row)
     found = []
-    for group, hiding, share in product(experiment.groups, experiment.hidings, experiment.shares):
-        names = [source.name for source in experiment.sources if source.group == group]
+    for collection, hiding, share in product(
+        experiment.collections, experiment.hidings, experiment.shares
+    ):
+        names = [source.name for source in experiment.sources if source.collection == collection]
         grid = {
             method.name: {name: cells[hiding, share, method.name, name] for name in names}
             for method in experiment.methods
         }
-        found.append(Scenario(group, share, hiding, names, experiment.methods, grid))
+        found.append(Scenario(collection, share, hiding, names, experiment.methods, grid))
     return found
 
 

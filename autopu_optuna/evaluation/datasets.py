@@ -25,10 +25,10 @@ _BUNDLED = ("breast_cancer", "digits", "iris", "wine")
 
 @dataclass(frozen=True)
 class Source:
-    """Where a table comes from. The report compares methods within each `group`."""
+    """Where a table comes from. The report compares methods within each `collection`."""
 
     name: str
-    group: str
+    collection: str
     entry: dict[str, Any]
     file: Path | None = None
 
@@ -45,15 +45,15 @@ class Source:
 def sources(name: str, entry: Any, data: Path) -> list[Source]:
     """The one table that an entry names, or each CSV file of its folder."""
     kind = kind_of(entry, _KEYS)
-    check_keys(entry, (kind, "group", *_KEYS[kind]))
+    check_keys(entry, (kind, "collection", *_KEYS[kind]))
     typed(kind, entry[kind], dict if kind == "make_classification" else str)
-    group = typed("group", entry.get("group", ""), str)
+    collection = typed("collection", entry.get("collection", ""), str)
     if kind != "folder":
-        return [Source(name, group, entry, data / entry[kind] if kind == "file" else None)]
+        return [Source(name, collection, entry, data / entry[kind] if kind == "file" else None)]
     folder = data / entry[kind]
     if not (files := sorted(folder.glob("*.csv"))):
         raise InputError(f"there are no CSV files in {folder}: give their folder with --data")
-    return [Source(file.stem, group, entry, file) for file in files]
+    return [Source(file.stem, collection, entry, file) for file in files]
 
 
 def table_key(table: Dataset) -> str:

@@ -53,17 +53,17 @@ class Experiment:
         for name in (*methods, *skip):
             check_choice("method", name, [method.name for method in self.methods])
         for name in datasets:
-            known = [source.name for source in self.sources] + self.groups
+            known = [source.name for source in self.sources] + self.collections
             check_choice("dataset", name, [name for name in known if name])
         kept = [m for m in self.methods if m.name not in skip and _among(methods, m.name)]
         if not kept:
             raise InputError("no method is left: skip fewer")
-        tables = [s for s in self.sources if _among(datasets, s.name, s.group)]
+        tables = [s for s in self.sources if _among(datasets, s.name, s.collection)]
         return replace(self, methods=kept, sources=tables)
 
     @property
-    def groups(self) -> list[str]:
-        return list(dict.fromkeys(source.group for source in self.sources))
+    def collections(self) -> list[str]:
+        return list(dict.fromkeys(source.collection for source in self.sources))
 
 
 def read_experiment(path: Path, data: Path | None = None) -> Experiment:

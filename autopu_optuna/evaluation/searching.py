@@ -2,14 +2,14 @@
 
 import os
 import time
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from autopu_optuna.evaluation.entries import check_keys
 from autopu_optuna.evaluation.splits import Answer, Task
 from autopu_optuna.results.conclusion import conclude, search
 from autopu_optuna.results.effort import Effort
-from autopu_optuna.search.settings import Aims, Settings
+from autopu_optuna.search.settings import Aims, Settings, non_defaults
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.location import Location, in_memory
 from autopu_optuna.service.optuna_tables import StoredTrial
@@ -33,12 +33,9 @@ class Search:
 
     @property
     def definition(self) -> dict[str, Any]:
-        """The resolved settings. Defaults are left out, so that a new setting keeps old rows."""
         request = self.request
         resolved = {"trials": request.trials or request.default_trials}
-        for part in (request.settings, request.aims):
-            defaults = {field.name: field.default for field in fields(part)}
-            resolved |= {k: v for k, v in asdict(part).items() if v != defaults[k]}
+        resolved |= non_defaults(request.settings) | non_defaults(request.aims)
         timeout = request.trial_timeout
         return {**resolved, "trial_timeout": timeout} if timeout else resolved
 

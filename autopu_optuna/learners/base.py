@@ -30,7 +30,7 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
 
     random_state: Any
     _schema: Schema
-    _threshold = 0.5
+    threshold_: float
 
     def _probability(self, values: Floats) -> Floats:
         raise NotImplementedError
@@ -51,7 +51,7 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """`classes_[1]` for each row that is predicted positive, else `classes_[0]`."""
-        positive = self.predict_proba(X)[:, 1] > self._threshold
+        positive = self.predict_proba(X)[:, 1] > self.threshold_
         return self.classes_[positive.astype(int)]
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -92,7 +92,10 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
         labels = np.asarray(y)
         if labels.ndim != 1:
             labels = column_or_1d(labels, warn=True)
-        return Dataset.from_arrays(X, _marks(labels), groups)
+        dataset = Dataset.from_arrays(X, _marks(labels), groups)
+        for warning in dataset.warnings:
+            warnings.warn(warning, stacklevel=3)
+        return dataset
 
     def _fitted_on(self, dataset: Dataset, y: Any) -> None:
         """Call last in `fit`, so that an estimator whose fit failed is not taken as fitted."""

@@ -30,14 +30,14 @@ def _expectation_maximisation(training: Training, positives: Indices, mixed: Ind
     return belief
 
 
-def fit_s_em(training: Training, spy_rate: float, noise: float) -> tuple[Predictor, Indices]:
+def fit_s_em(training: Training, spy_rate: float, tolerance: float) -> tuple[Predictor, Indices]:
     """The model and its reliable negatives."""
     unlabelled = training.unlabelled
     spies, positives = draw_spies(training, spy_rate, 0)
     belief = _expectation_maximisation(training, positives, np.concatenate([unlabelled, spies]))
     scores, spy_scores = np.split(belief, [len(unlabelled)])
     # Naive Bayes rounds to 0 so readily that the spies' threshold can be 0 as well.
-    negatives = unlabelled[(scores < spy_threshold(spy_scores, noise)) | (scores == 0)]
+    negatives = unlabelled[(scores < spy_threshold(spy_scores, tolerance)) | (scores == 0)]
     if not len(negatives):
         raise ImpossibleFit("S-EM found no reliable negatives: no row scores below the spies")
     return training.fit(_NAIVE_BAYES, training.positives, negatives, "2"), negatives

@@ -27,7 +27,7 @@ class _ReliableNegativeLearner(PUEstimator):
         prepared, seed = self._preparer.transform(dataset.values), (self._seed(), WHOLE)
         training = Training(prepared, dataset.labelled, seed=seed, engine=self.engine)
         predictor, self.reliable_negatives_ = self._learn(training)
-        self._predictor = predictor.plain()
+        self._predictor, self.threshold_ = predictor.plain(), 0.5
         self._fitted_on(dataset, y)
         return self
 
@@ -127,8 +127,8 @@ class SEMClassifier(_ReliableNegativeLearner):
     ----------
     spy_rate : float
         The share of the positives that are hidden among the unlabelled rows.
-    noise : float
-        The share of the spies that may lie below the threshold.
+    spy_tolerance : float
+        The share of the spies that may lie below the threshold: the paper's noise level.
     engine : {"fast", "sklearn"}
     random_state : int, RandomState or None
 
@@ -141,17 +141,18 @@ class SEMClassifier(_ReliableNegativeLearner):
         self,
         *,
         spy_rate: float = 0.15,
-        noise: float = 0.15,
+        spy_tolerance: float = 0.15,
         engine: str = "fast",
         random_state: Any = 0,
     ) -> None:
         self.spy_rate = spy_rate
-        self.noise = noise
+        self.spy_tolerance = spy_tolerance
         self.engine = engine
         self.random_state = random_state
 
     def _learn(self, training: Training) -> tuple[Predictor, Indices]:
-        return fit_s_em(training, share("spy_rate", self.spy_rate), share("noise", self.noise))
+        rate = share("spy_rate", self.spy_rate)
+        return fit_s_em(training, rate, share("spy_tolerance", self.spy_tolerance))
 
 
 class DFPUClassifier(_ReliableNegativeLearner):

@@ -8,12 +8,16 @@ from autopu_optuna.metrics.estimates import Interval
 _USUAL_LENGTH = 50
 
 
-def spoken(figure: Interval, form: str, unit: str = "") -> str:
+def span(figure: Interval, form: str) -> str:
     """Percentages are rounded outward, so that 99.6% is not shown as a certain 100%."""
     low, high = figure["low"], figure["high"]
     if form == ".0%":
         low, high = math.floor(round(100 * low, 6)) / 100, math.ceil(round(100 * high, 6)) / 100
-    return f"{figure['estimate']:{form}}{unit} ({low:{form}} to {high:{form}})"
+    return f"{low:{form}} to {high:{form}}"
+
+
+def spoken(figure: Interval, form: str, unit: str = "") -> str:
+    return f"{figure['estimate']:{form}}{unit} ({span(figure, form)})"
 
 
 def headline_top(summary: dict[str, Any]) -> dict[str, Any]:

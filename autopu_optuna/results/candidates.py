@@ -10,7 +10,6 @@ from autopu_optuna.errors import AutoPUError
 from autopu_optuna.learners.memo import digest
 from autopu_optuna.metrics.blending import soft_weights, stretch
 from autopu_optuna.search.sample import FOLDS
-from autopu_optuna.search.strategies import planned_trials
 from autopu_optuna.service.optuna_tables import StoredTrial
 from autopu_optuna.service.study import Study
 
@@ -40,7 +39,7 @@ class Candidates:
                 "no configuration could be fitted on every fold: run more trials, or label more "
                 "positives"
             )
-        start = planned_trials(study.settings)
+        start = study.planned_trials
         usable.sort(key=lambda trial: (trial.number >= start, -(trial.value or 0)))
         distinct: dict[bytes, tuple[StoredTrial, Floats]] = {}
         for trial in sorted(usable[:_MOST_CANDIDATES], key=lambda trial: trial.number):

@@ -110,5 +110,12 @@ def conclude(study: Study, trials: list[StoredTrial], table: Dataset, effort: Ef
         findings=findings(
             problem, everyone, blend.scores, scores[~table.labelled], estimates, cut, aims
         ),
+        limits=_member_limits(study),
         notes=notes,
     )
+
+
+def _member_limits(study: Study) -> list[str]:
+    if study.settings.final_model == "ensemble" and (most := _most_members(study)) < _MOST_MEMBERS:
+        return [f"To score so many rows, each fold's blend has at most {most} learners."]
+    return []

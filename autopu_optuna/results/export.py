@@ -26,7 +26,7 @@ def export(
         "rank": np.arange(1, len(rows) + 1),
         "probability": outcome.probabilities[rows],
     }
-    warnings = write_table(folder / "shortlist.csv", shortlist, replace_twin=True)
+    warnings = write_table(folder / "shortlist.csv", shortlist)
     with atomic_path(folder / "summary.json") as temporary:
         temporary.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
     write_report(folder / REPORT_FILE, summary, table, outcome, study.sample())

@@ -23,6 +23,8 @@ class Outcome:
     probabilities : The probability that the shortlist gives it, which may round to a tie.
     tie_breaks : What ranks rows of equal score, if not their order in the table.
     findings : The estimates, as `summary.json` has them.
+    row_limited : The classifiers that met their row limit in the model's own fit.
+    limits : How the table's size changed the model, in a sentence.
     notes : How a time budget changed the model, in a sentence.
     """
 
@@ -34,6 +36,8 @@ class Outcome:
     probabilities: Floats
     tie_breaks: Floats | None = None
     findings: dict[str, Any] = field(default_factory=dict)
+    row_limited: frozenset[str] = frozenset()
+    limits: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def shortlist(self, table: Dataset) -> Indices:

@@ -1,5 +1,6 @@
 """Shortlists and predictions as files for a spreadsheet."""
 
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,11 @@ import numpy as np
 from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.errors import InputError
 from autopu_optuna.results.model import Model
-from autopu_optuna.tables import Schema, write_csv, write_xlsx
+from autopu_optuna.tables import Schema, atomic_path, write_csv, write_xlsx
 
 _OUR_COLUMNS = ("rank", "probability", "predicted")
+# A zip comment, which a spreadsheet drops on saving. A workbook without it is the user's work.
+_TWIN_MARK = b"autopu twin"
 
 
 def make_folder(folder: Path) -> None:
@@ -37,20 +40,32 @@ def prediction_columns(
     }
 
 
-def write_table(path: Path, columns: dict[str, Any], *, replace_twin: bool = False) -> list[str]:
-    """Write a CSV and, if that altered any text, a twin xlsx with the exact text. Warnings.
-
-    Only a twin that is known to be ours is replaced: a user's own workbook may have that name.
-    """
+def write_table(path: Path, columns: dict[str, Any]) -> list[str]:
+    """Write a CSV and, if that altered any text, a twin xlsx with the exact text. Warnings."""
     if path.suffix.lower() == ".xlsx":
         write_xlsx(path, columns)
         return []
     warnings, twin = write_csv(path, columns), path.with_suffix(".xlsx")
-    if warnings and (replace_twin or not twin.exists()):
-        write_xlsx(twin, columns)
-        warnings.append(f"{twin.name} holds the exact text.")
-    elif warnings:
-        warnings.append("For the exact text, name an .xlsx file as the output.")
-    elif replace_twin:
-        twin.unlink(missing_ok=True)  # An earlier result's would mislead.
-    return warnings
+    if _is_untouched_twin(twin):
+        twin.unlink()  # An earlier result's would mislead.
+    return [*warnings, _write_twin(twin, columns)] if warnings else []
+
+
+def _is_untouched_twin(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return archive.comment == _TWIN_MARK
+
+
+def _write_twin(twin: Path, columns: dict[str, Any]) -> str:
+    if twin.exists():
+        return f"{twin.name} was left as it is: move it, and run again for the exact text."
+    try:
+        with atomic_path(twin) as temporary:
+            write_xlsx(temporary, columns)
+            with zipfile.ZipFile(temporary, "a") as archive:
+                archive.comment = _TWIN_MARK
+    except InputError:
+        return "The table is too large for a workbook with the exact text."
+    return f"{twin.name} holds the exact text."

@@ -18,7 +18,7 @@ _SHOWN_ATTRS = ("precision", "recall", "auc", "reliable_negatives")
 def summarise(study: Study, table: Dataset, outcome: Outcome) -> dict[str, Any]:
     status = describe(study)
     finished = [trial for trial in outcome.trials if trial.state.is_finished()]
-    is_whole = len(finished) == status["budget"]
+    is_whole = len(finished) == status["trial_budget"]
     exemptions = [*status["exemptions"], *_own_exemptions(study, outcome, is_whole)]
     return {
         "version": __version__,
@@ -28,7 +28,7 @@ def summarise(study: Study, table: Dataset, outcome: Outcome) -> dict[str, Any]:
         "features": len(table.schema.names),
         "trials": len(finished),
         "failed_trials": sum(trial.value is None for trial in finished),
-        "trial_budget": status["budget"],
+        "trial_budget": status["trial_budget"],
         "settings": status["settings"],
         "best": _described(outcome.best),
         "members": [_described(trial) | {"weight": weight} for trial, weight in outcome.members],
@@ -78,6 +78,7 @@ def _size_limits(study: Study, outcome: Outcome) -> list[str]:
             f"Each fit used the {MAX_FEATURES:,} columns that best separate its own labelled rows "
             "from its unlabelled ones."
         )
-    limited = sorted({name for t in outcome.trials for name in t.attrs.get("row_limited", ())})
+    in_trials = (trial.attrs.get("row_limited", ()) for trial in outcome.trials)
+    limited = sorted(outcome.row_limited.union(*in_trials))
     notes += [f"{name} was fitted on at most {ROW_LIMITS[name]:,} rows." for name in limited]
-    return notes
+    return notes + outcome.limits

@@ -65,6 +65,7 @@ def conclude(study: Study, trials: list[StoredTrial], table: Dataset, effort: Ef
             scores=probabilities,
             probabilities=probabilities,
             tie_breaks=_baseline_probabilities(fold, table, effort),
+            row_limited=frozenset(fold.training.tally.limited),
             notes=notes,
         )
     raise AutoPUError(

@@ -3,17 +3,21 @@
 The command's help reads this module, so it imports nothing heavy.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from numbers import Real
 from typing import Any
 
 from autopu_optuna.checks import MAX_SEED, check_choice, flag, whole_number
 from autopu_optuna.errors import InputError
 
+OBJECTIVES = {
+    "f-measure": "F-measure, with unlabelled rows as negative",
+    "auc": "AUC of labelled against unlabelled rows",
+}
 CHOICES = {
     "sampler": ("ga", "ga-lexicographic", "bo", "bo-ei", "ebo", "random", "tpe"),
     "space": ("base", "extended", "nas", "wide"),
-    "objective": ("f-measure", "auc"),
+    "objective": tuple(OBJECTIVES),
     "final_model": ("best", "calibrated", "ensemble"),
     "engine": ("fast", "sklearn"),
 }
@@ -76,6 +80,12 @@ class Aims:
                 "positive already: give the share of positives in all rows, or mark the data as "
                 "case-control"
             )
+
+
+def non_defaults(chosen: Settings | Aims) -> dict[str, Any]:
+    """What names and keys are made from, so that a later setting changes none of them."""
+    defaults = {field.name: field.default for field in fields(chosen)}
+    return {name: value for name, value in asdict(chosen).items() if value != defaults[name]}
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,11 @@ _OURS: dict[str, Callable[..., BatchSampler]] = {
     "bo-ei": partial(BOSampler, expected_improvement=True),
     "ebo": EBOSampler,
 }
-_OPTUNAS: dict[str, Callable[..., BaseSampler]] = {"random": RandomSampler, "tpe": TPESampler}
+_TPE_START = 10  # Optuna's default.
+_OPTUNAS: dict[str, Callable[..., BaseSampler]] = {
+    "random": RandomSampler,
+    "tpe": partial(TPESampler, n_startup_trials=_TPE_START),
+}
 
 
 def own_sampler(settings: Settings) -> BatchSampler:
@@ -35,7 +39,8 @@ def own_sampler(settings: Settings) -> BatchSampler:
 def planned_trials(settings: Settings) -> int:
     """How many first trials are the space's portfolio or, without one, a random start."""
     portfolio = len(SPACES[settings.space].start) if settings.sampler in _OURS else 0
-    return min(portfolio or settings.population, settings.population)
+    random_start = _TPE_START if settings.sampler == "tpe" else settings.population
+    return min(portfolio or random_start, settings.population)
 
 
 class Strategy:

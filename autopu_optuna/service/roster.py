@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from autopu_optuna.errors import AutoPUError, InputError
+from autopu_optuna.errors import AutoPUError
 from autopu_optuna.service import environment, queue
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.planner import Planner
@@ -97,9 +97,7 @@ class Roster:
         except Exception as error:
             if self._only is not None:
                 raise
-            is_bug = not isinstance(error, AutoPUError)
-            log.error("Refusing study %r: %s", served.study.name, error, exc_info=is_bug)
-            self._refused.add(served.study.key)
+            self._refuse(served.study.name, served.study.key, error)
             del self.studies[served.study.id]
 
     def _admit(self, name: str, key: str) -> None:
@@ -108,6 +106,10 @@ class Roster:
             if served.keep_limits():
                 self.studies[served.study.id] = served
                 log.info("Serving study %r", name)
-        except (InputError, StudyGone) as refusal:
-            log.warning("Refusing a study: %s", refusal)
-            self._refused.add(key)
+        except Exception as error:  # noqa: BLE001 - logged, and the other studies go on
+            self._refuse(name, key, error)
+
+    def _refuse(self, name: str, key: str, error: Exception) -> None:
+        is_bug = not isinstance(error, AutoPUError)
+        log.error("Refusing study %r: %s", name, error, exc_info=is_bug)
+        self._refused.add(key)

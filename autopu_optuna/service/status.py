@@ -6,8 +6,10 @@ from typing import Any
 import sqlalchemy as sa
 from optuna.trial import TrialState
 
+from autopu_optuna.errors import InputError
 from autopu_optuna.service import optuna_tables, queue
-from autopu_optuna.service.study import Limits, Study
+from autopu_optuna.service.database import Database
+from autopu_optuna.service.study import Limits, Study, StudyGone, count_finished, study_names
 
 
 @dataclass(frozen=True)
@@ -17,18 +19,26 @@ class Progress:
     best: float | None
 
 
-def _finished(counts: dict[TrialState, int]) -> int:
-    return sum(count for state, count in counts.items() if state.is_finished())
-
-
 def progress(study: Study) -> Progress:
     def read(connection: sa.Connection) -> Progress:
         budget = study.limits(connection).trials
         best = optuna_tables.best_trials(connection, study.id, 1, budget)
-        finished = _finished(optuna_tables.count_trials(connection, study.id, budget))
+        finished = count_finished(optuna_tables.count_trials(connection, study.id, budget))
         return Progress(finished, budget, best[0].value if best else None)
 
     return study.database.read(read)
+
+
+def describe_all(database: Database) -> list[dict[str, Any]]:
+    """A study that this version cannot open is listed with the reason."""
+
+    def one(name: str) -> dict[str, Any]:
+        try:
+            return describe(Study(database, name))
+        except (InputError, StudyGone) as error:
+            return {"study": name, "state": "unreadable", "error": str(error)}
+
+    return [one(name) for name in study_names(database)]
 
 
 def describe(study: Study) -> dict[str, Any]:
@@ -41,7 +51,7 @@ def _describe(connection: sa.Connection, study: Study) -> dict[str, Any]:
     limits = Limits(**record["limits"])
     counts = optuna_tables.count_trials(connection, study.id, limits.trials)
     best = optuna_tables.best_trials(connection, study.id, 1, limits.trials)
-    if _finished(counts) == limits.trials:
+    if count_finished(counts) == limits.trials:
         state = "finished"
     elif limits.deadline is not None and study.database.backend.now(connection) >= limits.deadline:
         state = "out of time"
@@ -55,7 +65,7 @@ def _describe(connection: sa.Connection, study: Study) -> dict[str, Any]:
     return {
         "study": study.name,
         "state": state,
-        "budget": limits.trials,
+        "trial_budget": limits.trials,
         "complete": counts[TrialState.COMPLETE],
         "failed": counts[TrialState.FAIL],
         "running": counts[TrialState.RUNNING],

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import optuna
 import sqlalchemy as sa
+from optuna.trial import TrialState
 
 from autopu_optuna.arrays import Floats
 from autopu_optuna.errors import AutoPUError, InputError
@@ -66,6 +67,7 @@ class Study:
             raise InputError(f"study {name!r} has a newer format: upgrade autopu-optuna")
         self.key: str = record["key"]
         self.settings = Settings(**record["settings"])
+        self.planned_trials: int = record["planned_trials"]
         self.data: dict[str, Any] = record["data"]
         self.versions: dict[str, str] = record["versions"]
 
@@ -100,9 +102,14 @@ class Study:
             if own.get(name) != wanted
         ]
 
-    def check_versions(self) -> None:
+    def _has_finished(self, connection: sa.Connection, trials: int | None) -> bool:
+        budget = trials or self.limits(connection).trials
+        return count_finished(optuna_tables.count_trials(connection, self.id, budget)) == budget
+
+    def check_versions(self, trials: int | None = None) -> None:
         """Refuse to add scores that could differ from the ones that the study would have had."""
-        if differences := self.other_versions():
+        differences = self.other_versions()
+        if differences and not self.database.read(lambda c: self._has_finished(c, trials)):
             raise InputError(
                 f"study {self.name!r} needs {', '.join(differences)}, or its scores would change: "
                 "install those versions, or start a new study"
@@ -174,6 +181,10 @@ class Study:
 
 class StudyGone(AutoPUError):
     """The study was deleted after it was opened."""
+
+
+def count_finished(counts: dict[TrialState, int]) -> int:
+    return sum(count for state, count in counts.items() if state.is_finished())
 
 
 def scores_name(number: int) -> str:

@@ -1,5 +1,6 @@
 """Store a new study, or check that an existing one is the same and give it new limits."""
 
+import json
 import uuid
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -13,11 +14,14 @@ from autopu_optuna.learners.memo import digest
 from autopu_optuna.search.sample import Sample, draw_sample
 from autopu_optuna.search.settings import (
     MAX_TRIALS,
+    OBJECTIVES,
     PRESETS,
     Aims,
     Settings,
+    non_defaults,
     preset_settings,
 )
+from autopu_optuna.search.strategies import planned_trials
 from autopu_optuna.service import environment, optuna_tables, own_tables, queue
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.study import FORMAT, KEY_ATTR, Limits, Study, stored_key, write_record
@@ -75,7 +79,8 @@ class Submission:
         """Without a name, the data and settings give one, so that the same request resumes."""
         self.digests = dataset.digests()
         if name is None:
-            name = f"autopu-{digest(self.digests, request.settings).hex()[:12]}"
+            content = json.dumps([self.digests, non_defaults(request.settings)], sort_keys=True)
+            name = f"autopu-{digest(content).hex()[:12]}"
         if not isinstance(name, str) or not 0 < len(name) <= _MAX_NAME or not name.isprintable():
             raise InputError(f"give the study a name of 1 to {_MAX_NAME} printable characters")
         request.aims.check_against(float(dataset.labelled.mean()))
@@ -110,6 +115,7 @@ class Submission:
             format=FORMAT,
             key=key,
             settings=asdict(self.request.settings),
+            planned_trials=planned_trials(self.request.settings),
             aims=asdict(self.request.aims),
             limits=self.request.limits(None, time_budget),
             data=self._data(),
@@ -131,10 +137,7 @@ class Submission:
     def _note(self) -> str:
         """Markdown for the dashboard. It holds none of the user's text."""
         data, settings = self._data(), self.request.settings
-        value = {
-            "f-measure": "F-measure, with unlabelled rows counted as negative",
-            "auc": "AUC of labelled against unlabelled rows",
-        }[settings.objective]
+        value = OBJECTIVES[settings.objective]
         return (
             f"## Positive-unlabelled search\n\n{data['rows']:,} rows, {data['labelled']:,} of them "
             f"labelled positive, and {data['features']:,} features. A trial's value is its mean "
@@ -151,7 +154,7 @@ class Submission:
             if stored[name] != given[name]
         ]
         digests = study.data["digests"]
-        if parts := [part for part in self.digests if digests.get(part) != self.digests[part]]:
+        if parts := [part for part in digests if digests[part] != self.digests[part]]:
             differences.append(f"the data ({', '.join(parts)})")
         if differences:
             raise InputError(
@@ -159,7 +162,7 @@ class Submission:
                 f"{' and '.join(differences)}: give the same to resume it, or another "
                 "output folder or study name to start anew"
             )
-        study.check_versions()
+        study.check_versions(self.request.trials)
 
     def _renew(self, connection: sa.Connection, study: Study, time_budget: float | None) -> None:
         optuna_tables.lock_study(connection, study.id)

@@ -1,6 +1,7 @@
 """From a table of cells to a dataset: giving each column its role."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -38,9 +39,9 @@ def dataset_from_table(
         table.remarks.note("Left out by --drop", quote(table.names[at]))
     taken = {label_at, id_at, group_at, *dropped}
     offered = [at for at in range(len(table.names)) if at not in taken]
-    columns, values = _features(table, offered, labelled, find_ids=True)
+    schema, values = _features(table, offered, labelled, find_ids=True)
     id_name = None if id_at is None else table.names[id_at]
-    schema = Schema(columns, tuple(table.names), table.named, id_name, table.names[label_at])
+    schema = replace(schema, id_name=id_name, label_name=table.names[label_at])
     remarks = table.remarks
     return Dataset(schema, values, labelled, ids, groups, remarks.notes, remarks.warnings)
 
@@ -50,8 +51,7 @@ def dataset_from_data(X: Any, s: Any, groups: Any) -> Dataset:
     labelled = read_labels(table_from_vector(s, "s", table), 0, None, has_flags=False)
     codes = None if groups is None else read_groups(table_from_vector(groups, "groups", table), 0)
     # Whoever builds an array has chosen its columns; a frame may still carry its ids.
-    columns, values = _features(table, range(len(table.names)), labelled, find_ids=table.named)
-    schema = Schema(columns, tuple(table.names), table.named)
+    schema, values = _features(table, range(len(table.names)), labelled, find_ids=table.named)
     remarks = table.remarks
     return Dataset(schema, values, labelled, None, codes, remarks.notes, remarks.warnings)
 
@@ -72,7 +72,7 @@ def _read_ids(table: Table, at: int) -> tuple[str, ...]:
 
 def _features(
     table: Table, offered: Sequence[int], labelled: Flags, *, find_ids: bool
-) -> tuple[tuple[Column, ...], Floats]:
+) -> tuple[Schema, Floats]:
     reader, giveaway, remarks = ColumnReader(table, offered), GiveawayTest(labelled), table.remarks
     columns: list[Column] = []
     by_column = np.empty((len(offered), len(labelled)))
@@ -96,7 +96,9 @@ def _features(
             "aside: add columns that describe the rows."
         )
     _note_kinds(table, columns)
-    return tuple(columns), table.finish(by_column[: len(columns)])
+    comma = reader.conventions.decimal_comma
+    schema = Schema(tuple(columns), tuple(table.names), table.named, decimal_comma=comma)
+    return schema, table.finish(by_column[: len(columns)])
 
 
 def _note_kinds(table: Table, columns: list[Column]) -> None:

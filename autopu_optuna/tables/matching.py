@@ -24,7 +24,7 @@ def name_by_position(table: Table, schema: Schema) -> None:
 
 def feature_values(table: Table, schema: Schema) -> Floats:
     positions = _positions(table, schema)
-    reader = ColumnReader(table, positions)
+    reader = ColumnReader(table, positions, schema.decimal_comma)
     by_column = np.empty((len(schema.names), len(table.row_numbers)))
     for out, at, column in zip(by_column, positions, schema.columns, strict=True):
         out[:] = reader.read_as(at, column)

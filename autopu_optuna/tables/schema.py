@@ -35,6 +35,8 @@ class Schema:
 
     `given` names every column that the table had, in order, including those left out.
     `named` is false if those names were made up, as for an array or a file without a header.
+    `decimal_comma` is true if the table had numbers such as 1.234 or 1,234, and the comma was
+    their decimal mark.
     """
 
     columns: tuple[Column, ...]
@@ -42,6 +44,7 @@ class Schema:
     named: bool = True
     id_name: str | None = None
     label_name: str | None = None
+    decimal_comma: bool = field(default=False, compare=False)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -75,12 +78,14 @@ class Schema:
         return json.dumps(
             {
                 "format": _FORMAT,
-                "columns": [[c.name, c.kind, c.categories, c.unit] for c in self.columns],
-                "spellings": {c.name: c.spellings for c in self.columns if c.spellings},
+                "columns": [
+                    [c.name, c.kind, c.categories, c.unit, c.spellings] for c in self.columns
+                ],
                 "given": self.given,
                 "named": self.named,
                 "id_name": self.id_name,
                 "label_name": self.label_name,
+                "decimal_comma": self.decimal_comma,
             }
         )
 
@@ -91,15 +96,13 @@ class Schema:
             fields = json.loads(text)
             if fields["format"] != _FORMAT:
                 raise ValueError(f"its format is {fields['format']!r}, not {_FORMAT}")
-            spelled = dict(fields.get("spellings", {}))
             columns = tuple(
-                Column(
-                    name, kind, texts(categories), texts([unit])[0], texts(spelled.get(name, []))
-                )
-                for name, kind, categories, unit in fields["columns"]
+                Column(name, kind, texts(categories), texts([unit])[0], texts(spellings))
+                for name, kind, categories, unit, spellings in fields["columns"]
             )
             given = texts(fields["given"])
-            schema = cls(columns, given, fields["named"], fields["id_name"], fields["label_name"])
+            others = (fields[name] for name in ("named", "id_name", "label_name", "decimal_comma"))
+            schema = cls(columns, given, *others)
             schema._validate()
         except (KeyError, TypeError, ValueError, RecursionError) as error:
             raise ValueError(f"The stored schema cannot be read: {error}") from error
@@ -111,8 +114,8 @@ class Schema:
             raise ValueError("it has no columns, or repeats one")
         if not {*self.names, self.id_name, self.label_name} <= {*known, None} or None in self.names:
             raise ValueError("it names a column that the table did not have")
-        if not isinstance(self.named, bool):
-            raise ValueError("'named' is neither true nor false")
+        if not isinstance(self.named, bool) or not isinstance(self.decimal_comma, bool):
+            raise ValueError("a flag is neither true nor false")
         for column in self.columns:
             has_codes = column.kind == "category"
             if column.kind not in get_args(Kind) or has_codes != bool(column.categories):

@@ -97,3 +97,11 @@ def test_an_unseen_category_draws_a_warning_when_predicting():
     model = TwoStepClassifier().fit(table, frame().known)
     with pytest.warns(UserWarning, match="has not seen"):
         model.predict(table.assign(tissue="brain"))
+
+
+@pytest.mark.parametrize("kind", [TwoStepClassifier, SEMClassifier, DFPUClassifier])
+def test_a_single_learner_passes_on_the_readers_warnings(kind):
+    X, s, _ = blobs(gap=4.0)
+    X[3, 2] = np.inf
+    with pytest.warns(UserWarning, match="Read infinities as missing"):
+        kind().fit(X, s)

@@ -10,11 +10,13 @@ from sklearn.utils import estimator_html_repr
 
 from autopu_optuna import AutoPUClassifier, AutoPUError, InputError
 from autopu_optuna.errors import ImpossibleFit
-from autopu_optuna.results import conclusion, winner
+from autopu_optuna.learners.training import ROW_LIMITS
+from autopu_optuna.results import conclusion, ensemble, winner
 from autopu_optuna.results.candidates import Candidates
 from autopu_optuna.search import sample
 from autopu_optuna.search.objective import evaluate
 from autopu_optuna.search.portfolio import BASELINE
+from autopu_optuna.service import environment
 from autopu_optuna.service.worker import Worker
 from tests.made_up import blobs
 
@@ -138,3 +140,40 @@ def test_rows_that_a_published_winner_ties_are_ranked_by_the_baseline(monkeypatc
     assert (np.diff(probabilities) <= 0).all()
     assert Y[order][model.shortlist_[:5]].sum() >= 4
     assert "plain logistic regression" in model.summary_["limits"][-1]
+
+
+def test_a_threshold_set_by_hand_is_used_and_saved(tmp_path):
+    model = AutoPUClassifier(n_trials=2).fit(X, S)
+    model.threshold_ = float(np.median(model.predict_proba(X)[:, 1]))
+    model.save(tmp_path / "model")
+    assert (
+        model.predict(X).sum() == AutoPUClassifier.load(tmp_path / "model").predict(X).sum() == 60
+    )
+
+
+def test_a_finished_study_takes_a_new_goal_after_an_upgrade_but_no_more_trials(
+    tmp_path, monkeypatch
+):
+    fit = partial(AutoPUClassifier, storage=tmp_path)
+    first = fit(n_trials=3).fit(X, S)
+    upgraded = environment.versions() | {"numpy": "99"}
+    monkeypatch.setattr(environment, "versions", lambda: upgraded)
+    with pytest.raises(InputError, match="needs numpy"):
+        fit(n_trials=4).fit(X, S)
+    assert fit(goal="recall").fit(X, S).threshold_ < first.threshold_
+
+
+def test_the_limits_name_a_row_limit_that_only_the_refit_met(monkeypatch):
+    learn = winner.learn
+    monkeypatch.setitem(ROW_LIMITS, "gaussian_nb", 30)  # In this process, and not in the runners.
+    monkeypatch.setattr(
+        winner, "learn", lambda rows, genes: learn(rows, genes | {"classifier_2": "gaussian_nb"})
+    )
+    limits = AutoPUClassifier("ebo-1", 3).fit(X, S).summary_["limits"]
+    assert "gaussian_nb was fitted on at most 30 rows." in limits
+
+
+def test_the_limits_say_when_a_long_table_thins_the_ensemble(monkeypatch):
+    monkeypatch.setattr(ensemble, "_MEMBER_ROWS", 3 * len(X))
+    [limit] = AutoPUClassifier(n_trials=5).fit(X, S).summary_["limits"]
+    assert "at most 3 learners" in limit

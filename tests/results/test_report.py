@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autopu_optuna.classifiers.linear import Linear
+from autopu_optuna.results.answer import headline_top, span
 from autopu_optuna.results.conclusion import conclude, search
 from autopu_optuna.results.effort import Effort
 from autopu_optuna.results.export import export
@@ -96,6 +97,8 @@ def test_auto_shows_the_answer_every_plot_and_the_baseline(visit, results):
     assert drawn(page) == ["recall", "hits", "scores", "progress"]
     assert f"An estimated {summary['hidden_positives']['estimate']} (" in page.inner_text("header")
     assert summary["assumption"] in page.inner_text("header")
+    recall = span(headline_top(summary)["recall"], ".0%")
+    assert page.inner_text("header").count(recall) >= 2  # In the tile as in the sentence.
     assert "The plain baseline" in page.inner_text("#leaderboard")
 
 

@@ -4,9 +4,9 @@ import optuna
 import pytest
 from optuna.distributions import CategoricalDistribution
 
-from autopu_optuna.search.settings import CHOICES, PRESETS
+from autopu_optuna.search.settings import CHOICES, PRESETS, preset_settings
 from autopu_optuna.search.spaces import SPACES
-from autopu_optuna.search.strategies import Strategy
+from autopu_optuna.search.strategies import Strategy, planned_trials
 
 BASE = {"iteration_count_1a": 3, "classifier_1a": "lda", "classifier_2": "knn", "flag_1b": False}
 
@@ -58,3 +58,8 @@ def test_a_presets_budget_is_the_published_batches(preset, batches):
     while sum(sizes) < PRESETS[preset].trials:
         sizes.append(len(strategy.batch(sum(sizes))))
     assert sizes == batches
+
+
+@pytest.mark.parametrize(("sampler", "count"), [("ebo", 20), ("random", 32), ("tpe", 10)])
+def test_only_trials_that_no_score_guided_count_as_planned(sampler, count):
+    assert planned_trials(preset_settings("auto", sampler=sampler)) == count

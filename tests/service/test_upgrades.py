@@ -6,8 +6,11 @@ from datetime import datetime
 import optuna
 import pytest
 
+from autopu_optuna.cli.wording import status_line
 from autopu_optuna.service import own_tables
-from tests.service.harness import opened, submit, trials, work
+from autopu_optuna.service.status import describe_all
+from autopu_optuna.service.study import FORMAT, write_record
+from tests.service.harness import opened, submit, trials, wait_until_finished, work, working
 
 
 def test_a_table_that_the_storage_lacks_is_added(url):
@@ -41,3 +44,19 @@ def test_optuna_reads_our_times_as_local_ones(tmp_path):
     work(tmp_path)
     [trial] = optuna.load_study(study_name="s", storage=f"sqlite:///{tmp_path}/study.db").trials
     assert before <= trial.datetime_start == trials(tmp_path)[0].started <= datetime.now()
+
+
+def test_a_damaged_or_newer_study_stops_neither_a_worker_nor_the_status(sqlite_url, caplog):
+    for name in ("damaged", "newer", "sound"):
+        submit(sqlite_url, name, trials=2)
+    with opened(sqlite_url, "damaged") as study:
+        study.database.write(lambda c: own_tables.write_blob(c, study.key, "folds", b"?"))
+    with opened(sqlite_url, "newer") as study:
+        study.database.write(lambda c: write_record(c, study.id, format=FORMAT + 1))
+    with working(sqlite_url, None):
+        wait_until_finished(sqlite_url, "sound")
+    assert caplog.text.count("Refusing study") == 2
+    with opened(sqlite_url, "sound") as study:
+        found = describe_all(study.database)
+    assert [each["state"] for each in found] == ["waiting", "unreadable", "finished"]
+    assert "upgrade autopu-optuna" in status_line(found[1])

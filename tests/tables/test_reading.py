@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from autopu_optuna.errors import InputError
-from autopu_optuna.tables import ReadOptions, read_rows
+from autopu_optuna.tables import ReadOptions, Schema, read_rows
 
 TEXT = "gene,dose,site,label\n007,1.5,north,1\nSEPT2,2.5,south,0\n1e5,4,north,0\n"
 
@@ -123,3 +123,12 @@ class TestNewRows:
     def test_without_a_header_the_label_column_may_be_absent(self, read, save, text):
         schema = read("1,2,5\n0,4,7\n", "1").schema
         assert read_rows(save(text), schema).values.tolist() == [[3, 8]]
+
+
+def test_a_model_fitted_on_decimal_commas_does_not_guess_at_a_point(read, save):
+    comma = ReadOptions(decimal=",")
+    fitted = read("x\tlabel\n1.234\t1\n980\t0\n", reading=comma)
+    schema, new = Schema.from_json(fitted.schema.to_json()), save("x\ty\n2.500\ta\n", "new.tsv")
+    with pytest.raises(InputError, match=r"'2\.500' in column 'x', row 2.*--decimal"):
+        read_rows(new, schema)
+    assert read_rows(new, schema, reading=comma).values.tolist() == [[2500]]

@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from autopu_optuna.results.answer import answer, headline_top, spoken
+from autopu_optuna.results.answer import answer, headline_top, span, spoken
 from autopu_optuna.results.outcome import Outcome
 from autopu_optuna.results.report import features, figures
 from autopu_optuna.results.report.influence import influence
@@ -99,7 +99,9 @@ def _render(**content: Any) -> str:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters.update(spoken=spoken, describe=describe, formatted=format, name=_shortened)
+    environment.filters.update(
+        span=span, spoken=spoken, describe=describe, formatted=format, name=_shortened
+    )
     scripts = [get_plotlyjs(), _asset("draw.js")]
     # Only these two scripts may run. Plotly styles its drawings inline.
     policy = (

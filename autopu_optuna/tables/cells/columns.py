@@ -22,9 +22,9 @@ _TRUTH = {**dict.fromkeys(words.TRUE, 1.0), **dict.fromkeys(words.FALSE, 0.0)}
 class ColumnReader:
     """Reads a table's columns, and records in its remarks whatever had to be decided."""
 
-    def __init__(self, table: Table, features: Sequence[int]) -> None:
+    def __init__(self, table: Table, features: Sequence[int], decimal_comma: bool = False) -> None:
         self._table = table
-        self._conventions = Conventions(table, features)
+        self.conventions = Conventions(table, features, decimal_comma)
 
     def infer(self, at: int) -> tuple[Column, Floats]:
         """Decide the column's kind from its cells."""
@@ -38,7 +38,7 @@ class ColumnReader:
         if _is_truth(sample) and (truth := _truth_values(text)) is not None:
             return Column(name), truth
         if kind := _likely_kind(sample):
-            found = read_quantities(kind, text, at, self._conventions)
+            found = read_quantities(kind, text, at, self.conventions)
             if not _are_codes(found):
                 return Column(name, kind, unit=found.unit), self._accept(at, found)
             self._table.remarks.warn(
@@ -74,7 +74,7 @@ class ColumnReader:
         is_truth = column.kind == "number" and _is_truth(_sample(text))
         if is_truth and (truth := _truth_values(text)) is not None:
             return Quantities(truth)
-        found = read_quantities(column.kind, text, at, self._conventions)
+        found = read_quantities(column.kind, text, at, self.conventions)
         if len(found.strays) > max(1, int(np.isfinite(found.values).sum())):
             raise InputError(
                 f"{self._table.cell(at, found.strays[0])} is not a {column.kind}, as the column "
@@ -85,7 +85,7 @@ class ColumnReader:
     def _typed(self, at: int) -> tuple[Kind, Floats] | None:
         cells = self._table.columns[at]
         if not isinstance(cells, np.ndarray):
-            values = clean_numbers(cells, at, self._conventions)
+            values = clean_numbers(cells, at, self.conventions)
             return None if values is None else ("number", values)
         if cells.dtype.kind == "M":
             return "date", days(cells)
@@ -131,8 +131,10 @@ class ColumnReader:
 
 
 def _look_up(cells: list[str], categories: tuple[str, ...]) -> Floats:
-    codes = {word: float(code) for code, word in enumerate(categories)}
-    codes.update(dict.fromkeys(words.MISSING, np.nan))
+    # A model's categories may be an earlier version's, with other gaps and another tidying.
+    codes = dict.fromkeys(words.MISSING, np.nan)
+    for spell in (words.tidy, str):
+        codes.update({spell(word): float(code) for code, word in enumerate(categories)})
     spellings = map(words.tidy, cells)
     return np.array([codes.get(s, codes.get(s.casefold(), UNSEEN)) for s in spellings], np.float64)
 

@@ -44,10 +44,16 @@ class Conventions:
 
     table: Table
     features: Sequence[int]  # the columns that count: ids only look like numbers and dates
+    decimal_comma: bool = False  # whether the comma was settled on, here or when fitting
     _proven: dict[Kind, set[str]] = field(default_factory=dict)
 
     def settle(self, kind: Kind, at: int, row: int, in_column: set[str]) -> str:
         """The convention for an ambiguous cell, given those that its own column proves."""
+        convention = self._choose(kind, at, row, in_column)
+        self.decimal_comma |= convention == ","
+        return convention
+
+    def _choose(self, kind: Kind, at: int, row: int, in_column: set[str]) -> str:
         table = self.table
         cell = str(table.columns[at][row])
         mark = None if kind == "date" else "." if "." in cell else ","
@@ -59,7 +65,7 @@ class Conventions:
         if chosen := table.options.date_order if kind == "date" else table.options.decimal:
             return chosen
         evidence = in_column | self._in_table(kind)
-        if mark == "." and not evidence and table.separator != ";":
+        if mark == "." and not evidence and table.separator != ";" and not self.decimal_comma:
             return "."
         if len(evidence) != 1:
             raise InputError(f"Cannot tell whether {table.cell(at, row)} {_CURES[kind]}.")
