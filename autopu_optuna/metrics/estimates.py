@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betaincinv
+from numpy.typing import ArrayLike
+from scipy.special import betaincinv, ndtr, ndtri
 
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.metrics.calibration import Curves, fit_capped_sigmoid, with_mean
@@ -13,6 +14,10 @@ from autopu_optuna.metrics.calibration import Curves, fit_capped_sigmoid, with_m
 LEVEL = 0.9
 _TAILS = ((1 - LEVEL) / 2, (1 + LEVEL) / 2)
 _DRAWS = 400
+# The model averages five folds' models, so its scores scatter about 5% less within a class than
+# the held-out ones. The spread also stands for calibration curves that fit their scores badly.
+_LOG_SHARPENING = (0.05, 0.1)
+_RARE = 1e-9
 Interval = dict[str, float]
 
 
@@ -136,17 +141,22 @@ class Estimates:
         """Precision, recall and F-measure on new rows, for those above `cut`."""
         census, called = self._census, self._others > cut
         hidden, hidden_hits = self._hidden.sum(axis=1), self._hidden[:, called].sum(axis=1)
-        known_hits = int((self._known > cut).sum())
-        known_weight = census.counted_labelled / len(self._known)
-        other_weight = census.unlabelled / len(self._others)
+        hits, negatives = (self._known > cut).sum() + hidden_hits, len(self._others) - hidden
+        sharpening = self._rng.lognormal(*_LOG_SHARPENING, _DRAWS)
 
-        def redrawn(count: Floats | int) -> Floats:  # New rows are another sample than these.
+        def redrawn(count: ArrayLike) -> Floats:  # New rows are another sample than these.
             return self._rng.gamma(np.add(count, 0.25), size=_DRAWS)
 
-        hits = known_weight * redrawn(known_hits) + other_weight * redrawn(hidden_hits)
-        precision = hits / (hits + other_weight * redrawn(called.sum() - hidden_hits))
-        found = redrawn(known_hits + hidden_hits)
-        recall = found / (found + redrawn(len(self._known) + hidden - known_hits - hidden_hits))
+        def rate(count: Floats, total: Floats) -> Floats:
+            above, below = redrawn(count), redrawn(total - count)
+            return ndtr(sharpening * ndtri((above / (above + below)).clip(_RARE, 1 - _RARE)))
+
+        recall = rate(hits, len(self._known) + hidden)
+        known_weight = census.counted_labelled / len(self._known)
+        other_weight = census.unlabelled / len(self._others)
+        found = recall * (known_weight * redrawn(len(self._known)) + other_weight * redrawn(hidden))
+        mistaken = rate(called.sum() - hidden_hits, negatives) * other_weight * negatives
+        precision = found / (found + mistaken)
         return {
             "precision": interval(precision),
             "recall": interval(recall),

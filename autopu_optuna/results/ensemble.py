@@ -1,7 +1,7 @@
 """The final model of `auto`: each fold's weighted learners, averaged, calibrated and cut.
 
-The model is the cross-validation's own models, so each row's out-of-fold score is a fair sample
-of how it scores new rows.
+The model is the cross-validation's own models, so each row's out-of-fold score shows how one
+of them scores new rows.
 """
 
 import numpy as np

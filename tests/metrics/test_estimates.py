@@ -38,6 +38,22 @@ def test_intervals_cover_the_hidden_count_and_the_f_measure(rate):
     assert (np.mean(covered, axis=0) >= 0.75).all()
 
 
+def test_the_f_measures_interval_covers_a_model_that_averages_noisy_folds():
+    covered = []
+    for seed in range(20):
+        rng, y = np.random.default_rng(seed), np.arange(5000) < 1500
+        held_out, new = (
+            rng.normal(size=5000) + 3 * y + rng.normal(0, 0.5, (models, 5000)).mean(axis=0)
+            for models in (1, 5)
+        )
+        centre, spread = held_out.mean(), held_out.std()
+        found = estimates((held_out - centre) / spread, y & (rng.random(5000) < 0.6))
+        cut = found.best_cut(1.0)
+        truth = retrieval(y, (new - centre) / spread > cut).f_measure
+        covered.append(covers(found.quality(cut)["f_measure"], truth))
+    assert np.mean(covered) >= 0.9
+
+
 def test_the_cut_is_nearly_as_good_as_one_chosen_with_the_true_classes():
     scores, labelled, y = world()
     best = max(retrieval(y, scores > cut).f_measure for cut in np.linspace(-1, 2, 100))
