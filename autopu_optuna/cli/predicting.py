@@ -12,6 +12,11 @@ from autopu_optuna.cli import display
 from autopu_optuna.cli.options import Data, Reading, grouped
 from autopu_optuna.errors import InputError
 
+_MAYBE_TRAINED_ON = (
+    "This table has the label column. If the model was fitted on some of its rows, their scores "
+    "are flattered: use the shortlist for those."
+)
+
 
 @grouped
 def predict(
@@ -36,7 +41,7 @@ def predict(
     rows = read_rows(data, loaded.schema, reading=reading.options())
     if out and out.exists() and (out.is_dir() or out.samefile(data)):
         raise InputError(f"--out {out} is a folder or the input: name a file for the predictions")
-    display.warn(rows.warnings)
+    display.warn([*rows.warnings, _MAYBE_TRAINED_ON] if rows.has_label else rows.warnings)
     probabilities = loaded.probability(rows.values, Effort(runner_count("workers", -1)))
     columns = prediction_columns(loaded, rows.ids, probabilities)
     if out:

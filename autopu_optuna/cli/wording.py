@@ -29,7 +29,7 @@ def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
         yield "  " + ", ".join(f"{name}={value}" for name, value in best["params"].items())
     else:
         yield f"The model blends {len(summary['members'])} learners."
-    if "top" in summary:
-        yield from answer(summary)
+    yield from answer(summary)
+    yield from summary["cautions"].values()
     yield from summary["limits"]
     yield from (f"A rerun may differ: {reason}." for reason in summary["exemptions"])

@@ -18,6 +18,9 @@ _DRAWS = 400
 # the held-out ones. The spread also stands for calibration curves that fit their scores badly.
 _LOG_SHARPENING = (0.05, 0.1)
 _RARE = 1e-9
+_EMPTY_COUNT = 0.25  # What a count of 0 may still stand for.
+# Separate random streams, so that no figure depends on which were asked for before it.
+_CURVES, _CLASSES, _NEW_ROWS = range(3)
 Interval = dict[str, float]
 
 
@@ -31,6 +34,17 @@ def proportion(hits: int, total: int) -> Interval:
     low, high = betaincinv(hits + 0.5, total - hits + 0.5, _TAILS)
     share = hits / total
     return {"estimate": share, "low": min(float(low), share), "high": max(float(high), share)}
+
+
+def _redrawn(count: ArrayLike, rng: np.random.Generator) -> Floats:
+    """Draws of what a count would be in another sample."""
+    return rng.gamma(np.add(count, _EMPTY_COUNT), size=_DRAWS)
+
+
+def _rate(count: Floats, total: Floats, sharpening: Floats, rng: np.random.Generator) -> Floats:
+    """Draws of a class's share above the cut, were its scores `sharpening` times as tight."""
+    above, below = _redrawn(count, rng), _redrawn(total - count, rng)
+    return ndtr(sharpening * ndtri((above / (above + below)).clip(_RARE, 1 - _RARE)))
 
 
 @dataclass(frozen=True)
@@ -62,7 +76,6 @@ class Estimates:
         self._known, self._others = scores[labelled], scores[~labelled]
         self._census = census
         self._seed = seed
-        self._rng = np.random.default_rng(seed)
         share, rate = census.known_hidden_share, None
         if share is not None:
             rate = len(self._known) / (len(self._known) + max(share, 0) * len(self._others))
@@ -99,13 +112,16 @@ class Estimates:
         last = np.where(below < scores, expected, -1).argmax()  # A cut cannot part equal scores.
         return float(scores[last] + below[last]) / 2
 
+    def _rng(self, stream: int) -> np.random.Generator:
+        return np.random.default_rng([self._seed, stream])
+
     @cached_property
     def _draws(self) -> Curves:
-        return self._held_to_prior(self._posterior.draw(_DRAWS, self._rng))
+        return self._held_to_prior(self._posterior.draw(_DRAWS, self._rng(_CURVES)))
 
     def _classes(self, scores: Floats) -> Flags:
         """Draws by rows: a guess at the true class of each of these unlabelled rows."""
-        return self._rng.random((_DRAWS, len(scores))) < self._draws.each(scores)
+        return self._rng(_CLASSES).random((_DRAWS, len(scores))) < self._draws.each(scores)
 
     @cached_property
     def _hidden(self) -> Flags:
@@ -142,20 +158,14 @@ class Estimates:
         census, called = self._census, self._others > cut
         hidden, hidden_hits = self._hidden.sum(axis=1), self._hidden[:, called].sum(axis=1)
         hits, negatives = (self._known > cut).sum() + hidden_hits, len(self._others) - hidden
-        sharpening = self._rng.lognormal(*_LOG_SHARPENING, _DRAWS)
-
-        def redrawn(count: ArrayLike) -> Floats:  # New rows are another sample than these.
-            return self._rng.gamma(np.add(count, 0.25), size=_DRAWS)
-
-        def rate(count: Floats, total: Floats) -> Floats:
-            above, below = redrawn(count), redrawn(total - count)
-            return ndtr(sharpening * ndtri((above / (above + below)).clip(_RARE, 1 - _RARE)))
-
-        recall = rate(hits, len(self._known) + hidden)
-        known_weight = census.counted_labelled / len(self._known)
-        other_weight = census.unlabelled / len(self._others)
-        found = recall * (known_weight * redrawn(len(self._known)) + other_weight * redrawn(hidden))
-        mistaken = rate(called.sum() - hidden_hits, negatives) * other_weight * negatives
+        known, rng = len(self._known), self._rng(_NEW_ROWS)
+        sharpening = rng.lognormal(*_LOG_SHARPENING, _DRAWS)
+        recall = _rate(hits, known + hidden, sharpening, rng)
+        false_alarms = _rate(called.sum() - hidden_hits, negatives, sharpening, rng)
+        # From the sample's counts to the table's.
+        per_known, per_other = census.counted_labelled / known, census.unlabelled / len(called)
+        found = recall * (per_known * _redrawn(known, rng) + per_other * _redrawn(hidden, rng))
+        mistaken = false_alarms * per_other * _redrawn(negatives, rng)
         precision = found / (found + mistaken)
         return {
             "precision": interval(precision),

@@ -27,25 +27,25 @@ def headline_top(summary: dict[str, Any]) -> dict[str, Any]:
 
 
 def answer(summary: dict[str, Any]) -> list[str]:
-    """What needs no prior comes first."""
-    if not summary["signal"]:
-        return list(summary["cautions"])
-    top = headline_top(summary)
-    given = summary["aims"]["prior"] is not None
-    hidden = summary["hidden_positives"]
+    """The estimates, of which what needs no prior comes first. None without signal."""
+    if not summary.get("signal"):
+        return []
+    top, aims, hidden = headline_top(summary), summary["aims"], summary["hidden_positives"]
+    count = f"An estimated {spoken(hidden, ',.0f')}"
+    if aims["prior"] is not None:
+        count = f"By the given prior of {aims['prior']:g}, {hidden['estimate']:,}"
+    rows = (
+        "like the unlabelled ones" if aims["case_control"] else "like all the table's, known or not"
+    )
     return [
         f"{spoken(top['recall'], '.0%')} of the known positives, when held out, score as high as "
         f"the shortlist's top {top['length']:,}: {spoken(top['lift'], '.1f', ' times chance')}. "
         f"Plain logistic regression gets {top['baseline_recall']['estimate']:.0%}.",
-        (
-            f"By the given prior, {hidden['estimate']:,}"
-            if given
-            else f"An estimated {spoken(hidden, ',.0f')}"
-        )
-        + f" of the {summary['rows'] - summary['labelled']:,} unlabelled rows are positive, with "
-        f"an estimated {spoken(top['hits'], ',.0f')} of them in the top {top['length']:,}.",
-        f"On new rows, the estimated precision is {spoken(summary['precision'], '.0%')} and "
-        f"recall {spoken(summary['recall'], '.0%')}.",
+        f"{count} of the {summary['rows'] - summary['labelled']:,} unlabelled rows are positive, "
+        f"with an estimated {spoken(top['hits'], ',.0f')} of them in the top {top['length']:,}.",
+        f"Of new rows {rows}, the model calls those above a probability of "
+        f"{summary['threshold']:.2g} positive (goal: {aims['goal']}). Its estimated precision "
+        f"there is {spoken(summary['precision'], '.0%')} and recall "
+        f"{spoken(summary['recall'], '.0%')}.",
         f"Ranges are {summary['interval_level']:.0%} intervals. {summary['assumption']}",
-        *summary["cautions"],
     ]

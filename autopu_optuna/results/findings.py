@@ -11,45 +11,22 @@ from autopu_optuna.learners.configuration import learn
 from autopu_optuna.metrics.estimates import LEVEL, Estimates, Interval, proportion
 from autopu_optuna.metrics.scores import placements
 from autopu_optuna.results.candidates import Candidates
+from autopu_optuna.results.cautions import NO_SIGNAL, cautions
 from autopu_optuna.search.portfolio import BASELINE
 from autopu_optuna.search.problem import Problem
 from autopu_optuna.search.sample import FOLDS
 from autopu_optuna.search.settings import Aims
-from autopu_optuna.tables import Dataset
 
 _LENGTHS = (5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000)
 _NEEDING_SIGNAL = ("hidden_positives", "share_of_positives", "precision", "recall", "f_measure")
 # Standard errors above chance that count as signal. Folds share training rows, which widens the
 # spread of a cross-validated AUC beyond the textbook's; a search widens it further.
 _SIGNAL_PLANNED, _SIGNAL_SEARCHED = 2.5, 4.5
-_WEAK_AUC = 0.8
-_FEW_POSITIVES = 30
-_MANY_REPEATS = 0.05
-_PRIOR_SLACK = 1.25
 
 _ASSUMPTION = (
     "Every figure assumes that the labelled positives are a random sample of all positives. If "
     "the obvious ones were labelled first, more are hidden than estimated, and recall is lower."
 )
-_NO_SIGNAL = (
-    "The features do not tell the labelled positives from the other rows better than chance. "
-    "The shortlist's order and probabilities mean little, and no count is given."
-)
-_WEAK = (
-    "The features separate the positives only weakly. The count, hits and precision then rest "
-    "partly on a prior and may be too high: trust the recall and lift, or give the share of "
-    "positives as the prior."
-)
-_FEW = "With so few labelled positives, the estimates are rough: read the range, not its middle."
-_ODD_PRIOR = (
-    "The given prior lies far from what the data suggest, and the count, hits and precision rest "
-    "on it. Check it, or run again without it to compare."
-)
-_REPEATS = (
-    "Many rows repeat another row's features. If they are copies of one case, held-out rows were "
-    "not really unseen and every figure is too good: remove the copies, or group them."
-)
-_NO_GAIN = "The search ranks no better than plain class-weighted logistic regression."
 
 
 def findings(
@@ -64,7 +41,8 @@ def findings(
     """`held_out` scores the sample out of fold; `unlabelled` scores the whole shortlist."""
     labelled, baseline = problem.data.labelled, _baseline_scores(problem)
     own, plain = placements(labelled, held_out), placements(labelled, baseline)
-    signal, gain = _has_signal(problem, candidates, own), _mean(own - plain)
+    signal = _has_signal(problem, candidates, own)
+    auc, gain = _mean(own, low=0.0), _mean(own - plain)
     ranked = np.sort(unlabelled)[::-1]
     lengths = [length for length in _LENGTHS if length <= len(ranked) / 2] or [1]
     hits = estimates.hits(ranked, lengths) if signal else [None] * len(lengths)
@@ -75,18 +53,10 @@ def findings(
             "share_of_positives": estimates.share_of_positives(),
             **estimates.quality(cut),
         }
-    cautions = {
-        _NO_SIGNAL: not signal,
-        _WEAK: signal and _mean(own)["low"] < _WEAK_AUC and aims.prior is None,
-        _FEW: signal and len(own) < _FEW_POSITIVES,
-        _ODD_PRIOR: signal and aims.prior is not None and _contradicts_prior(estimates),
-        _REPEATS: signal and _repeated_share(problem.data) > _MANY_REPEATS,
-        _NO_GAIN: signal and gain["low"] <= 0,
-    }
     return {
         "aims": asdict(aims),
         "signal": signal,
-        "auc": _mean(own, low=0.0),
+        "auc": auc,
         "baseline": {"auc": _mean(plain, low=0.0), "auc_gain": gain},
         "top": [
             _top(length, len(ranked), own, plain) | {"hits": found}
@@ -95,21 +65,10 @@ def findings(
         **counts,
         "interval_level": LEVEL,
         "assumption": _ASSUMPTION,
-        "cautions": [caution for caution, applies in cautions.items() if applies],
+        "cautions": cautions(problem.data, estimates, aims, auc, gain)
+        if signal
+        else dict(NO_SIGNAL),
     }
-
-
-def _contradicts_prior(estimates: Estimates) -> bool:
-    given = estimates.share_of_positives()["estimate"]
-    free = estimates.without_prior().share_of_positives()
-    return not free["low"] / _PRIOR_SLACK <= given <= free["high"] * _PRIOR_SLACK
-
-
-def _repeated_share(data: Dataset) -> float:
-    """The share of rows that repeat a row of another group."""
-    groups = range(len(data.values)) if data.groups is None else data.groups.tolist()
-    cases = {(hash(row.tobytes()), group) for row, group in zip(data.values, groups, strict=True)}
-    return (len(cases) - len({features for features, _ in cases})) / len(data.values)
 
 
 def _baseline_scores(problem: Problem) -> Floats:

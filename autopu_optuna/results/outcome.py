@@ -34,8 +34,8 @@ class Outcome:
     members: list[tuple[StoredTrial, float]]
     scores: Floats
     probabilities: Floats
+    findings: dict[str, Any]
     tie_breaks: Floats | None = None
-    findings: dict[str, Any] = field(default_factory=dict)
     row_limited: frozenset[str] = frozenset()
     limits: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -33,7 +33,6 @@ def summarise(study: Study, table: Dataset, outcome: Outcome) -> dict[str, Any]:
         "best": _described(outcome.best),
         "members": [_described(trial) | {"weight": weight} for trial, weight in outcome.members],
         "threshold": outcome.model.threshold,
-        "hidden_positives": None,
         **outcome.findings,
         "limits": [*_size_limits(study, outcome), *outcome.notes, *_ties(table, outcome)],
         "reading": {"notes": list(table.notes), "warnings": list(table.warnings)},

@@ -4,6 +4,7 @@ from autopu_optuna.arrays import Floats
 from autopu_optuna.errors import AutoPUError, ImpossibleFit
 from autopu_optuna.learners.configuration import learn
 from autopu_optuna.learners.training import WHOLE
+from autopu_optuna.results.cautions import IN_SAMPLE
 from autopu_optuna.results.effort import Effort
 from autopu_optuna.results.model import Branch, Model
 from autopu_optuna.results.outcome import Outcome
@@ -65,6 +66,7 @@ def conclude(study: Study, trials: list[StoredTrial], table: Dataset, effort: Ef
             scores=probabilities,
             probabilities=probabilities,
             tie_breaks=_baseline_probabilities(fold, table, effort),
+            findings={"hidden_positives": None, "cautions": dict(IN_SAMPLE)},
             row_limited=frozenset(fold.training.tally.limited),
             notes=notes,
         )

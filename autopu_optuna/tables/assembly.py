@@ -14,7 +14,7 @@ from autopu_optuna.tables.formats.frames import table_from_data, table_from_vect
 from autopu_optuna.tables.labels import read_groups, read_labels
 from autopu_optuna.tables.remarks import counted, quote
 from autopu_optuna.tables.schema import Column, Schema
-from autopu_optuna.tables.screening import GiveawayTest, is_constant, is_id_like
+from autopu_optuna.tables.screening import GiveawayTest, is_constant, is_id_like, may_name_subjects
 from autopu_optuna.tables.table import Table
 
 
@@ -88,6 +88,10 @@ def _features(
         else:
             by_column[len(columns)] = values
             columns.append(column)
+            if may_name_subjects(column, values):
+                remarks.warn(
+                    "These have many small categories (--group one that names subjects)", name
+                )
             if giveaway.catches(column, values):
                 remarks.warn("These give the label away (--drop them if derived from it)", name)
     if not columns:

@@ -18,6 +18,7 @@ class Rows:
 
     ids: Sequence[str] | None
     values: Floats
+    has_label: bool
     warnings: tuple[str, ...]
 
 
@@ -50,5 +51,6 @@ def read_rows(
     table = read_table(path, reading, schema.given if schema.named else ())
     if not schema.named or reading.header == 0:
         name_by_position(table, schema)
+    has_label = schema.label_name is not None and table.position(schema.label_name) is not None
     ids = row_ids(table, schema)
-    return Rows(ids, feature_values(table, schema), table.remarks.warnings)
+    return Rows(ids, feature_values(table, schema), has_label, table.remarks.warnings)

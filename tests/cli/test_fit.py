@@ -82,6 +82,7 @@ def test_predict_gives_the_shortlists_probabilities_in_the_inputs_order(table, o
     assert predicted.index.tolist() == [f"{row:03d}" for row in range(90)]
     assert predicted.probability[shortlist.index].tolist() == shortlist.probability.tolist()
     assert (predicted.predicted == (predicted.probability > 0.5)).all()
+    assert "their scores are flattered" in done.stderr
 
 
 def test_plain_optimize_gives_the_same_trials(table, out):

@@ -54,6 +54,13 @@ def test_the_f_measures_interval_covers_a_model_that_averages_noisy_folds():
     assert np.mean(covered) >= 0.9
 
 
+def test_a_figure_does_not_depend_on_those_asked_for_before():
+    scores, labelled, _ = world()
+    busy = estimates(scores, labelled)
+    busy.hits(np.sort(scores)[::-1], [10])
+    assert busy.quality(0.5) == busy.quality(0.5) == estimates(scores, labelled).quality(0.5)
+
+
 def test_the_cut_is_nearly_as_good_as_one_chosen_with_the_true_classes():
     scores, labelled, y = world()
     best = max(retrieval(y, scores > cut).f_measure for cut in np.linspace(-1, 2, 100))

@@ -32,7 +32,7 @@ def test_hidden_at_random():
 def test_only_fifteen_labelled():
     found = summary(SHUFFLED[:15])
     assert covers(found["hidden_positives"], 197)
-    assert "so few labelled positives" in " ".join(answer(found))
+    assert "few_positives" in found["cautions"]
 
 
 def test_the_obvious_positives_were_labelled_first():
@@ -44,14 +44,14 @@ def test_the_obvious_positives_were_labelled_first():
 def test_two_weak_features():
     found = summary(SHUFFLED[85:], X[:, [1, 4]])
     assert covers(found["hidden_positives"], 85)
-    assert "only weakly" in " ".join(answer(found))
+    assert "weak_features" in found["cautions"]
 
 
 def test_noise_gives_no_count_even_after_a_search():
     found = summary(SHUFFLED[85:], np.random.default_rng(0).normal(size=(len(Y), 10)), 54)
     assert not found["signal"]
     assert found["hidden_positives"] is found["precision"] is found["top"][0]["hits"] is None
-    assert "better than chance" in answer(found)[0]
+    assert (answer(found), list(found["cautions"])) == ([], ["no_signal"])
 
 
 def test_nothing_hidden():
@@ -60,18 +60,18 @@ def test_nothing_hidden():
 
 def test_it_says_when_a_plain_classifier_does_as_well():
     found = summary(SHUFFLED[85:], X[:, [22]])
-    assert "no better than plain" in " ".join(answer(found))
+    assert "no_gain" in found["cautions"]
 
 
 def test_repeated_rows_draw_a_caution_unless_they_are_grouped():
     twice, s = np.tile(X[:150], (2, 1)), np.tile(Y[:150] & (np.arange(150) % 2 == 0), 2)
     for groups, expected in ((None, True), (np.arange(300) % 150, False)):
         found = AutoPUClassifier(n_trials=2).fit(twice, s, groups).summary_
-        assert ("Many rows repeat" in " ".join(found["cautions"])) == expected
+        assert ("repeated_rows" in found["cautions"]) == expected
 
 
 def test_a_prior_that_the_data_contradict_draws_a_caution():
     s = np.isin(np.arange(len(Y)), SHUFFLED[85:])
     for prior, expected in ((0.9, True), (Y.mean(), False)):
         found = AutoPUClassifier(n_trials=2, prior=prior).fit(X, s).summary_
-        assert ("given prior lies far" in " ".join(found["cautions"])) == expected
+        assert ("odd_prior" in found["cautions"]) == expected

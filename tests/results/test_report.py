@@ -158,7 +158,7 @@ def test_a_given_prior_is_not_called_an_estimate(results, tmp_path):
     summary = summary | {"aims": summary["aims"] | {"prior": 0.4}}
     write_report(tmp_path / "prior.html", summary, *parts)
     html = (tmp_path / "prior.html").read_text("utf-8")
-    assert "By the given prior" in html
+    assert "By the given prior of 0.4" in html
     assert "estimated among all" not in html
 
 

@@ -132,3 +132,9 @@ def test_a_model_fitted_on_decimal_commas_does_not_guess_at_a_point(read, save):
     with pytest.raises(InputError, match=r"'2\.500' in column 'x', row 2.*--decimal"):
         read_rows(new, schema)
     assert read_rows(new, schema, reading=comma).values.tolist() == [[2500]]
+
+
+@pytest.mark.parametrize(("subjects", "warned"), [(100, True), (10, False)])
+def test_a_column_that_may_name_subjects_suggests_a_group(read, subjects, warned):
+    rows = "".join(f"P{row % subjects},{row / 7},{row // 7 % 2}\n" for row in range(400))
+    assert ("--group" in " ".join(read("patient,x,label\n" + rows).warnings)) == warned

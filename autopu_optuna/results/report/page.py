@@ -48,15 +48,11 @@ def write_report(
 
 
 def _verdict(summary: dict[str, Any]) -> dict[str, Any]:
-    if "signal" not in summary:
-        return {"estimated": False, "signal": False, "cautions": []}
-    cautions = summary["cautions"]
     return {
-        "estimated": True,
-        "signal": summary["signal"],
-        "cautions": cautions,
-        "answer": [line for line in answer(summary) if line not in cautions],
-        "top": headline_top(summary),
+        "estimated": "signal" in summary,
+        "signal": summary.get("signal", False),
+        "answer": answer(summary),
+        "top": headline_top(summary) if "top" in summary else None,
     }
 
 
