@@ -60,8 +60,13 @@ def evaluate(
         {"tpot": tpot_python, "pulearn": pulearn_python},
     )
     figures = Published(published or ())
-    failed = 0 if report_only else Run(experiment, means, display.say).finish()
+    try:
+        failed = 0 if report_only else Run(experiment, means, display.say).finish()
+    except KeyboardInterrupt:
+        display.say("Interrupted. Finished folds are stored: the same command resumes.")
+        raise
     report = Report.of(experiment, figures)
+    display.warn(report.warnings())
     # The report of a selection must not replace that of the whole experiment.
     written = report.write(experiment.name + (".part" if method or skip or dataset else ""))
     display.result([*report.headlines(), *(f"Wrote {path}" for path in written)])

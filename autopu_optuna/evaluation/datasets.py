@@ -1,7 +1,8 @@
 """Fully labelled tables: a user's files, scikit-learn's own, and `make_classification` recipes."""
 
 import hashlib
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,12 @@ from sklearn import datasets as bundled
 
 from autopu_optuna.checks import check_choice
 from autopu_optuna.errors import InputError
-from autopu_optuna.evaluation.entries import check_keys, inside, kind_of, typed
-from autopu_optuna.tables import Dataset, read_dataset
+from autopu_optuna.evaluation.entries import check_keys, kind_of, typed
+from autopu_optuna.tables import Dataset, ReadOptions, read_dataset
 
-_FILE_KEYS = ("label", "positive", "drop")
+_READING = {"sheet": str, "header": int, "decimal": str, "date_order": str, "encoding": str}
+_FILE_KEYS = ("label", "positive", "drop", *_READING)
+_FLAG = re.compile(f"--({'|'.join(_FILE_KEYS).replace('_', '-')})")
 _KEYS = {
     "file": _FILE_KEYS,
     "folder": _FILE_KEYS,
@@ -34,12 +37,23 @@ class Source:
 
     def load(self) -> Dataset:
         """The table, in which `labelled` is the true class."""
-        with inside(f"dataset {self.name!r}"):
-            if self.file is not None:
-                return _from_file(self.file, self.entry)
-            if "sklearn" in self.entry:
-                return _from_sklearn(self.entry["sklearn"], self.entry.get("positive", 1))
-            return _from_recipe(self.entry["make_classification"])
+        try:
+            table = self._read()
+        except InputError as error:
+            raise InputError(f"dataset {self.name!r}: {_with_keys(str(error))}") from None
+        return replace(table, warnings=tuple(map(_with_keys, table.warnings)))
+
+    def _read(self) -> Dataset:
+        if self.file is not None:
+            return _from_file(self.file, self.entry)
+        if "sklearn" in self.entry:
+            return _from_sklearn(self.entry["sklearn"], self.entry.get("positive", 1))
+        return _from_recipe(self.entry["make_classification"])
+
+
+def _with_keys(message: str) -> str:
+    """The reader names flags of `autopu fit`, which here are keys of the dataset's entry."""
+    return _FLAG.sub(lambda flag: f"`{flag[1].replace('-', '_')}`", message)
 
 
 def sources(name: str, entry: Any, data: Path) -> list[Source]:
@@ -70,11 +84,14 @@ def _listed(value: Any) -> list[Any]:
 def _from_file(file: Path, entry: dict[str, Any]) -> Dataset:
     if not file.is_file():
         raise InputError(f"there is no file {file}: give its folder with --data")
+    reading = {key: typed(key, entry[key], kind) for key, kind in _READING.items() if key in entry}
     return read_dataset(
         file,
         label=typed("label", entry.get("label", "label"), str),
         positive=_listed(entry["positive"]) if "positive" in entry else None,
         drop=[typed("drop", name, str) for name in _listed(entry.get("drop", []))],
+        reading=ReadOptions(**reading),
+        true_classes=True,
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from autopu_optuna.errors import InputError
 
-_KINDS = {str: "text in quotes", dict: "a table", list: "a list", bool: "true or false"}
+_KINDS = {str: "text in quotes", dict: "a table", list: "a list", int: "a whole number"}
 
 
 @contextmanager

@@ -1,17 +1,21 @@
 """A scikit-learn estimator as a method: a baseline of ours, or one that the user names."""
 
 import logging
+import sys
 import time
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import RegressorMixin
 from threadpoolctl import threadpool_limits
 
+from autopu_optuna.arrays import Flags
 from autopu_optuna.checks import check_choice
-from autopu_optuna.errors import ImpossibleFit, InputError
-from autopu_optuna.evaluation.entries import check_keys, typed
+from autopu_optuna.errors import AutoPUError, ImpossibleFit, InputError
+from autopu_optuna.evaluation.entries import check_keys, content_key, typed
 from autopu_optuna.evaluation.splits import Answer, Task
 
 log = logging.getLogger(__name__)
@@ -19,24 +23,42 @@ log = logging.getLogger(__name__)
 _BASELINES = {"s-em": "autopu_optuna.SEMClassifier", "df-pu": "autopu_optuna.DFPUClassifier"}
 
 
+def _as_flags(classes: Any) -> Flags:
+    if not np.isin(classes, (-1, 0, 1)).all():
+        raise AutoPUError("predict must give 1 for positive, and 0 or -1 for negative")
+    return np.ravel(classes) == 1
+
+
 @dataclass(frozen=True)
 class Estimator:
     path: str
     params: dict[str, Any]
+    folder: Path | None = None  # The experiment's, where a user's own module may lie.
 
     @classmethod
-    def of(cls, entry: dict[str, Any]) -> "Estimator":
+    def of(cls, entry: dict[str, Any], folder: Path) -> "Estimator":
         check_keys(entry, ("baseline", "estimator", "params"))
-        if "baseline" in entry:
-            check_choice("baseline", entry["baseline"], _BASELINES)
-        path = _BASELINES[entry["baseline"]] if "baseline" in entry else entry["estimator"]
-        method = cls(typed("estimator", path, str), typed("params", entry.get("params", {}), dict))
-        method._build(seed=0)
-        return method
+        params = typed("params", entry.get("params", {}), dict)
+        if "baseline" not in entry:
+            return cls(typed("estimator", entry["estimator"], str), params, folder.absolute())
+        check_choice("baseline", entry["baseline"], _BASELINES)
+        return cls(_BASELINES[entry["baseline"]], params)
 
     @property
     def definition(self) -> dict[str, Any]:
-        return {"estimator": self.path, "params": self.params}
+        """With the user's own source, so that an edited estimator is run again."""
+        source = [file.read_text("utf-8", "replace") for file in self._own_files()]
+        named = {"estimator": self.path, "params": self.params}
+        return named | {"source": content_key(source)} if source else named
+
+    def _own_files(self) -> list[Path]:
+        top = self.path.partition(".")[0]
+        if self.folder is None or not top.isidentifier():
+            return []
+        return sorted([*self.folder.glob(f"{top}.py"), *self.folder.glob(f"{top}/**/*.py")])
+
+    def check(self) -> None:
+        self._build(seed=0)
 
     @property
     def is_ours(self) -> bool:
@@ -52,21 +74,23 @@ class Estimator:
                 log.warning("%s finds nothing in a fold: %s", type(model).__name__, reason)
                 nothing = np.zeros(len(X_test))
                 return Answer(nothing, nothing > 0, time.process_time() - start)
-            scores = predicted = np.asarray(model.predict(X_test)) == 1
+            scores = predicted = _as_flags(model.predict(X_test))
             if hasattr(model, "predict_proba"):
                 scores = model.predict_proba(X_test)[:, -1]
             elif hasattr(model, "decision_function"):
                 scores = model.decision_function(X_test)
-            return Answer(np.asarray(scores, float), predicted, time.process_time() - start)
+            return Answer(np.ravel(scores).astype(float), predicted, time.process_time() - start)
 
     def _build(self, seed: int) -> Any:
         module, _, name = self.path.rpartition(".")
+        if self._own_files() and str(self.folder) not in sys.path:
+            sys.path.append(str(self.folder))  # Last, so that it shadows no library.
         try:
             kind = getattr(import_module(module), name)
-        except (ImportError, AttributeError, TypeError, ValueError) as error:
+        except Exception as error:  # noqa: BLE001 - a user's module may raise anything
             raise InputError(
                 f"cannot import {self.path!r} ({error}): give an installed class, such as "
-                "sklearn.svm.SVC"
+                "sklearn.svm.SVC, or one in a module beside the experiment's file"
             ) from None
         if not isinstance(kind, type) or not all(hasattr(kind, a) for a in ("fit", "get_params")):
             raise InputError(f"{self.path} is no scikit-learn estimator: name a classifier's class")
@@ -74,8 +98,8 @@ class Estimator:
             model = kind(**self.params)
         except TypeError as error:
             raise InputError(f"correct its params: {error}") from None
-        if not hasattr(model, "predict"):
-            raise InputError(f"{self.path} cannot predict: name a classifier's class")
+        if not hasattr(model, "predict") or isinstance(model, RegressorMixin):
+            raise InputError(f"{self.path} cannot predict classes: name a classifier's class")
         if "random_state" in model.get_params() and "random_state" not in self.params:
             model.set_params(random_state=seed)
         return model

@@ -17,12 +17,7 @@ from autopu_optuna.evaluation.searching import Search
 from autopu_optuna.evaluation.splits import HIDINGS
 
 _KEYS = ("title", "results", "hidden", "hiding", "seeds", "folds", "methods", "datasets")
-_KINDS: dict[str, type[Search | Estimator | Rival]] = {
-    "preset": Search,
-    "baseline": Estimator,
-    "estimator": Estimator,
-    "rival": Rival,
-}
+_KINDS = ("preset", "baseline", "estimator", "rival")
 
 
 @dataclass(frozen=True)
@@ -88,7 +83,7 @@ def read_experiment(path: Path, data: Path | None = None) -> Experiment:
             hidings=hidings,
             seeds=[whole_number("a seed", v, 0, MAX_SEED) for v in _values(entries, "seeds", 0)],
             folds=whole_number("folds", entries.get("folds", 5), 2, 100),
-            methods=[_method(*item) for item in _section(entries, "methods").items()],
+            methods=[_method(*item, path.parent) for item in _section(entries, "methods").items()],
             sources=_sources(_section(entries, "datasets"), data or path.parent / "data"),
         )
 
@@ -117,11 +112,17 @@ def _section(entries: dict[str, Any], name: str) -> dict[str, Any]:
     return typed(name, entries[name], dict)
 
 
-def _method(name: str, entry: Any) -> Method:
+def _method(name: str, entry: Any, folder: Path) -> Method:
     with inside(f"method {name!r}"):
-        kind = _KINDS[kind_of(entry, _KINDS)]
-        learner = kind.of({key: value for key, value in entry.items() if key != "revision"})
+        kind = kind_of(entry, _KINDS)
+        learner = _learner(kind, {k: v for k, v in entry.items() if k != "revision"}, folder)
         return Method(name, content_key(learner.definition, entry.get("revision"))[:12], learner)
+
+
+def _learner(kind: str, entry: dict[str, Any], folder: Path) -> Search | Estimator | Rival:
+    if kind == "preset":
+        return Search.of(entry)
+    return Rival.of(entry) if kind == "rival" else Estimator.of(entry, folder)
 
 
 def _sources(section: dict[str, Any], data: Path) -> list[Source]:

@@ -10,7 +10,9 @@ from autopu_optuna.arrays import Floats
 from autopu_optuna.evaluation.cells import Scenario, rows_of
 from autopu_optuna.evaluation.genes import gene_frequencies
 from autopu_optuna.evaluation.records import Row
+from autopu_optuna.evaluation.searching import Search
 from autopu_optuna.evaluation.summaries import MEASURES, cpu_seconds, mean_of
+from autopu_optuna.search.settings import OBJECTIVES
 
 _PALETTE = [*qualitative.D3, *qualitative.Dark24]
 
@@ -20,7 +22,7 @@ def plots(scenario: Scenario) -> dict[str, go.Figure]:
     drawn = {
         "Scores, with a point for each dataset": _scores(scenario),
         "F-measure against CPU time": _cost(scenario),
-        "Learning curves": _curves(scenario),
+        **{f"Learning curves: {text}": _curves(scenario, key) for key, text in OBJECTIVES.items()},
         "Winning gene values against chance": _genes(scenario),
     }
     margin = {"t": 40, "r": 10, "b": 50, "l": 60}
@@ -67,8 +69,10 @@ def _scores(scenario: Scenario) -> go.Figure:
 
 
 def _cost(scenario: Scenario) -> go.Figure:
-    figure = go.Figure()
-    for method, cells in scenario.complete().items():
+    figure, complete = go.Figure(), scenario.complete()
+    for method, cells in complete.items():
+        if len(cells) < max(map(len, complete.values())):
+            continue  # Its mean is over other datasets.
         seconds, is_partial = cpu_seconds(cells)
         figure.add_scatter(
             x=[max(seconds, 0.001)],
@@ -82,14 +86,16 @@ def _cost(scenario: Scenario) -> go.Figure:
     return figure.update_yaxes(title="Mean F-measure")
 
 
-def _curves(scenario: Scenario) -> go.Figure:
+def _curves(scenario: Scenario, objective: str) -> go.Figure:
+    learners = {method.name: method.learner for method in scenario.methods}
     figure = go.Figure(layout={"showlegend": True})
     for method, cells in scenario.complete().items():
-        if rows := [row for row in rows_of(cells) if row["curve"]]:
+        search, rows = learners[method], [row for row in rows_of(cells) if row["curve"]]
+        if rows and isinstance(search, Search) and search.request.settings.objective == objective:
             x, y = mean_curve(rows)
             figure.add_scatter(x=x, y=y, mode="lines", line_shape="hv", **_look(scenario, method))
     figure.update_xaxes(type="log", title="Trials")
-    return figure.update_yaxes(title="Mean best score, by the search's own objective")
+    return figure.update_yaxes(title="Mean best score")
 
 
 def _genes(scenario: Scenario) -> go.Figure:

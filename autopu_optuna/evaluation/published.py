@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.cells import POOLED, Scenario
+from autopu_optuna.tables.cells.words import FALSE, fold
 
 _NEEDED = ("dataset", "method", "delta")
+_NOT_SUSPECT = FALSE | {"", "0"}
 
 
 class Printed(NamedTuple):
@@ -46,10 +48,11 @@ class Published:
                 f"{file} lacks columns: give {', '.join(_NEEDED)} and any of {', '.join(POOLED)}"
             )
         for row in rows:
+            is_suspect = fold(row.get("suspect", "")) not in _NOT_SUSPECT
             try:
                 for measure in filter(row.get, measures):
                     place = (row["method"].lower(), float(row["delta"]), measure, row["dataset"])
-                    self._figures[place] = Printed(float(row[measure]), bool(row.get("suspect")))
+                    self._figures[place] = Printed(float(row[measure]), is_suspect)
             except ValueError:
                 raise InputError(
                     f"line {rows.line_num} of {file} has text for a number: correct it"

@@ -34,6 +34,7 @@ class Records:
         self.path = path
         self._rows: dict[str, Row] = {}
         self._bytes_read = 0
+        self._lacks_line_end = False
 
     def lock(self, name: str) -> BaseFileLock:
         """A lock between processes, which the system releases if its holder dies."""
@@ -52,6 +53,7 @@ class Records:
             self._catch_up()
             with self.path.open("a", encoding="utf-8", newline="") as file:
                 file.truncate(self._bytes_read)  # Drops the half line of a killed process.
+                file.write("\n" * self._lacks_line_end)
                 writer = csv.DictWriter(file, list(COLUMNS), lineterminator="\n")
                 if not self._bytes_read:
                     writer.writeheader()
@@ -64,7 +66,9 @@ class Records:
         header = ",".join(COLUMNS).encode()
         if content and content.splitlines()[0] != header:
             raise InputError(f"{self.path} is not a results file: name another one as `results`")
-        whole = content[: content.rfind(b"\n") + 1]
+        last = content.rfind(b"\n") + 1
+        self._lacks_line_end = _is_whole_row(content[last:].decode("utf-8", errors="replace"))
+        whole = content if self._lacks_line_end else content[:last]
         lines = csv.reader(io.StringIO(whole.decode("utf-8", errors="replace")))
         rows: dict[str, Row] = {}
         for cells in lines:
@@ -80,6 +84,12 @@ class Records:
             return {name: read(cell) if cell else None for (name, read), cell in pairs}
         except ValueError:
             raise InputError(f"line {line} of {self.path} is damaged: delete that line") from None
+
+
+def _is_whole_row(line: str) -> bool:
+    """Whether an editor took only its line end. A scored row ends with an empty `error`."""
+    cells = next(csv.reader([line]), [])
+    return len(cells) == len(COLUMNS) and cells[list(COLUMNS).index("tp")] != ""
 
 
 def cell_of(value: Any) -> Any:

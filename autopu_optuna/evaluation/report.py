@@ -56,6 +56,15 @@ class Report:
             blocks += [f"## {_literal(scenario.title)}", *(tables or ["Not run."])]
         return "\n\n".join(blocks) + "\n"
 
+    def warnings(self) -> list[str]:
+        found = []
+        if not any(summaries.tables(scenario, Published()) for scenario in self.scenarios):
+            found.append(f"{self.experiment.results} holds no result of this experiment")
+        beside = (summaries.against_published(s, self.published).rows for s in self.scenarios)
+        if self.published.methods and not any(beside):
+            found.append("no published figure matches: check the datasets, and that delta is in %")
+        return found
+
     def headlines(self) -> list[str]:
         """The main tables, for a terminal."""
         lines = []

@@ -1,16 +1,18 @@
 """Run the folds that the results file lacks."""
 
 import sys
+import traceback
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from filelock import Timeout
 from sklearn.metrics import average_precision_score
 
-from autopu_optuna.errors import InputError
+from autopu_optuna.errors import AutoPUError, InputError
 from autopu_optuna.evaluation.entries import content_key, inside
 from autopu_optuna.evaluation.estimators import Estimator
 from autopu_optuna.evaluation.experiment import Experiment, Method
@@ -90,9 +92,11 @@ class Run:
     def _prepare(self, methods: list[Method]) -> None:
         learners = [method.learner for method in methods]
         for method, learner in zip(methods, learners, strict=True):
-            if isinstance(learner, Rival):
-                with inside(f"method {method.name!r}"):
+            with inside(f"method {method.name!r}"):
+                if isinstance(learner, Rival):
                     learner.check_installed(self._means.python(learner))
+                elif isinstance(learner, Estimator):
+                    learner.check()
         searches = any(isinstance(learner, Search) for learner in learners)
         if searches and self._means.storage:
             Database(self._means.storage, create=True).close()
@@ -114,8 +118,8 @@ class Run:
                     task = rows.task(table, fold.seed, fold.fold)
                     answer = self._answer(method, task, key, searched)
                     row |= measures(table, rows, answer)
-                except Exception as error:  # noqa: BLE001 - recorded, reported and run again
-                    row["error"] = f"{type(error).__name__}: {error}"[:_ERROR_CHARACTERS]
+                except (Exception, SystemExit) as error:  # noqa: BLE001 - recorded and run again
+                    row["error"] = _described(error)
                     self._failed.add(key)
                 searched |= isinstance(method.learner, Search)
                 self._records.append(row)
@@ -136,6 +140,8 @@ class Run:
 def measures(table: Dataset, rows: Split, answer: Answer) -> dict[str, Any]:
     """The answer against the true classes."""
     truth, called = table.labelled[rows.test], answer.predicted
+    if not called.shape == answer.scores.shape == truth.shape:
+        raise AutoPUError(f"{len(truth)} test rows got predictions of shape {called.shape}")
     positive = table.labelled[rows.training]
     return {
         "tp": np.count_nonzero(truth & called),
@@ -150,6 +156,12 @@ def measures(table: Dataset, rows: Split, answer: Answer) -> dict[str, Any]:
         "share_in_unlabelled": round(float(positive[~rows.labelled].mean()), 4),
         **answer.details,
     }
+
+
+def _described(error: BaseException) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    what = f"{type(error).__name__}: {error}"[:_ERROR_CHARACTERS]
+    return f"{what} ({Path(place.filename).name}, line {place.lineno})"
 
 
 def _outcome(row: Row) -> str:

@@ -38,14 +38,18 @@ def cpu_seconds(cells: dict[str, Cell]) -> tuple[float, bool]:
 
 
 def means(scenario: Scenario) -> Table:
-    rows = []
-    for method, cells in scenario.complete().items():
+    rows, complete = [], scenario.complete()
+    total = len({name for cells in complete.values() for name in cells})
+    for method, cells in complete.items():
+        count = str(total) if len(cells) == total else f"only {len(cells)} of {total}"
         seconds, is_partial = cpu_seconds(cells)
         scores = [f"{mean_of(cells, name):.3f}" for name in MEASURES]
-        rows.append([method, str(len(cells)), *scores, f"{seconds:.2f}" + "†" * is_partial])
+        rows.append([method, count, *scores, f"{seconds:.2f}" + "†" * is_partial])
     note = "CPU seconds are for one fold."
     if any(row[-1].endswith("†") for row in rows):
         note += " † Too low: it reused other methods' fits, or other workers could help."
+    if any(len(cells) < total for cells in complete.values()):
+        note += " Means over different datasets cannot be compared."
     header = ["Method", "Datasets", *MEASURES.values(), "CPU seconds"]
     return Table("Means over datasets", note, header, rows)
 
@@ -101,7 +105,8 @@ def against_published(scenario: Scenario, published: Published) -> Table:
                 beside = ["", ""] if ours is None else [f"{ours:.3f}", f"{ours - theirs:+.3f}"]
                 rows.append([method, MEASURES[measure], str(len(names)), f"{theirs:.3f}", *beside])
     header = ["Method", "Measure", "Datasets", "Published", "Ours", "Difference"]
-    return Table("Published figures", "Means over the same datasets.", header, rows)
+    note = "Means over the same datasets. The published ones are from other folds and other code."
+    return Table("Published figures", note, header, rows)
 
 
 def correlations(scenario: Scenario) -> Table:

@@ -46,7 +46,7 @@ def read_labels(
     if is_positive.all():
         raise InputError(
             f"Column {name} has no unlabelled rows, so only one class: add the rows to search "
-            "among, marked 0 or left blank."
+            "among, marked 0."
         )
     if not wanted and 0.0 in meanings and -1.0 in meanings:
         table.remarks.warn(f"Column {name} holds both 0 and -1: both count as unlabelled")
@@ -57,6 +57,16 @@ def read_labels(
         f"({name} is {marks}); the others are unlabelled"
     )
     return labelled
+
+
+def check_complete(table: Table, at: int) -> None:
+    cells, indices = distinct(table.text(at))
+    gaps = np.flatnonzero(np.array([words.fold(cell) in words.MISSING for cell in cells])[indices])
+    if len(gaps):
+        raise InputError(
+            f"The true class is missing in {counted(len(gaps), 'row')}, such as "
+            f"{table.cell(at, gaps[0])}: give every row its class, or remove those rows."
+        )
 
 
 def _meaning(cell: str) -> str | float:

@@ -31,13 +31,20 @@ def read_dataset(
     drop: Sequence[str] = (),
     group: str | None = None,
     reading: ReadOptions = _AUTOMATIC,
+    true_classes: bool = False,
 ) -> Dataset:
-    """Read a CSV, TSV, xlsx, Parquet or ARFF file. Columns go by name, or by number from 1."""
+    """Read a CSV, TSV, xlsx, Parquet or ARFF file. Columns go by name, or by number from 1.
+
+    With `true_classes`, a row that is not positive is negative, so none may lack its label.
+    """
     from autopu_optuna.tables.assembly import dataset_from_table
     from autopu_optuna.tables.formats import read_table
+    from autopu_optuna.tables.labels import check_complete
 
     expected = [name for name in (label, id_column, group, *drop) if name is not None]
     table = read_table(path, reading, expected)
+    if true_classes:
+        check_complete(table, table.find(label, "--label"))
     return dataset_from_table(table, label, id_column, positive, drop, group)
 
 

@@ -29,6 +29,7 @@ STUDIES = Path(__file__).parents[2] / "studies"
         ("methods", "m = { estimator = 'SVC' }", "cannot import"),
         ("methods", "m = { estimator = 'pathlib.Path' }", "no scikit-learn estimator"),
         ("methods", "m = { estimator = 'sklearn.decomposition.PCA' }", "cannot predict"),
+        ("methods", "m = { estimator = 'sklearn.linear_model.Ridge' }", "cannot predict classes"),
         ("datasets", "d = { file = 'absent.csv' }", "--data"),
         ("datasets", "d = { folder = 'absent' }", "no CSV files"),
         ("datasets", "d = { sklearn = 'iris', positive = 3 }", "[0, 1, 2]"),
@@ -54,6 +55,19 @@ def test_a_mistake_is_named_before_anything_runs(command, define, tmp_path, part
 )
 def test_a_bad_flag_is_named(command, define, flags, named):
     status, _, error = command("evaluate", define(), *flags)
+    assert status == 2
+    assert named in error
+
+
+@pytest.mark.parametrize(
+    ("last", "named"),
+    [("", "missing in 1 row, such as '' in column 'label', row 12"), ("2", "with `positive`")],
+)
+def test_a_row_without_a_clear_true_class_is_refused(command, define, tmp_path, last, named):
+    rows = "".join(f"{row / 3},{label}\n" for row, label in enumerate([*"0101010101", last]))
+    (tmp_path / "d.csv").write_text("x,label\n" + rows)
+    path = define(datasets="d = { file = 'd.csv', header = 1 }")
+    status, _, error = command("evaluate", path, "--data", tmp_path)
     assert status == 2
     assert named in error
 

@@ -50,6 +50,29 @@ def test_an_incomplete_cell_is_not_scored(recorded):
     assert summaries.means(scenario).rows == []
 
 
+def test_a_mean_over_fewer_datasets_is_marked_and_not_plotted(recorded):
+    (scenario,) = scenarios(
+        recorded(lambda m, table, fold: None if (m, table) == ("a", 1) else {}, 2)
+    )
+    assert [row[1] for row in summaries.means(scenario).rows] == ["only 1 of 2", "2"]
+    assert [dot.name for dot in plots(scenario)["F-measure against CPU time"].data] == ["b"]
+
+
+def test_each_objective_has_its_own_learning_curves(recorded):
+    methods = "a = { preset = 'bo-1' }\nb = { preset = 'auto' }"
+    (scenario,) = scenarios(recorded(lambda *place: {}, methods=methods))
+    curves = [plot for title, plot in plots(scenario).items() if title.startswith("Learning")]
+    assert [[line.name for line in plot.data] for plot in curves] == [["a"], ["b"]]
+
+
+def test_published_figures_that_match_nothing_draw_a_warning(recorded, tmp_path):
+    trial, file = recorded(lambda *place: {}), tmp_path / "printed.csv"
+    for delta, count in ((0.4, 1), (40, 0)):
+        file.write_text(f"dataset,method,delta,f_measure,suspect\nd0,a,{delta},0.612,False\n")
+        assert len((report := Report.of(trial, Published([file]))).warnings()) == count
+    assert "(0.612)" in report.html()
+
+
 def test_six_wins_of_six_are_significant(recorded):
     (scenario,) = scenarios(
         recorded(lambda m, table, fold: {"tp": 1 + (m == "b") * (table + 1)}, 6)
@@ -130,6 +153,7 @@ def test_names_stay_text(recorded):
 
 
 def test_report_only_runs_nothing(command, define, tmp_path):
-    assert command("evaluate", define(), "--report-only")[0] == 0
+    status, _, said = command("evaluate", define(), "--report-only")
+    assert (status, "holds no result" in said) == (0, True)
     assert (tmp_path / "results" / "trial.md").read_text().endswith("Not run.\n")
     assert not (tmp_path / "results" / "trial.csv").exists()

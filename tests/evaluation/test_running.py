@@ -72,6 +72,13 @@ def test_half_a_line_from_a_killed_run_is_replaced(experiment):
     assert [(row["key"], row["tp"]) for row in run(trial)] == [(r["key"], r["tp"]) for r in whole]
 
 
+def test_a_last_row_without_its_line_end_is_kept(experiment):
+    whole = run(trial := experiment())
+    trial.results.write_bytes(trial.results.read_bytes().rstrip())
+    assert len(Records(trial.results).rows()) == 2
+    assert run(experiment(head="folds = 3"))[:2] == whole
+
+
 def test_a_damaged_line_is_named(experiment):
     run(trial := experiment())
     trial.results.write_text(trial.results.read_text() + "<<<<<<< HEAD\n")
