@@ -35,7 +35,7 @@ def answer(summary: dict[str, Any]) -> list[str]:
     if aims["prior"] is not None:
         count = f"By the given prior of {aims['prior']:g}, {hidden['estimate']:,}"
     rows = (
-        "like the unlabelled ones" if aims["case_control"] else "like all the table's, known or not"
+        "the unlabelled ones" if aims["case_control"] else "the table's, known positives included"
     )
     return [
         f"{spoken(top['recall'], '.0%')} of the known positives, when held out, score as high as "
@@ -43,7 +43,7 @@ def answer(summary: dict[str, Any]) -> list[str]:
         f"Plain logistic regression gets {top['baseline_recall']['estimate']:.0%}.",
         f"{count} of the {summary['rows'] - summary['labelled']:,} unlabelled rows are positive, "
         f"with an estimated {spoken(top['hits'], ',.0f')} of them in the top {top['length']:,}.",
-        f"Of new rows {rows}, the model calls those above a probability of "
+        f"Of new rows like {rows}, the model calls those above a probability of "
         f"{summary['threshold']:.2g} positive (goal: {aims['goal']}). Its estimated precision "
         f"there is {spoken(summary['precision'], '.0%')} and recall "
         f"{spoken(summary['recall'], '.0%')}.",
