@@ -66,6 +66,14 @@ class Scenario:
         hidden = f"{100 * self.hidden:g}% of the positives hidden {how}"
         return f"{self.collection}: {hidden}" if self.collection else hidden
 
+    @property
+    def is_started(self) -> bool:
+        return any(cell.rows or cell.errors for row in self.cells.values() for cell in row.values())
+
+    def scored_datasets(self) -> list[str]:
+        """Those on which some method is complete."""
+        return sorted({name for cells in self.complete().values() for name in cells})
+
     def complete(self) -> dict[str, dict[str, Cell]]:
         """The complete cells, of the methods that have any."""
         found = {

@@ -11,7 +11,7 @@ from sklearn import datasets as bundled
 
 from autopu_optuna.checks import check_choice
 from autopu_optuna.errors import InputError
-from autopu_optuna.evaluation.entries import check_keys, kind_of, typed
+from autopu_optuna.evaluation.entries import check_keys, inside, kind_of, typed
 from autopu_optuna.tables import Dataset, ReadOptions, read_dataset
 
 _READING = {"sheet": str, "header": int, "decimal": str, "date_order": str, "encoding": str}
@@ -37,10 +37,8 @@ class Source:
 
     def load(self) -> Dataset:
         """The table, in which `labelled` is the true class."""
-        try:
+        with inside(f"dataset {self.name!r}", reword=_with_keys):
             table = self._read()
-        except InputError as error:
-            raise InputError(f"dataset {self.name!r}: {_with_keys(str(error))}") from None
         return replace(table, warnings=tuple(map(_with_keys, table.warnings)))
 
     def _read(self) -> Dataset:

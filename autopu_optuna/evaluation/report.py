@@ -58,7 +58,7 @@ class Report:
 
     def warnings(self) -> list[str]:
         found = []
-        if not any(summaries.tables(scenario, Published()) for scenario in self.scenarios):
+        if not any(scenario.is_started for scenario in self.scenarios):
             found.append(f"{self.experiment.results} holds no result of this experiment")
         beside = (summaries.against_published(s, self.published).rows for s in self.scenarios)
         if self.published.methods and not any(beside):

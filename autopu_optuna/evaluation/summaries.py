@@ -39,7 +39,7 @@ def cpu_seconds(cells: dict[str, Cell]) -> tuple[float, bool]:
 
 def means(scenario: Scenario) -> Table:
     rows, complete = [], scenario.complete()
-    total = len({name for cells in complete.values() for name in cells})
+    total = len(scenario.scored_datasets())
     for method, cells in complete.items():
         count = str(total) if len(cells) == total else f"only {len(cells)} of {total}"
         seconds, is_partial = cpu_seconds(cells)
@@ -56,7 +56,7 @@ def means(scenario: Scenario) -> Table:
 
 def ranks(scenario: Scenario) -> Table:
     complete = scenario.complete()
-    datasets = sorted({name for cells in complete.values() for name in cells})
+    datasets = scenario.scored_datasets()
     methods = [method for method, cells in complete.items() if len(cells) == len(datasets)]
     rows = []
     if len(methods) > 1:
@@ -179,9 +179,7 @@ def failures(scenario: Scenario) -> Table:
 
 def tables(scenario: Scenario, published: Published) -> list[Table]:
     """Those that have rows. There are none for a scenario that was not started."""
-    if not any(
-        cell.rows or cell.errors for row in scenario.cells.values() for cell in row.values()
-    ):
+    if not scenario.is_started:
         return []
     found = [
         means(scenario),

@@ -1,5 +1,7 @@
 """The published final model: the best configuration, refitted on all the searched rows."""
 
+import numpy as np
+
 from autopu_optuna.arrays import Floats
 from autopu_optuna.errors import AutoPUError, ImpossibleFit
 from autopu_optuna.learners.configuration import learn
@@ -28,8 +30,11 @@ def expected_seconds(study: Study, threads: int) -> float:
     return sum(_cost(best, study.data["rows"], threads) for best in study.best_trials(1))
 
 
-def _baseline_probabilities(fold: Fold, table: Dataset, effort: Effort) -> Floats:
-    """A tree or a neighbour vote gives many rows one probability. These put them in order."""
+def _tie_breaks(scores: Floats, fold: Fold, table: Dataset, effort: Effort) -> Floats | None:
+    """A tree or a neighbour vote gives many rows one probability. The baseline orders those."""
+    listed = scores[~table.labelled]
+    if len(np.unique(listed)) == len(listed):
+        return None
     branch = Branch(fold.preparer, (learn(fold.training, BASELINE).predictor.plain(),))
     return Model(table.schema, (branch,)).probability(table.values, effort)
 
@@ -65,7 +70,7 @@ def conclude(study: Study, trials: list[StoredTrial], table: Dataset, effort: Ef
             members=[(trial, 1.0)],
             scores=probabilities,
             probabilities=probabilities,
-            tie_breaks=_baseline_probabilities(fold, table, effort),
+            tie_breaks=_tie_breaks(probabilities, fold, table, effort),
             findings={"hidden_positives": None, "cautions": dict(IN_SAMPLE)},
             row_limited=frozenset(fold.training.tally.limited),
             notes=notes,

@@ -1,6 +1,6 @@
 """Deciding what kind a column is, and turning its cells into values of a given kind."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -114,14 +114,16 @@ class ColumnReader:
             self._table.remarks.note(
                 "Merged spellings that differ in case, spacing or a full stop", quote(name)
             )
-        codes = _look_up(cells, categories)
+        codes = _look_up(cells, _numbered(categories))
         spellings = _commonest(cells, codes, np.bincount(indices, minlength=len(cells)))
         column = Column(name, "category" if categories else "number", categories, "", spellings)
         return column, codes[indices]
 
     def _codes(self, at: int, column: Column) -> Floats:
         cells, indices = distinct(self._table.text(at))
-        codes = _look_up(cells, column.categories)[indices]
+        # A model's categories may be an earlier version's, with other gaps and another tidying.
+        known = _numbered(map(words.tidy, column.categories)) | _numbered(column.categories)
+        codes = _look_up(cells, known)[indices]
         if (unseen := codes == UNSEEN).any():
             self._table.remarks.warn(
                 "Categories that the model has not seen count as none of those it knows",
@@ -130,11 +132,12 @@ class ColumnReader:
         return codes
 
 
-def _look_up(cells: list[str], categories: tuple[str, ...]) -> Floats:
-    # A model's categories may be an earlier version's, with other gaps and another tidying.
-    codes = dict.fromkeys(words.MISSING, np.nan)
-    for spell in (words.tidy, str):
-        codes.update({spell(word): float(code) for code, word in enumerate(categories)})
+def _numbered(categories: Iterable[str]) -> dict[str, float]:
+    return {word: float(code) for code, word in enumerate(categories)}
+
+
+def _look_up(cells: list[str], known: dict[str, float]) -> Floats:
+    codes = dict.fromkeys(words.MISSING, np.nan) | known
     spellings = map(words.tidy, cells)
     return np.array([codes.get(s, codes.get(s.casefold(), UNSEEN)) for s in spellings], np.float64)
 
