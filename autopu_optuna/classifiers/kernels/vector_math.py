@@ -5,6 +5,7 @@ from another file, delete the cached kernels.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 from numba import njit
@@ -12,18 +13,15 @@ from numba import njit
 # Sums may be reordered and fused, but infinity and NaN keep their meaning, so divergence shows.
 _REORDER = {"reassoc", "contract", "nsz"}
 vector_kernel = njit(cache=True, nogil=True, fastmath=_REORDER, error_model="numpy")
-# For functions that only kernels call: leaving out the Python entry point compiles faster.
-vector_step = njit(
-    fastmath=_REORDER, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+# A call that is not inlined reaches one copy of a function in the process that compiled it, and a
+# further optimised copy in those that load the cache. The two may add in different orders.
+_inlined = partial(
+    njit, error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
-# For polynomials, whose order of evaluation matters, in loops that must hold no call.
-_element = njit(
-    fastmath={"contract"},
-    error_model="numpy",
-    forceinline=True,
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-)
+# For functions that only kernels call.
+vector_step = _inlined(fastmath=_REORDER)
+# For polynomials, whose order of evaluation matters.
+_element = _inlined(fastmath={"contract"})
 
 ZERO, HALF, ONE, TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
 _LOG2_E = 1 / math.log(2)
