@@ -71,21 +71,19 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         ) from None
     try:
         with opened, zipfile.ZipFile(opened) as archive:
-            return _read(archive, file)
-    except InputError:
-        raise
+            if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
+                raise ValueError("it unpacks to more than 4 GB")
+            header = json.loads(archive.read(_DESCRIPTION))
+            if header["format"] <= _FORMAT:
+                return _read(archive, header)
     except (*_DAMAGE, OSError, RuntimeError, MemoryError) as error:
         raise InputError(
             f"{file} is damaged or is not a model ({error}): write it again with `autopu export`"
         ) from None
+    raise InputError(f"{file} has a newer format: upgrade autopu-optuna")
 
 
-def _read(archive: zipfile.ZipFile, file: Path) -> Model:
-    if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
-        raise ValueError("it unpacks to more than 4 GB")
-    header = json.loads(archive.read(_DESCRIPTION))
-    if header["format"] > _FORMAT:
-        raise InputError(f"{file} has a newer format: upgrade autopu-optuna")
+def _read(archive: zipfile.ZipFile, header: Any) -> Model:
     schema = Schema.from_json(json.dumps(header["schema"]))
     branches = tuple(
         _branch(archive, index, description, schema)

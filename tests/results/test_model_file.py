@@ -1,4 +1,5 @@
 import json
+import re
 import zipfile
 
 import numpy as np
@@ -65,7 +66,7 @@ def test_a_damaged_file_is_refused_or_predicts_the_same(small, place, bit, trunc
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header: header.update(format=2), "upgrade autopu-optuna"),
+        (lambda header: header.update(format=2), "altered has a newer format: upgrade"),
         (lambda header: header.update(threshold=7), "damaged"),
         (lambda header: header.update(calibrated=False), "damaged"),
         (lambda header: header["branches"][0].update(weights=[]), "damaged"),
@@ -75,3 +76,15 @@ def test_a_damaged_file_is_refused_or_predicts_the_same(small, place, bit, trunc
 def test_an_altered_description_is_refused(small, tmp_path, change, message):
     with pytest.raises(InputError, match=message):
         load_model(rewritten(small, tmp_path / "altered", change))
+
+
+@pytest.mark.parametrize(("field", "value"), [("gamma", "-1.0"), ("activation", '"odd"')])
+def test_a_bad_setting_of_a_learner_is_called_damage(fitted, tmp_path, field, value):
+    def change(header):
+        text, count = re.subn(rf'"{field}": [^,}}]+', f'"{field}": {value}', json.dumps(header))
+        assert count
+        header.update(json.loads(text))
+
+    fitted.save(tmp_path / "model.autopu")
+    with pytest.raises(InputError, match=f"altered is damaged.*{field}"):
+        load_model(rewritten(tmp_path / "model.autopu", tmp_path / "altered", change))
