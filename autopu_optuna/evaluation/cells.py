@@ -74,6 +74,11 @@ class Scenario:
         """Those on which some method is complete."""
         return sorted({name for cells in self.complete().values() for name in cells})
 
+    def comparable(self) -> dict[str, dict[str, Cell]]:
+        """The cells of the methods that are complete on every scored dataset."""
+        total = len(self.scored_datasets())
+        return {method: cells for method, cells in self.complete().items() if len(cells) == total}
+
     def complete(self) -> dict[str, dict[str, Cell]]:
         """The complete cells, of the methods that have any."""
         found = {

@@ -69,10 +69,8 @@ def _scores(scenario: Scenario) -> go.Figure:
 
 
 def _cost(scenario: Scenario) -> go.Figure:
-    figure, complete = go.Figure(), scenario.complete()
-    for method, cells in complete.items():
-        if len(cells) < max(map(len, complete.values())):
-            continue  # Its mean is over other datasets.
+    figure = go.Figure()
+    for method, cells in scenario.comparable().items():
         seconds, is_partial = cpu_seconds(cells)
         figure.add_scatter(
             x=[max(seconds, 0.001)],

@@ -55,9 +55,8 @@ def means(scenario: Scenario) -> Table:
 
 
 def ranks(scenario: Scenario) -> Table:
-    complete = scenario.complete()
-    datasets = scenario.scored_datasets()
-    methods = [method for method, cells in complete.items() if len(cells) == len(datasets)]
+    complete, datasets = scenario.comparable(), scenario.scored_datasets()
+    methods = list(complete)
     rows = []
     if len(methods) > 1:
         scores = np.array([[complete[m][d].value("f_measure") for m in methods] for d in datasets])

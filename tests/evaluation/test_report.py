@@ -58,6 +58,14 @@ def test_a_mean_over_fewer_datasets_is_marked_and_not_plotted(recorded):
     assert [dot.name for dot in plots(scenario)["F-measure against CPU time"].data] == ["b"]
 
 
+def test_methods_on_different_datasets_are_not_plotted_together(recorded):
+    (scenario,) = scenarios(
+        recorded(lambda m, table, fold: {} if (m, table) in [("a", 0), ("b", 1)] else None, 2)
+    )
+    assert [row[1] for row in summaries.means(scenario).rows] == ["only 1 of 2"] * 2
+    assert "F-measure against CPU time" not in plots(scenario)
+
+
 def test_each_objective_has_its_own_learning_curves(recorded):
     methods = "a = { preset = 'bo-1' }\nb = { preset = 'auto' }"
     (scenario,) = scenarios(recorded(lambda *place: {}, methods=methods))
