@@ -58,7 +58,15 @@ class Estimator:
         return sorted([*self.folder.glob(f"{top}.py"), *self.folder.glob(f"{top}/**/*.py")])
 
     def check(self) -> None:
-        self._build(seed=0)
+        """Our estimators and scikit-learn's check their params before they refuse empty data."""
+        model = self._build(seed=0)
+        if self.params and (self.is_ours or self.path.startswith("sklearn.")):
+            try:
+                model.fit(np.empty((0, 1)), np.empty(0))
+            except Exception as error:  # noqa: BLE001 - any other is for the folds to meet
+                # scikit-learn's error for a bad param is a TypeError; that for no rows is not.
+                if isinstance(error, InputError | TypeError):
+                    raise InputError(f"correct its params: {error}") from None
 
     @property
     def is_ours(self) -> bool:

@@ -1,32 +1,37 @@
 """Single PU learners as scikit-learn estimators."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
 from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.checks import check_choice, flag, share, whole_number
-from autopu_optuna.classifiers import CLASSIFIER_NAMES, Predictor
+from autopu_optuna.classifiers import CLASSIFIER_NAMES, ENGINES, Predictor
 from autopu_optuna.learners.base import PUEstimator
 from autopu_optuna.learners.baselines import fit_df_pu, fit_s_em
 from autopu_optuna.learners.configuration import two_step_from
 from autopu_optuna.learners.training import WHOLE, Training
 from autopu_optuna.tables import Preparer
 
+_Learner = Callable[[Training], tuple[Predictor, Indices]]
+
 
 class _ReliableNegativeLearner(PUEstimator):
     engine: str
 
-    def _learn(self, training: Training) -> tuple[Predictor, Indices]:
+    def _learner(self) -> _Learner:
+        """Checks the settings."""
         raise NotImplementedError
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit on features `X`, with `y` 1 for a labelled positive and 0 for an unlabelled row."""
-        dataset = self._read(X, y)
+        check_choice("engine", self.engine, ENGINES)
+        learn, dataset = self._learner(), self._read(X, y)
         self._preparer = Preparer.fit(dataset.schema, dataset.values, dataset.labelled)
         prepared, seed = self._preparer.transform(dataset.values), (self._seed(), WHOLE)
         training = Training(prepared, dataset.labelled, seed=seed, engine=self.engine)
-        predictor, self.reliable_negatives_ = self._learn(training)
+        predictor, self.reliable_negatives_ = learn(training)
         self._predictor, self.threshold_ = predictor.plain(), 0.5
         self._fitted_on(dataset, y)
         return self
@@ -106,7 +111,7 @@ class TwoStepClassifier(_ReliableNegativeLearner):
         self.engine = engine
         self.random_state = random_state
 
-    def _learn(self, training: Training) -> tuple[Predictor, Indices]:
+    def _learner(self) -> _Learner:
         genes = self.get_params()
         whole_number("iteration_count_1a", self.iteration_count_1a)
         for name in ("threshold_1a", "threshold_1b", "spy_rate", "spy_tolerance"):
@@ -115,9 +120,13 @@ class TwoStepClassifier(_ReliableNegativeLearner):
             check_choice(name, genes[name], CLASSIFIER_NAMES)
         for name in ("flag_1b", "spy_flag"):
             flag(name, genes[name])
-        learner = two_step_from(genes, training.X.shape[1])
-        negatives = learner.reliable_negatives(training)
-        return learner.phase_2(training, negatives), negatives
+
+        def learn(training: Training) -> tuple[Predictor, Indices]:
+            learner = two_step_from(genes, training.X.shape[1])
+            negatives = learner.reliable_negatives(training)
+            return learner.phase_2(training, negatives), negatives
+
+        return learn
 
 
 class SEMClassifier(_ReliableNegativeLearner):
@@ -150,9 +159,10 @@ class SEMClassifier(_ReliableNegativeLearner):
         self.engine = engine
         self.random_state = random_state
 
-    def _learn(self, training: Training) -> tuple[Predictor, Indices]:
+    def _learner(self) -> _Learner:
         rate = share("spy_rate", self.spy_rate)
-        return fit_s_em(training, rate, share("spy_tolerance", self.spy_tolerance))
+        tolerance = share("spy_tolerance", self.spy_tolerance)
+        return lambda training: fit_s_em(training, rate, tolerance)
 
 
 class DFPUClassifier(_ReliableNegativeLearner):
@@ -185,6 +195,7 @@ class DFPUClassifier(_ReliableNegativeLearner):
         self.engine = engine
         self.random_state = random_state
 
-    def _learn(self, training: Training) -> tuple[Predictor, Indices]:
+    def _learner(self) -> _Learner:
         parts = whole_number("n_parts", self.n_parts)
-        return fit_df_pu(training, parts, share("negative_share", self.negative_share))
+        negative_share = share("negative_share", self.negative_share)
+        return lambda training: fit_df_pu(training, parts, negative_share)

@@ -1,7 +1,11 @@
+from inspect import signature
 from pathlib import Path
 
 import pytest
+from sklearn.utils import all_estimators
 
+from autopu_optuna import AutoPUClassifier, DFPUClassifier, SEMClassifier, TwoStepClassifier
+from autopu_optuna.evaluation.estimators import Estimator
 from autopu_optuna.evaluation.experiment import read_experiment
 from autopu_optuna.evaluation.grid import Fold
 
@@ -26,6 +30,9 @@ STUDIES = Path(__file__).parents[2] / "studies"
         ("methods", "m = { preset = 'bo-1', trials = 0 }", "trials is 0"),
         ("methods", "m = { preset = 'bo-1', rival = 'tpot' }", "exactly one"),
         ("methods", "m = { baseline = 's-em', params = { spies = 1 } }", "spies"),
+        ("methods", "m = { baseline = 's-em', params = { spy_rate = 7 } }", "spy_rate is 7"),
+        ("methods", "m = { baseline = 'df-pu', params = { engine = 'x' } }", "unknown engine"),
+        ("methods", "m = { estimator = 'sklearn.svm.SVC', params = { C = -1 } }", "'C' parameter"),
         ("methods", "m = { estimator = 'SVC' }", "cannot import"),
         ("methods", "m = { estimator = 'pathlib.Path' }", "no scikit-learn estimator"),
         ("methods", "m = { estimator = 'sklearn.decomposition.PCA' }", "cannot predict"),
@@ -70,6 +77,19 @@ def test_a_row_without_a_clear_true_class_is_refused(command, define, tmp_path, 
     status, _, error = command("evaluate", path, "--data", tmp_path)
     assert status == 2
     assert named in error
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_no_classifier_is_refused_for_its_default_params():
+    ours = [AutoPUClassifier, DFPUClassifier, SEMClassifier, TwoStepClassifier]
+    kinds = ours + [kind for _, kind in all_estimators("classifier")]
+    plain = [
+        k for k in kinds if all(p.default is not p.empty for p in signature(k).parameters.values())
+    ]
+    assert len(plain) > 30
+    for kind in plain:
+        if hasattr(kind(), "predict"):
+            Estimator(f"{kind.__module__}.{kind.__name__}", kind().get_params(deep=False)).check()
 
 
 def test_a_methods_key_follows_its_resolved_settings_and_not_its_name(experiment):

@@ -87,7 +87,8 @@ def test_a_damaged_line_is_named(experiment):
 
 
 def test_a_failing_method_is_reported_stops_no_other_and_is_tried_again(command, define, tmp_path):
-    path = define(f"bad = {{ estimator = 'sklearn.svm.SVC', params = {{ C = -1 }} }}\n{BAYES}")
+    # It takes no negative values, and standardised features have them.
+    path = define(f"bad = {{ estimator = 'sklearn.naive_bayes.MultinomialNB' }}\n{BAYES}")
     status, output, _ = command("evaluate", path)
     assert status == 1
     assert "bayes" in output
