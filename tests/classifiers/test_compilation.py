@@ -1,12 +1,17 @@
 """A process that compiles the kernels must compute what those that load them do."""
 
 import json
+import math
 import os
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+import autopu_optuna
 
 pytestmark = pytest.mark.xdist_group("compilation")  # So that one worker alone compiles.
 
@@ -15,8 +20,9 @@ import json, sys
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 from autopu_optuna.classifiers import CLASSIFIER_NAMES, fit_classifier
+from autopu_optuna.classifiers.warmup import _VARIANTS
 
-fits = [(name, {}) for name in CLASSIFIER_NAMES] + [("logistic_regression", {"l1_ratio": 1})]
+fits = [(name, {}) for name in CLASSIFIER_NAMES] + _VARIANTS
 scores = {}
 for rows, features in [(96, 4), (150, 37)]:
     X = np.random.default_rng(rows).normal(size=(rows, features))
@@ -57,12 +63,27 @@ def test_a_first_run_scores_exactly_as_later_ones(runs):
 
 def test_no_kernel_calls_a_function_whose_copies_may_round_differently(runs):
     """Whether two copies do differ depends on the CPU, so the test above can miss one."""
-    code = runs[0]["compiled"]
-    assert any(FREE_ROUNDING.search(module) for module in code.values())
-    called = [
-        name
-        for module in code.values()
-        for name, body in SHARED_FUNCTION.findall(module)
-        if FREE_ROUNDING.search(body)
-    ]
-    assert called == []
+    code = "\n".join(runs[0]["compiled"].values())
+    called = SHARED_FUNCTION.findall(code)
+    assert FREE_ROUNDING.search(code)
+    assert any("grow_tree" in name for name, _ in called)  # It is shared, but rounds exactly.
+    assert [name for name, body in called if FREE_ROUNDING.search(body)] == []
+
+
+def test_an_upgrade_that_changes_only_a_helper_compiles_again(tmp_path):
+    package = Path(autopu_optuna.__file__).parent
+    copy = shutil.copytree(package, tmp_path / package.name, ignore=shutil.ignore_patterns("__py*"))
+    program = (
+        "import numpy as np; from autopu_optuna.classifiers.kernels import distances;"
+        "distances.distances_to_kernel(cell := np.ones((1, 1)), 1.0); print(cell.item())"
+    )
+
+    def kernel_value():
+        settings = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        command = [sys.executable, "-c", program]
+        return float(subprocess.check_output(command, cwd=tmp_path, env=settings))
+
+    assert kernel_value() == pytest.approx(math.exp(-1))
+    helpers = copy / "classifiers" / "kernels" / "vector_math.py"
+    helpers.write_text(helpers.read_text().replace("x * -_LOG2_E", "2 * x * -_LOG2_E"))
+    assert kernel_value() == pytest.approx(math.exp(-2))

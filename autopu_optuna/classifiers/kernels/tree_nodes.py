@@ -6,12 +6,14 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from autopu_optuna.classifiers.kernels.caching import cached
+
 Array: TypeAlias = NDArray[Any]
 
 # Callers allocate everything, so the kernels run without numba's reference counting, which
 # would otherwise cost more than a small node does.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
-kernel: Any = njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)
+kernel = cached(no_cfunc_wrapper=True, **_OPTIONS)
 inlined: Any = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 
 # An unsigned index spares numba's test for a negative one.

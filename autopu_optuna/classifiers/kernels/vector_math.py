@@ -1,8 +1,4 @@
-"""Elementary functions that the compiler can vectorise, which it cannot do with libm's.
-
-Numba's cache watches only the file of a `vector_kernel`. After editing a function that one calls
-from another file, delete the cached kernels.
-"""
+"""Elementary functions that the compiler can vectorise, which it cannot do with libm's."""
 
 import math
 from functools import partial
@@ -10,9 +6,11 @@ from functools import partial
 import numpy as np
 from numba import njit
 
+from autopu_optuna.classifiers.kernels.caching import cached
+
 # Sums may be reordered and fused, but infinity and NaN keep their meaning, so divergence shows.
 _REORDER = {"reassoc", "contract", "nsz"}
-vector_kernel = njit(cache=True, nogil=True, fastmath=_REORDER, error_model="numpy")
+vector_kernel = cached(nogil=True, fastmath=_REORDER, error_model="numpy")
 # A call that is not inlined reaches one copy of a function in the process that compiled it, and a
 # further optimised copy in those that load the cache. The two may add in different orders.
 _inlined = partial(
