@@ -4,15 +4,9 @@ A command imports what it needs when it runs, so that `--help` loads no heavy li
 """
 
 import os
-import signal
 import sys
-from types import FrameType
 
 from autopu_optuna.errors import AutoPUError, InputError
-
-
-def _interrupt(number: int, frame: FrameType | None) -> None:
-    raise KeyboardInterrupt(number)
 
 
 def main() -> None:
@@ -20,11 +14,12 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from autopu_optuna.cli import display
     from autopu_optuna.cli.app import app
+    from autopu_optuna.cli.signals import interruptible
 
-    signal.signal(signal.SIGTERM, _interrupt)
     display.show_logs()
     try:
-        app(prog_name="autopu")
+        with interruptible():
+            app(prog_name="autopu")
     except AutoPUError as error:
         display.say(f"error: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)

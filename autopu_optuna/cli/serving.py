@@ -4,10 +4,6 @@ import json
 import logging
 import math
 import os
-import signal
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from types import FrameType
 from typing import Annotated
 
 from typer import Option
@@ -15,34 +11,10 @@ from typer import Option
 from autopu_optuna.checks import seconds
 from autopu_optuna.cli import display
 from autopu_optuna.cli.options import Storage, Workers
+from autopu_optuna.cli.signals import until_terminated
 from autopu_optuna.cli.wording import status_line
 from autopu_optuna.errors import InputError
 from autopu_optuna.search.settings import DEFAULT_LEASE
-
-
-@contextmanager
-def _until_terminated() -> Iterator[Callable[[], bool]]:
-    """SIGTERM is how a service is asked to stop, so it ends one with status 0.
-
-    Yields a test for it, because Python drops an exception that strikes inside a finaliser.
-    """
-    terminated = False
-
-    def terminate(number: int, frame: FrameType | None) -> None:
-        nonlocal terminated
-        terminated = True
-        raise KeyboardInterrupt
-
-    before = signal.signal(signal.SIGTERM, terminate)
-    try:
-        yield lambda: terminated
-    except (KeyboardInterrupt, ImportError):  # A compiled module turns the one into the other.
-        if not terminated:
-            raise
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN if terminated else before)
-    if terminated:
-        display.say("Stopped.")
 
 
 def worker(
@@ -61,7 +33,7 @@ def worker(
     if seconds("--lease", lease) < 1:
         raise InputError(f"--lease is {lease:g}: give at least 1 second")
     display.show_logs(logging.INFO)
-    with _until_terminated() as terminated, Pool(runner_count("--workers", workers)) as pool:
+    with until_terminated(), Pool(runner_count("--workers", workers)) as pool:
         from autopu_optuna.service.database import Database
         from autopu_optuna.service.location import locate
         from autopu_optuna.service.study import Study
@@ -76,7 +48,7 @@ def worker(
                 only.check_versions()
             pool.wait_until_warm()  # First, so that compiling uses none of a study's time budget.
             display.say(f"Working for {location}")
-            Worker(database, pool, only, lease=lease).run(terminated)
+            Worker(database, pool, only, lease=lease).run()
 
 
 def status(
@@ -111,7 +83,7 @@ def dashboard(
     ] = False,
 ) -> None:
     """Browse the trials in optuna-dashboard."""
-    with _until_terminated():
+    with until_terminated():
         from autopu_optuna.service import dashboard as web
         from autopu_optuna.service.database import Database
         from autopu_optuna.service.location import locate

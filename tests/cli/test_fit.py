@@ -5,7 +5,6 @@ import json
 import signal
 import subprocess
 import sys
-import time
 
 import optuna
 import pandas as pd
@@ -22,7 +21,8 @@ from autopu_optuna.service.location import locate
 from autopu_optuna.service.status import progress
 from autopu_optuna.service.study import Study
 from autopu_optuna.tables import read_dataset
-from tests.made_up import AUTOPU, autopu, environment, frame
+from tests.made_up import AUTOPU, autopu, frame
+from tests.signalling import signalled
 
 pytestmark = pytest.mark.xdist_group("fit")
 TRIALS = 41
@@ -117,22 +117,22 @@ def finished_in(folder):
 
 
 def test_after_ctrl_c_and_a_kill_the_same_command_resumes(table, out, tmp_path):
-    arguments = [*map(str, fit_arguments(table, tmp_path, "--workers", 1))]
+    arguments, before = fit_arguments(table, tmp_path, "--workers", 1), 0
     for number, status in ((signal.SIGINT, 130), (signal.SIGKILL, -9)):
-        with subprocess.Popen(
-            [*AUTOPU, *arguments], stderr=-1, text=True, env=environment()
-        ) as fit:
-            next(line for line in fit.stderr if f"/{TRIALS} trials" in line)
-            before = finished_in(tmp_path)
-            while finished_in(tmp_path) == before:
-                time.sleep(0.01)
-            fit.send_signal(number)
-            assert "Traceback" not in fit.stderr.read()
-        assert fit.returncode == status
+        done = signalled(number, "directly", *arguments)
+        assert (done.returncode, "Traceback" in done.stderr) == (status, False)
         assert before < finished_in(tmp_path) < TRIALS
+        before = finished_in(tmp_path)
     assert autopu(*arguments).returncode == 0
     assert course(trials_in(tmp_path)) == course(trials_in(out))
     assert (tmp_path / "shortlist.csv").read_bytes() == (out / "shortlist.csv").read_bytes()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_that_strikes_in_a_finaliser_still_stops_the_fit(table, tmp_path, number):
+    done = signalled(number, "in a finaliser", *fit_arguments(table, tmp_path, "--workers", 1))
+    assert (done.returncode, "Traceback" in done.stderr) == (130, False)
+    assert "the same command resumes" in done.stderr
 
 
 def test_resuming_with_other_data_and_settings_names_both_and_changes_nothing(out, tmp_path):

@@ -12,6 +12,7 @@ from autopu_optuna.service import runners
 from tests.postgres import free_port
 from tests.service.harness import AUTOPU, process, status, submit, wait_for, work
 from tests.service.objectives import no_warm_up
+from tests.signalling import signalled
 
 
 @pytest.fixture
@@ -80,6 +81,15 @@ def test_status_and_export_show_an_unfinished_study(autopu, postgres_url, tmp_pa
     assert autopu("export", "--storage", postgres_url, "--out", tmp_path)[0] == 0
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert (summary["trials"], summary["best"]["score"]) == (2, listed["best"]["score"])
+
+
+@pytest.mark.parametrize(("stop", "code"), [(signal.SIGTERM, 0), (signal.SIGINT, 130)])
+def test_a_signal_that_strikes_in_a_finaliser_still_stops_a_worker(postgres_url, stop, code):
+    submit(postgres_url, trials=9)
+    done = signalled(stop, "in a finaliser", "worker", "--storage", postgres_url, "--study", "s")
+    assert (done.returncode, "Traceback" in done.stderr) == (code, False)
+    assert status(postgres_url)["running"] == 0
+    assert status(postgres_url)["waiting"]
 
 
 @pytest.mark.parametrize(("stop", "code"), [(signal.SIGTERM, 0), (signal.SIGINT, 130)])
