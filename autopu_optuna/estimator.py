@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.checks import seconds, share
+from autopu_optuna.checks import seconds, share, whole_number
 from autopu_optuna.learners.base import PUEstimator
 from autopu_optuna.results.conclusion import conclude, search
 from autopu_optuna.results.effort import Effort
@@ -173,7 +173,7 @@ class AutoPUClassifier(PUEstimator):
     def _request(self) -> Request:
         return Request.of(
             self.preset,
-            trials=self.n_trials,
+            trials=None if self.n_trials is None else whole_number("n_trials", self.n_trials),
             trial_timeout=self.trial_timeout,
             aims=Aims(self.goal, self.prior, self.case_control),
             seed=self._seed(),

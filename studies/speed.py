@@ -23,7 +23,7 @@ import pandas as pd
 from autopu_optuna.classifiers import CLASSIFIER_NAMES, ENGINES, fit_classifier
 from autopu_optuna.errors import ImpossibleFit
 from autopu_optuna.learners.configuration import learn
-from autopu_optuna.results.effort import one_blas_thread
+from autopu_optuna.learners.threads import one_blas_thread
 from autopu_optuna.search.problem import Problem
 from autopu_optuna.search.sample import FOLDS, draw_sample
 from autopu_optuna.search.settings import PRESETS

@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.checks import MAX_SEED, whole_number
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables import Dataset, Schema
 
@@ -65,9 +66,9 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
         return Dataset.from_arrays(np.linspace(0, 0.5, len(labels))[:, None], labels).labelled
 
     def _seed(self) -> int:
-        if isinstance(self.random_state, int | np.integer):
-            return int(self.random_state)
-        return int(check_random_state(self.random_state).randint(2**31))
+        if isinstance(self.random_state, np.random.RandomState | None):
+            return int(check_random_state(self.random_state).randint(2**31))
+        return whole_number("random_state", self.random_state, 0, MAX_SEED)
 
     def _checked_array(self, X: Any, *, reset: bool) -> NDArray[Any]:
         return validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)

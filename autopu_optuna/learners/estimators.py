@@ -11,6 +11,7 @@ from autopu_optuna.classifiers import CLASSIFIER_NAMES, ENGINES, Predictor
 from autopu_optuna.learners.base import PUEstimator
 from autopu_optuna.learners.baselines import fit_df_pu, fit_s_em
 from autopu_optuna.learners.configuration import two_step_from
+from autopu_optuna.learners.threads import one_blas_thread
 from autopu_optuna.learners.training import WHOLE, Training
 from autopu_optuna.tables import Preparer
 
@@ -27,17 +28,19 @@ class _ReliableNegativeLearner(PUEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit on features `X`, with `y` 1 for a labelled positive and 0 for an unlabelled row."""
         check_choice("engine", self.engine, ENGINES)
-        learn, dataset = self._learner(), self._read(X, y)
-        self._preparer = Preparer.fit(dataset.schema, dataset.values, dataset.labelled)
-        prepared, seed = self._preparer.transform(dataset.values), (self._seed(), WHOLE)
-        training = Training(prepared, dataset.labelled, seed=seed, engine=self.engine)
-        predictor, self.reliable_negatives_ = learn(training)
-        self._predictor, self.threshold_ = predictor.plain(), 0.5
+        learn, seed, dataset = self._learner(), (self._seed(), WHOLE), self._read(X, y)
+        with one_blas_thread():
+            self._preparer = Preparer.fit(dataset.schema, dataset.values, dataset.labelled)
+            prepared = self._preparer.transform(dataset.values)
+            training = Training(prepared, dataset.labelled, seed=seed, engine=self.engine)
+            predictor, self.reliable_negatives_ = learn(training)
+            self._predictor, self.threshold_ = predictor.plain(), 0.5
         self._fitted_on(dataset, y)
         return self
 
     def _probability(self, values: Floats) -> Floats:
-        return self._predictor.probability(self._preparer.transform(values))
+        with one_blas_thread():
+            return self._predictor.probability(self._preparer.transform(values))
 
 
 class TwoStepClassifier(_ReliableNegativeLearner):

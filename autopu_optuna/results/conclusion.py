@@ -5,8 +5,9 @@ import time
 from collections.abc import Callable
 
 from autopu_optuna.errors import AutoPUError
+from autopu_optuna.learners.threads import one_blas_thread
 from autopu_optuna.results import ensemble, winner
-from autopu_optuna.results.effort import Effort, one_blas_thread
+from autopu_optuna.results.effort import Effort
 from autopu_optuna.results.outcome import Outcome
 from autopu_optuna.service.runners import Pool
 from autopu_optuna.service.status import Progress, progress

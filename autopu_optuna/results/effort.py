@@ -4,12 +4,10 @@ import math
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from functools import cache
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
+from autopu_optuna.learners.threads import one_blas_thread
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -40,15 +38,3 @@ class Effort:
                 return list(executor.map(function, items))
             finally:
                 executor.shutdown(wait=False, cancel_futures=True)
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401 - its BLAS must be loaded for the limit to reach it
-
-    return ThreadpoolController()
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    """As in the runners, so that sums round the same way whatever the number of cores."""
-    return _libraries().limit(limits=1)

@@ -5,6 +5,7 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 from autopu_optuna import DFPUClassifier, InputError, SEMClassifier, TwoStepClassifier
 from tests.made_up import blobs, frame
@@ -105,3 +106,14 @@ def test_a_single_learner_passes_on_the_readers_warnings(kind):
     X[3, 2] = np.inf
     with pytest.warns(UserWarning, match="Read infinities as missing"):
         kind().fit(X, s)
+
+
+def test_the_number_of_blas_threads_changes_no_digit():
+    rows, known, _ = blobs(rows=700, features=300, positives=300, hidden=50)
+
+    def probabilities(threads):
+        with threadpool_limits(threads):
+            model = TwoStepClassifier(classifier_1a="gaussian_nb", classifier_2="lda")
+            return model.fit(rows, known).predict_proba(rows)
+
+    np.testing.assert_array_equal(probabilities(1), probabilities(2))
