@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from autopu_optuna.checks import whole_number
 from autopu_optuna.classifiers.guards import check_floats
 from autopu_optuna.classifiers.state import from_state, to_state
 from autopu_optuna.errors import InputError
@@ -74,7 +75,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
             if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
                 raise ValueError("it unpacks to more than 4 GB")
             header = json.loads(archive.read(_DESCRIPTION))
-            if header["format"] <= _FORMAT:
+            if whole_number("its format", header["format"]) <= _FORMAT:
                 return _read(archive, header)
     except (*_DAMAGE, OSError, RuntimeError, MemoryError) as error:
         raise InputError(
