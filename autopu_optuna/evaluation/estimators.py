@@ -3,6 +3,7 @@
 import logging
 import sys
 import time
+import warnings
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -62,7 +63,8 @@ class Estimator:
         model = self._build(seed=0)
         if self.params and (self.is_ours or self.path.startswith("sklearn.")):
             try:
-                model.fit(np.empty((0, 1)), np.empty(0))
+                with warnings.catch_warnings(action="ignore"):  # The folds give them again.
+                    model.fit(np.empty((0, 1)), np.empty(0))
             except Exception as error:  # noqa: BLE001 - any other is for the folds to meet
                 # scikit-learn's error for a bad param is a TypeError; that for no rows is not.
                 if isinstance(error, InputError | TypeError):
@@ -107,7 +109,10 @@ class Estimator:
         except TypeError as error:
             raise InputError(f"correct its params: {error}") from None
         if not hasattr(model, "predict") or isinstance(model, RegressorMixin):
-            raise InputError(f"{self.path} cannot predict classes: name a classifier's class")
+            raise InputError(
+                f"{self.path} cannot predict classes: name a classifier's class. Build one that "
+                "holds other estimators in a module beside the experiment's file"
+            )
         if "random_state" in model.get_params() and "random_state" not in self.params:
             model.set_params(random_state=seed)
         return model

@@ -33,6 +33,7 @@ STUDIES = Path(__file__).parents[2] / "studies"
         ("methods", "m = { baseline = 's-em', params = { spy_rate = 7 } }", "spy_rate is 7"),
         ("methods", "m = { baseline = 'df-pu', params = { engine = 'x' } }", "unknown engine"),
         ("methods", "m = { estimator = 'sklearn.svm.SVC', params = { C = -1 } }", "'C' parameter"),
+        ("methods", "m = { baseline = 's-em', params = { random_state = 'x' } }", "random_state"),
         ("methods", "m = { estimator = 'SVC' }", "cannot import"),
         ("methods", "m = { estimator = 'pathlib.Path' }", "no scikit-learn estimator"),
         ("methods", "m = { estimator = 'sklearn.decomposition.PCA' }", "cannot predict"),
@@ -79,7 +80,7 @@ def test_a_row_without_a_clear_true_class_is_refused(command, define, tmp_path, 
     assert named in error
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.filterwarnings("ignore:Class .* is deprecated")
 def test_no_classifier_is_refused_for_its_default_params():
     ours = [AutoPUClassifier, DFPUClassifier, SEMClassifier, TwoStepClassifier]
     kinds = ours + [kind for _, kind in all_estimators("classifier")]
