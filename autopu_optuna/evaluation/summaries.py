@@ -38,28 +38,27 @@ def cpu_seconds(cells: dict[str, Cell]) -> tuple[float, bool]:
 
 
 def means(scenario: Scenario) -> Table:
-    rows, complete = [], scenario.complete()
+    rows, complete, comparable = [], scenario.complete(), scenario.comparable()
     total = len(scenario.scored_datasets())
     for method, cells in complete.items():
-        count = str(total) if len(cells) == total else f"only {len(cells)} of {total}"
+        count = str(total) if method in comparable else f"only {len(cells)} of {total}"
         seconds, is_partial = cpu_seconds(cells)
         scores = [f"{mean_of(cells, name):.3f}" for name in MEASURES]
         rows.append([method, count, *scores, f"{seconds:.2f}" + "†" * is_partial])
     note = "CPU seconds are for one fold."
     if any(row[-1].endswith("†") for row in rows):
         note += " † Too low: it reused other methods' fits, or other workers could help."
-    if any(len(cells) < total for cells in complete.values()):
+    if len(comparable) < len(complete):
         note += " Means over different datasets cannot be compared."
     header = ["Method", "Datasets", *MEASURES.values(), "CPU seconds"]
     return Table("Means over datasets", note, header, rows)
 
 
 def ranks(scenario: Scenario) -> Table:
-    complete, datasets = scenario.comparable(), scenario.scored_datasets()
-    methods = list(complete)
-    rows = []
+    cells, datasets = scenario.comparable(), scenario.scored_datasets()
+    methods, rows = list(cells), []
     if len(methods) > 1:
-        scores = np.array([[complete[m][d].value("f_measure") for m in methods] for d in datasets])
+        scores = np.array([[cells[m][d].value("f_measure") for m in methods] for d in datasets])
         average = statistics.average_ranks(scores)
         best, *others = np.lexsort((-scores.mean(axis=0), average))
         p_values = [statistics.wilcoxon(scores[:, best], scores[:, at]) for at in others]
