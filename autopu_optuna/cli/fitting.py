@@ -10,16 +10,14 @@ from typer import Option
 
 from autopu_optuna.cli import display
 from autopu_optuna.cli.options import (
-    Columns,
-    Data,
     OptionalStorage,
     Out,
-    Reading,
     Search,
     Storage,
     Workers,
     grouped,
 )
+from autopu_optuna.cli.table_options import Columns, Data, Reading
 
 if TYPE_CHECKING:
     from autopu_optuna.results.effort import Effort

@@ -7,16 +7,14 @@ from dataclasses import asdict, dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from autopu_optuna.checks import seconds
 from autopu_optuna.search.settings import CHOICES, GOALS, PRESETS, Aims
 
 if TYPE_CHECKING:
     from autopu_optuna.service.submission import Request
-    from autopu_optuna.tables import Dataset, ReadOptions
 
-Data = Annotated[Path, Argument(help="A CSV, TSV, xlsx, Parquet or ARFF file.")]
 _STORAGE = "A PostgreSQL or SQLite URL, or a fit's output folder."
 Storage = Annotated[str, Option(envvar="AUTOPU_STORAGE", metavar="URL", help=_STORAGE)]
 OptionalStorage = Annotated[
@@ -30,50 +28,6 @@ Seed = Annotated[int, Option(help="The same data, settings and seed give the sam
 
 def _one_of(name: str) -> Any:
     return Option(help=f"In place of the preset's: {', '.join(CHOICES[name])}.")
-
-
-@dataclass(frozen=True)
-class Reading:
-    sheet: Annotated[str | None, Option(help="The workbook's sheet.")] = None
-    header: Annotated[
-        int | None, Option(help="The row of column names, from 1; 0 if there is none.")
-    ] = None
-    decimal: Annotated[str | None, Option(help="'.' or ',', where 1,234 is ambiguous.")] = None
-    date_order: Annotated[str | None, Option(help="dmy or mdy, where dates are ambiguous.")] = None
-    encoding: Annotated[str | None, Option(help="An unusual text encoding.")] = None
-
-    def options(self) -> "ReadOptions":
-        from autopu_optuna.tables import ReadOptions
-
-        return ReadOptions(**asdict(self))
-
-
-@dataclass(frozen=True)
-class Columns:
-    label: Annotated[str, Option(metavar="COL", help="The column that marks known positives.")]
-    id: Annotated[str | None, Option(metavar="COL", help="The column that names rows.")] = None
-    positive: Annotated[
-        list[str] | None, Option(metavar="VALUE", help="A label that means positive. Repeatable.")
-    ] = None
-    drop: Annotated[
-        list[str] | None, Option(metavar="COL", help="A column to leave out. Repeatable.")
-    ] = None
-    group: Annotated[
-        str | None, Option(metavar="COL", help="Keep rows with the same value in one fold.")
-    ] = None
-
-    def read(self, path: Path, reading: Reading) -> "Dataset":
-        from autopu_optuna.tables import read_dataset
-
-        return read_dataset(
-            path,
-            label=self.label,
-            id_column=self.id,
-            positive=self.positive,
-            drop=self.drop or (),
-            group=self.group,
-            reading=reading.options(),
-        )
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from autopu_optuna.cli import display
-from autopu_optuna.cli.options import Data, Reading, grouped
+from autopu_optuna.cli.options import grouped
+from autopu_optuna.cli.table_options import Data, Reading
 from autopu_optuna.errors import InputError
 
 _MAYBE_TRAINED_ON = (

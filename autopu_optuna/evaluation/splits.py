@@ -9,8 +9,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
 from autopu_optuna.arrays import Flags, Floats, Indices
+from autopu_optuna.data.preparer import Preparer
 from autopu_optuna.errors import InputError
-from autopu_optuna.tables import Dataset, Preparer
+from autopu_optuna.tables import Dataset
 
 _FEWEST_LABELLED = 2
 

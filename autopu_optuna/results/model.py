@@ -6,10 +6,11 @@ import numpy as np
 
 from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers import Predictor
+from autopu_optuna.data.preparer import Preparer
 from autopu_optuna.metrics.blending import stretch
 from autopu_optuna.metrics.calibration import Curves
 from autopu_optuna.results.effort import Effort
-from autopu_optuna.tables import Preparer, Schema
+from autopu_optuna.tables import Schema
 
 _CHUNK_ROWS = 20_000
 _CHUNK_CELLS = 4_000_000

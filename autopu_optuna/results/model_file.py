@@ -15,11 +15,12 @@ import numpy as np
 from autopu_optuna.checks import whole_number
 from autopu_optuna.classifiers.guards import check_floats
 from autopu_optuna.classifiers.state import from_state, to_state
+from autopu_optuna.data.preparer import Preparer
 from autopu_optuna.errors import InputError
 from autopu_optuna.learners import configuration  # noqa: F401 - declares the learners' kinds
 from autopu_optuna.metrics.calibration import Curves
 from autopu_optuna.results.model import Branch, Model
-from autopu_optuna.tables import Preparer, Schema, atomic_path
+from autopu_optuna.tables import Schema, atomic_path
 
 MODEL_FILE = "model.autopu"
 _FORMAT = 1

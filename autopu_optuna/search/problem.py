@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autopu_optuna.arrays import Floats, Indices
+from autopu_optuna.data.preparer import Preparer
 from autopu_optuna.learners.memo import Memo
 from autopu_optuna.learners.training import Training
 from autopu_optuna.search.settings import Settings
-from autopu_optuna.tables import Dataset, Preparer
+from autopu_optuna.tables import Dataset
 
 MAX_FEATURES = 1_000
 

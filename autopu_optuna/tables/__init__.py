@@ -5,14 +5,12 @@ Importing this package loads numpy alone: pandas, pyarrow and openpyxl load on f
 
 from autopu_optuna.tables.dataset import Dataset
 from autopu_optuna.tables.options import ReadOptions
-from autopu_optuna.tables.preparer import Preparer
 from autopu_optuna.tables.reading import Rows, read_dataset, read_rows
 from autopu_optuna.tables.schema import Schema
 from autopu_optuna.tables.writing import atomic_path, defused, write_csv, write_xlsx
 
 __all__ = [
     "Dataset",
-    "Preparer",
     "ReadOptions",
     "Rows",
     "Schema",

@@ -5,7 +5,6 @@ import re
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.tables.preparer import MAX_CATEGORIES
 from autopu_optuna.tables.schema import Column
 
 _ID_NAME = re.compile(
@@ -14,7 +13,7 @@ _ID_NAME = re.compile(
 )
 _FEWEST_FOR_A_PATTERN = 20
 _FEWEST_IN_A_CLASS = 5
-_FEW_ROWS_EACH = 10
+_MANY_CATEGORIES, _FEW_ROWS_EACH = 32, 10
 _GIVEAWAY_AUC = 0.99
 _MOST_CHECKED_ROWS = 5_000  # of each class
 
@@ -50,7 +49,7 @@ def is_id_like(column: Column, values: Floats) -> bool:
 def may_name_subjects(column: Column, values: Floats) -> bool:
     """Whether it has many categories of a few rows each, as a column of patients does."""
     different = len(column.categories)
-    return different > MAX_CATEGORIES and len(values) < _FEW_ROWS_EACH * different
+    return different > _MANY_CATEGORIES and len(values) < _FEW_ROWS_EACH * different
 
 
 class GiveawayTest:

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autopu_optuna.classifiers.linear import Linear
+from autopu_optuna.data.preparer import Preparer
 from autopu_optuna.results.answer import headline_top, span
 from autopu_optuna.results.conclusion import conclude, search
 from autopu_optuna.results.effort import Effort
@@ -24,7 +25,7 @@ from autopu_optuna.service.location import in_memory
 from autopu_optuna.service.optuna_tables import StoredTrial
 from autopu_optuna.service.runners import Pool
 from autopu_optuna.service.submission import Request, Submission
-from autopu_optuna.tables import Dataset, Preparer, Schema, read_dataset
+from autopu_optuna.tables import Dataset, Schema, read_dataset
 from autopu_optuna.tables.schema import Column
 from tests.browser import browser_page, chromium
 from tests.made_up import dataset, frame

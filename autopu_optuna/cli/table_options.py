@@ -1,0 +1,56 @@
+"""The options that say how to read a table, and what its columns are for."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from autopu_optuna.tables import Dataset, ReadOptions
+
+Data = Annotated[Path, Argument(help="A CSV, TSV, xlsx, Parquet or ARFF file.")]
+
+
+@dataclass(frozen=True)
+class Reading:
+    sheet: Annotated[str | None, Option(help="The workbook's sheet.")] = None
+    header: Annotated[
+        int | None, Option(help="The row of column names, from 1; 0 if there is none.")
+    ] = None
+    decimal: Annotated[str | None, Option(help="'.' or ',', where 1,234 is ambiguous.")] = None
+    date_order: Annotated[str | None, Option(help="dmy or mdy, where dates are ambiguous.")] = None
+    encoding: Annotated[str | None, Option(help="An unusual text encoding.")] = None
+
+    def options(self) -> "ReadOptions":
+        from autopu_optuna.tables import ReadOptions
+
+        return ReadOptions(**asdict(self))
+
+
+@dataclass(frozen=True)
+class Columns:
+    label: Annotated[str, Option(metavar="COL", help="The column that marks known positives.")]
+    id: Annotated[str | None, Option(metavar="COL", help="The column that names rows.")] = None
+    positive: Annotated[
+        list[str] | None, Option(metavar="VALUE", help="A label that means positive. Repeatable.")
+    ] = None
+    drop: Annotated[
+        list[str] | None, Option(metavar="COL", help="A column to leave out. Repeatable.")
+    ] = None
+    group: Annotated[
+        str | None, Option(metavar="COL", help="Keep rows with the same value in one fold.")
+    ] = None
+
+    def read(self, path: Path, reading: Reading) -> "Dataset":
+        from autopu_optuna.tables import read_dataset
+
+        return read_dataset(
+            path,
+            label=self.label,
+            id_column=self.id,
+            positive=self.positive,
+            drop=self.drop or (),
+            group=self.group,
+            reading=reading.options(),
+        )
