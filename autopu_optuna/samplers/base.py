@@ -1,4 +1,4 @@
-"""The bridge from Optuna's one-trial-at-a-time hooks to a planner of whole batches."""
+"""The samplers' base class: it plans whole batches, and gives Optuna one trial at a time."""
 
 import abc
 import hashlib
@@ -16,9 +16,9 @@ from optuna.trial import FrozenTrial
 from autopu_optuna.arrays import Floats
 from autopu_optuna.checks import whole_number
 from autopu_optuna.errors import InputError
-from autopu_optuna.samplers.genes import Gene, gene_for
+from autopu_optuna.samplers.codec import Codec, codec_for
 from autopu_optuna.samplers.history import Archive, History
-from autopu_optuna.samplers.space import Space
+from autopu_optuna.samplers.layout import GenomeLayout
 
 # Separate random streams, so that no kind of draw can shift another.
 _PLANNING, _NEW_GENES, _LONE_DRAWS = range(3)
@@ -27,8 +27,8 @@ _PLANNING, _NEW_GENES, _LONE_DRAWS = range(3)
 class BatchSampler(BaseSampler):
     """A sampler that plans trials in batches: a random start, then batches of one size.
 
-    A trial's number is its slot. A batch is a function of the seed, the settings and the
-    finished trials of earlier batches, so nothing but the trials needs to be stored.
+    A trial's number fixes its place in a batch, called its slot. A batch is a function of the seed,
+    the settings and the finished trials of earlier batches, so only the trials need to be stored.
     A subclass implements ``_plan``.
 
     Parameters
@@ -59,7 +59,7 @@ class BatchSampler(BaseSampler):
         self._seed = whole_number("seed", seed, low=0)
         self._population_size = whole_number("population_size", population_size, low=2)
         self._batch_size = whole_number("batch_size", batch_size, low=1)
-        self._declared = Space(search_space or {})
+        self._declared = GenomeLayout(search_space or {})
         self._start = [dict(configuration) for configuration in start]
         self._check_start()
         self._lock = threading.Lock()
@@ -80,14 +80,14 @@ class BatchSampler(BaseSampler):
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        space, _ = self._genome(study, trial.number)
-        return dict(space.distributions)
+        layout, _ = self._genome(study, trial.number)
+        return dict(layout.distributions)
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
-        space, genome = self._genome(study, trial.number)
-        planned = space.decode(genome)
+        layout, genome = self._genome(study, trial.number)
+        planned = layout.decode(genome)
         return {
             name: planned[name]
             if name in planned
@@ -102,14 +102,16 @@ class BatchSampler(BaseSampler):
         param_name: str,
         param_distribution: BaseDistribution,
     ) -> Any:
-        """Draw a parameter that the plan lacks, or has outside the range now asked for."""
+        """Draw a random value for a parameter that has no planned value in the range asked for."""
         _check_single_objective(study)
-        gene = gene_for(param_name, param_distribution)
+        codec = codec_for(param_name, param_distribution)
         if trial.number < len(self._start) and param_name in self._start[trial.number]:
-            return gene.decode(_start_code(gene, param_name, self._start[trial.number][param_name]))
+            return codec.decode(
+                _start_code(codec, param_name, self._start[trial.number][param_name])
+            )
         name_key = int.from_bytes(hashlib.sha256(param_name.encode()).digest()[:8])
         rng = self._rng(_LONE_DRAWS, trial.number, name_key)
-        return gene.decode(gene.draw(rng.random(1)).item())
+        return codec.decode(codec.draw(rng.random(1)).item())
 
     def __getstate__(self) -> dict[str, Any]:
         # The history is only a cache: a copy replays it from the trials.
@@ -121,7 +123,7 @@ class BatchSampler(BaseSampler):
     def _rng(self, *key: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=key))
 
-    def _genome(self, study: Study, number: int) -> tuple[Space, Floats]:
+    def _genome(self, study: Study, number: int) -> tuple[GenomeLayout, Floats]:
         with self._lock:
             history = self._history_of(study)
             if number >= len(history):
@@ -130,8 +132,8 @@ class BatchSampler(BaseSampler):
                     history.absorb(finished, self._rng(_NEW_GENES, len(history)))
                     history.add_batch(self._next_batch(history, finished))
             first = self.batch_bounds(number).start
-            space, genomes = history.batch(first)
-        return space, genomes[number - first]
+            layout, genomes = history.batch(first)
+        return layout, genomes[number - first]
 
     def _history_of(self, study: Study) -> History:
         if self._history is not None and self._study is not None and self._study() is study:
@@ -144,23 +146,23 @@ class BatchSampler(BaseSampler):
         return self._history
 
     def _next_batch(self, history: History, finished: Mapping[int, FrozenTrial]) -> Floats:
-        space, slots = history.space, self.batch_bounds(len(history))
+        layout, slots = history.layout, self.batch_bounds(len(history))
         rng = self._rng(_PLANNING, slots.start)
         if slots.start == 0:
-            genomes = space.random(len(slots), rng)
+            genomes = layout.random(len(slots), rng)
             for genome, configuration in zip(genomes, self._start, strict=False):
-                space.overwrite(genome, configuration)
+                layout.overwrite(genome, configuration)
             return genomes
         # Trials that have run and used every gene overwrite all of their plan: skip making it.
         recorded = all(
-            slot in finished and finished[slot].params.keys() >= space.genes.keys()
+            slot in finished and finished[slot].params.keys() >= layout.codecs.keys()
             for slot in slots
         )
-        if space.genes and not recorded:
+        if layout.codecs and not recorded:
             archive = history.archive()
             if not np.isnan(archive.scores).all():
                 return self._plan(archive, len(slots), rng)
-        return space.random(len(slots), rng)
+        return layout.random(len(slots), rng)
 
     def _check_start(self) -> None:
         if len(self._start) > self._population_size:
@@ -168,18 +170,18 @@ class BatchSampler(BaseSampler):
                 f"start has {len(self._start)} configurations but population_size is "
                 f"{self._population_size}: give fewer, or a larger population."
             )
-        genes = self._declared.genes
-        for configuration in self._start if genes else ():
+        codecs = self._declared.codecs
+        for configuration in self._start if codecs else ():
             for name, value in configuration.items():
-                if name not in genes:
+                if name not in codecs:
                     raise InputError(f"start sets {name!r}: remove it, or add it to search_space.")
-                _start_code(genes[name], name, value)
+                _start_code(codecs[name], name, value)
 
 
-def _start_code(gene: Gene, name: str, value: Any) -> float:
-    if not gene.holds(value):
-        raise InputError(f"start sets {name!r} to {value!r}: give a value of {gene.distribution}.")
-    return gene.encode(value)
+def _start_code(codec: Codec, name: str, value: Any) -> float:
+    if not codec.holds(value):
+        raise InputError(f"start sets {name!r} to {value!r}: give a value of {codec.distribution}.")
+    return codec.encode(value)
 
 
 def _check_single_objective(study: Study) -> None:

@@ -73,5 +73,5 @@ class BOSampler(BatchSampler):
         self._acquisition = expected_improvements if expected_improvement else predicted_scores
 
     def _plan(self, archive: Archive, count: int, rng: np.random.Generator) -> Floats:
-        candidates = archive.space.random(self._n_candidates, rng)
+        candidates = archive.layout.random(self._n_candidates, rng)
         return candidates[best_first(self._acquisition(archive, candidates, rng))[:count]]

@@ -82,8 +82,8 @@ class EBOSampler(BatchSampler):
         )
 
     def _plan(self, archive: Archive, count: int, rng: np.random.Generator) -> Floats:
-        space, breed = archive.space, self._operators.breed
-        offspring = breed(space, archive.genomes, archive.scores, len(archive.genomes), rng)
+        layout, breed = archive.layout, self._operators.breed
+        offspring = breed(layout, archive.genomes, archive.scores, len(archive.genomes), rng)
         predictions = predicted_scores(archive, offspring, rng)
-        explorers = breed(space, offspring, predictions, count - 1, rng)
+        explorers = breed(layout, offspring, predictions, count - 1, rng)
         return np.vstack([offspring[best_first(predictions)[0]], explorers])

@@ -98,7 +98,7 @@ class GASampler(BatchSampler):
             generation = np.arange(len(archive.scores))
         select = self._select_by_folds if self._lexicographic else self._select_by_score
         elite, parents = select(archive, generation, whole_pairs(count - 1), rng)
-        children = self._operators.vary(archive.space, archive.genomes[parents], rng)
+        children = self._operators.vary(archive.layout, archive.genomes[parents], rng)
         return np.vstack([archive.genomes[elite], children])[:count]
 
     def _select_by_score(

@@ -7,15 +7,15 @@ import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
 from autopu_optuna.arrays import Floats, Indices
+from autopu_optuna.samplers.layout import GenomeLayout
 from autopu_optuna.samplers.lexicographic import FOLD_RECALLS, FOLD_SCORES
-from autopu_optuna.samplers.space import Space
 
 
 @dataclass(frozen=True)
 class Archive:
-    """The finished trials of earlier batches, in trial order: all that a planner may know."""
+    """The finished trials of earlier batches, in trial order, from which the next is planned."""
 
-    space: Space
+    layout: GenomeLayout
     genomes: Floats
     scores: Floats
     """Higher is better, whatever the study's direction. NaN for a failed or pruned trial."""
@@ -25,13 +25,13 @@ class Archive:
 
 
 class History:
-    """One genome for each slot planned so far, corrected by what its trial really used."""
+    """The genome planned for each trial number, overwritten by the parameters the trial used."""
 
-    def __init__(self, declared: Space, *, maximise: bool) -> None:
-        self.space = self._declared = declared
+    def __init__(self, declared: GenomeLayout, *, maximise: bool) -> None:
+        self.layout = self._declared = declared
         self._maximise = maximise
-        self._batches: dict[int, tuple[Space, Floats]] = {}
-        self._genomes = np.empty((0, len(declared.genes)))
+        self._batches: dict[int, tuple[GenomeLayout, Floats]] = {}
+        self._genomes = np.empty((0, len(declared.codecs)))
         self._scores = np.empty(0)
         self._finished: dict[int, FrozenTrial] = {}
         self._open: list[int] = []
@@ -40,26 +40,26 @@ class History:
     def __len__(self) -> int:
         return len(self._genomes)
 
-    def batch(self, first_slot: int) -> tuple[Space, Floats]:
-        """Return a batch as it was planned."""
+    def batch(self, first_slot: int) -> tuple[GenomeLayout, Floats]:
+        """Return the layout and genomes that were planned for the batch from `first_slot`."""
         return self._batches[first_slot]
 
     def add_batch(self, genomes: Floats) -> None:
-        self._batches[len(self)] = (self.space, genomes)
+        self._batches[len(self)] = (self.layout, genomes)
         self._open.extend(range(len(self), len(self) + len(genomes)))
         self._scores = np.concatenate([self._scores, np.full(len(genomes), np.nan)])
         self._genomes = np.concatenate([self._genomes, genomes])
         self._newest = []
 
     def absorb(self, finished: Mapping[int, FrozenTrial], rng: np.random.Generator) -> None:
-        """Take in the trials of planned slots that have finished since the last call."""
+        """Record the parameters and scores of planned trials that finished since the last call."""
         arrivals = {number: finished[number] for number in self._open if number in finished}
-        space = self.space.learn(arrivals.values(), self._declared)
-        if space is not self.space:
-            self._genomes = space.adopt(self._genomes, self.space, rng)
-            self.space = space
+        layout = self.layout.learn(arrivals.values(), self._declared)
+        if layout is not self.layout:
+            self._genomes = layout.adopt(self._genomes, self.layout, rng)
+            self.layout = layout
         for number, trial in arrivals.items():
-            space.overwrite(self._genomes[number], trial.params)
+            layout.overwrite(self._genomes[number], trial.params)
             if trial.state == TrialState.COMPLETE and trial.value is not None:
                 self._scores[number] = trial.value if self._maximise else -trial.value
         self._finished |= arrivals
@@ -69,7 +69,7 @@ class History:
     def archive(self) -> Archive:
         numbers = np.array(sorted(self._finished), dtype=np.intp)
         return Archive(
-            space=self.space,
+            layout=self.layout,
             genomes=self._genomes[numbers],
             scores=self._scores[numbers],
             trials=[self._finished[number] for number in numbers.tolist()],
@@ -77,7 +77,7 @@ class History:
         )
 
     def describes(self, finished: Mapping[int, FrozenTrial], *, maximise: bool) -> bool:
-        """Tell whether a study holds every trial taken in so far, so that no replay is needed."""
+        """Tell whether `finished` holds every recorded trial unchanged, so no replay is needed."""
         if not self._finished or maximise != self._maximise:
             return False
         return all(
@@ -87,7 +87,7 @@ class History:
 
 
 def _outcome(trial: FrozenTrial) -> tuple[object, ...]:
-    """Return all that a planner can read of a trial."""
+    """Return the fields of a trial that planning reads, to compare two trials by."""
     folds = [trial.user_attrs.get(key) for key in (FOLD_SCORES, FOLD_RECALLS)]
     lists = [each if isinstance(each, list | tuple) else None for each in folds]
     return trial.state, trial.values, trial.params, trial.distributions, lists

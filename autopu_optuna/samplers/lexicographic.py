@@ -1,4 +1,4 @@
-"""Comparison of trials by score, then by recall, ignoring differences that folds cannot show."""
+"""Comparison of trials by score, or by recall where their fold scores barely differ."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ FOLD_SCORES, FOLD_RECALLS = "fold_scores", "fold_recalls"
 SMALLEST_EFFECT = 0.2  # Cohen's d
 
 
-class Folds(NamedTuple):
+class FoldSummary(NamedTuple):
     """One measure, summarised over the folds."""
 
     size: int
@@ -22,11 +22,11 @@ class Folds(NamedTuple):
     """The sum of squared deviations from the mean."""
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Folds":
+    def of(cls, values: Sequence[float]) -> "FoldSummary":
         mean = math.fsum(values) / len(values)
         return cls(len(values), mean, math.fsum((value - mean) ** 2 for value in values))
 
-    def differs_from(self, other: "Folds") -> bool:
+    def differs_from(self, other: "FoldSummary") -> bool:
         pooled = math.sqrt((self.squares + other.squares) / max(self.size + other.size - 2, 1))
         gap = abs(self.mean - other.mean)
         return gap > 0 and gap >= SMALLEST_EFFECT * pooled
@@ -36,8 +36,8 @@ class Fitness(NamedTuple):
     """A completed trial's results. A higher score is better."""
 
     score: float
-    fold_scores: Folds
-    fold_recalls: Folds
+    fold_scores: FoldSummary
+    fold_recalls: FoldSummary
 
     def beats(self, other: "Fitness") -> bool:
         scores_are_close = not self.fold_scores.differs_from(other.fold_scores)
@@ -47,18 +47,18 @@ class Fitness(NamedTuple):
 
 
 def fitness_of(trial: FrozenTrial, score: float) -> Fitness | None:
-    """Return None for a failed or pruned trial."""
+    """Return the trial's results, or None for a failed or pruned trial."""
     if trial.state != TrialState.COMPLETE:
         return None
     return Fitness(score, *read_folds(trial))
 
 
-def read_folds(trial: FrozenTrial) -> tuple[Folds, Folds]:
+def read_folds(trial: FrozenTrial) -> tuple[FoldSummary, FoldSummary]:
     return _read(trial, FOLD_SCORES), _read(trial, FOLD_RECALLS)
 
 
 def champion(fitnesses: Sequence[Fitness | None], rows: Iterable[int]) -> int:
-    """Scan the rows in trial order, keeping the leader until another beats it.
+    """Return the winner of `rows`: in trial order, each replaces the leader if it beats it.
 
     The comparison is not transitive, so there is no sorting by it.
     """
@@ -70,7 +70,7 @@ def champion(fitnesses: Sequence[Fitness | None], rows: Iterable[int]) -> int:
     return leader
 
 
-def _read(trial: FrozenTrial, key: str) -> Folds:
+def _read(trial: FrozenTrial, key: str) -> FoldSummary:
     values = trial.user_attrs.get(key)
     if (
         not isinstance(values, list | tuple)
@@ -81,4 +81,4 @@ def _read(trial: FrozenTrial, key: str) -> Folds:
             f"lexicographic=True needs a list of finite numbers in user attribute {key!r}, which "
             f"trial {trial.number} lacks: call trial.set_user_attr({key!r}, [...]) in each trial."
         )
-    return Folds.of(values)
+    return FoldSummary.of(values)

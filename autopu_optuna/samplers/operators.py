@@ -6,7 +6,7 @@ import numpy as np
 
 from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.checks import share, whole_number
-from autopu_optuna.samplers.space import Space
+from autopu_optuna.samplers.layout import GenomeLayout
 
 
 def best_first(scores: Floats) -> Indices:
@@ -50,24 +50,29 @@ class Operators:
         children[right] = np.where(swapped, parents[left], parents[right])
         return children
 
-    def mutate(self, space: Space, genomes: Floats, rng: np.random.Generator) -> Floats:
+    def mutate(self, layout: GenomeLayout, genomes: Floats, rng: np.random.Generator) -> Floats:
         mutants = genomes.copy()
         hits = rng.random(genomes.shape) < self.mutation_rate
-        for column, gene in enumerate(space.genes.values()):
+        for column, codec in enumerate(layout.codecs.values()):
             rows = hits[:, column]
-            mutants[rows, column] = gene.mutate(genomes[rows, column], rng)
+            mutants[rows, column] = codec.mutate(genomes[rows, column], rng)
         return mutants
 
-    def vary(self, space: Space, parents: Floats, rng: np.random.Generator) -> Floats:
+    def vary(self, layout: GenomeLayout, parents: Floats, rng: np.random.Generator) -> Floats:
         """Cross, then mutate: one child for each parent."""
-        return self.mutate(space, self.cross(parents, rng), rng)
+        return self.mutate(layout, self.cross(parents, rng), rng)
 
     def breed(
-        self, space: Space, genomes: Floats, scores: Floats, count: int, rng: np.random.Generator
+        self,
+        layout: GenomeLayout,
+        genomes: Floats,
+        scores: Floats,
+        count: int,
+        rng: np.random.Generator,
     ) -> Floats:
         """Return `count` children of tournament winners."""
         parents = genomes[self.select(scores, whole_pairs(count), rng)]
-        return self.vary(space, parents, rng)[:count]
+        return self.vary(layout, parents, rng)[:count]
 
 
 def whole_pairs(count: int) -> int:

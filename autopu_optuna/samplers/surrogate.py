@@ -1,4 +1,4 @@
-"""The random forest that guesses the score of a genome from those of the archive."""
+"""The random forest that predicts the score of a genome from those of the archive."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ def predicted_scores(archive: Archive, genomes: Floats, rng: np.random.Generator
 
 
 def expected_improvements(archive: Archive, genomes: Floats, rng: np.random.Generator) -> Floats:
-    """Return the expected gain over the archive's best, taking the trees' spread as the doubt."""
+    """Return the expected gain over the archive's best, from the trees' mean and spread."""
     predictions = _predictions_by_tree(archive, genomes, rng)
     gain = predictions.mean(axis=0) - finite_targets(archive.scores).max()
     return expected_gain(gain, predictions.std(axis=0))
@@ -27,7 +27,7 @@ def expected_gain(mean: Floats, deviation: Floats) -> Floats:
 
 
 def finite_targets(scores: Floats) -> Floats:
-    """Give failures the worst finite score and infinities the nearest, all within [-1, 1]."""
+    """Return scores scaled into [-1, 1], with NaN as the worst and infinities clipped."""
     finite = scores[np.isfinite(scores)]
     low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
     if low == high:
@@ -42,6 +42,6 @@ def _predictions_by_tree(archive: Archive, genomes: Floats, rng: np.random.Gener
     # Imported here so that the genetic algorithm never loads numba.
     from autopu_optuna.classifiers.regression_forest import tree_predictions
 
-    known, new = archive.space.columns(archive.genomes), archive.space.columns(genomes)
+    known, new = archive.layout.columns(archive.genomes), archive.layout.columns(genomes)
     seed = int(rng.integers(2**31))
     return tree_predictions(known, finite_targets(archive.scores), new, seed=seed)

@@ -4,14 +4,14 @@ import pytest
 
 from autopu_optuna.errors import InputError
 from autopu_optuna.samplers import GASampler
-from autopu_optuna.samplers.lexicographic import Fitness, Folds, champion
+from autopu_optuna.samplers.lexicographic import Fitness, FoldSummary, champion
 from tests.samplers.problems import objective, search
 
 
 def fitness(score, recall, spread=0.1):
     """Three folds whose sample standard deviation is `spread`."""
     offsets = np.array([-spread, 0, spread])
-    return Fitness(score, Folds.of(score + offsets), Folds.of(recall + offsets))
+    return Fitness(score, FoldSummary.of(score + offsets), FoldSummary.of(recall + offsets))
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from autopu_optuna.samplers.layout import GenomeLayout
 from autopu_optuna.samplers.operators import Operators, best_first
-from autopu_optuna.samplers.space import Space
 from tests.samplers.problems import FLAG
 
 PUBLISHED = Operators(crossover_rate=0.9, swap_rate=0.5, mutation_rate=0.1, tournament_size=2)
@@ -32,12 +32,12 @@ def test_nine_pairs_in_ten_cross_and_swap_half_their_genes(rng):
 
 
 def test_genes_mutate_independently_one_time_in_ten(rng):
-    mutants = PUBLISHED.mutate(Space({"a": FLAG, "b": FLAG}), np.zeros((20_000, 2)), rng)
+    mutants = PUBLISHED.mutate(GenomeLayout({"a": FLAG, "b": FLAG}), np.zeros((20_000, 2)), rng)
     assert mutants.mean(axis=0) == pytest.approx([0.1, 0.1], abs=0.007)
     assert mutants.all(axis=1).mean() == pytest.approx(0.01, abs=0.003)
 
 
 @pytest.mark.parametrize("count", [0, 1, 7, 10])
 def test_breeding_gives_exactly_the_count(count, rng):
-    children = PUBLISHED.breed(Space({"a": FLAG}), np.zeros((3, 1)), np.zeros(3), count, rng)
+    children = PUBLISHED.breed(GenomeLayout({"a": FLAG}), np.zeros((3, 1)), np.zeros(3), count, rng)
     assert children.shape == (count, 1)

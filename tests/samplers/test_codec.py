@@ -4,17 +4,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
-from autopu_optuna.samplers.genes import gene_for
-from autopu_optuna.samplers.space import Space
+from autopu_optuna.samplers.codec import codec_for
+from autopu_optuna.samplers.layout import GenomeLayout
 from tests.samplers.problems import FLAG
 
 THRESHOLD = FloatDistribution(0.05, 0.5, step=0.05)
 
 
 def mutants(distribution, value):
-    gene = gene_for("x", distribution)
-    codes = gene.mutate(np.full(4000, gene.encode(value)), np.random.default_rng(0))
-    return [gene.decode(code) for code in codes]
+    codec = codec_for("x", distribution)
+    codes = codec.mutate(np.full(4000, codec.encode(value)), np.random.default_rng(0))
+    return [codec.decode(code) for code in codes]
 
 
 def test_flag_flips():
@@ -52,7 +52,7 @@ def test_small_log_integer_still_moves():
 
 
 def test_end_values_of_a_grid_are_drawn_as_often_as_the_rest():
-    genomes = Space({"x": THRESHOLD}).random(20_000, np.random.default_rng(0))
+    genomes = GenomeLayout({"x": THRESHOLD}).random(20_000, np.random.default_rng(0))
     assert np.unique(genomes, return_counts=True)[1] == pytest.approx([2000] * 10, rel=0.08)
 
 
@@ -72,12 +72,12 @@ def distributions(draw):
 
 @given(distributions(), st.integers(0, 1000))
 def test_drawn_and_mutated_values_are_valid_and_survive_a_round_trip(distribution, seed):
-    gene, rng = gene_for("x", distribution), np.random.default_rng(seed)
-    drawn = gene.draw(np.array([0, 1 - 2**-53, *rng.random(20)]))
-    for code in [*drawn, *gene.mutate(drawn, rng)]:
-        value = gene.decode(code)
+    codec, rng = codec_for("x", distribution), np.random.default_rng(seed)
+    drawn = codec.draw(np.array([0, 1 - 2**-53, *rng.random(20)]))
+    for code in [*drawn, *codec.mutate(drawn, rng)]:
+        value = codec.decode(code)
         assert distribution._contains(distribution.to_internal_repr(value))
-        assert gene.decode(gene.encode(value)) == value
+        assert codec.decode(codec.encode(value)) == value
 
 
 def test_published_spaces_have_58_and_61_surrogate_columns():
@@ -89,5 +89,5 @@ def test_published_spaces_have_58_and_61_surrogate_columns():
         "rate": FloatDistribution(0.05, 0.35, step=0.05),
         "tolerance": FloatDistribution(0, 0.1, step=0.01),
     }
-    for space, width in [(Space(base), 58), (Space(base | spies), 61)]:
-        assert space.columns(space.random(3, np.random.default_rng(0))).shape == (3, width)
+    for layout, width in [(GenomeLayout(base), 58), (GenomeLayout(base | spies), 61)]:
+        assert layout.columns(layout.random(3, np.random.default_rng(0))).shape == (3, width)

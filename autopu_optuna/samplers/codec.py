@@ -1,6 +1,7 @@
-"""What each kind of Optuna distribution means as a gene: its draw, mutation and columns.
+"""Codecs, which hold the values of one Optuna distribution as floats, called codes.
 
-A gene's values are held as floats, called codes: a choice's index, or the number itself.
+A code is a choice's index, or the number itself. A codec also draws and mutates arrays of codes,
+and turns `n` codes into the `(n, columns)` features that the surrogate is fitted on.
 """
 
 import math
@@ -25,8 +26,8 @@ MOST_SINGLE_STEPS = 32
 JUMP_SCALE = 0.1
 
 
-class Choice:
-    """A categorical gene: redrawn by mutation, and one-hot for the surrogate."""
+class CategoricalCodec:
+    """For choices: mutation draws again, and the surrogate gets one 0/1 column for each."""
 
     def __init__(self, distribution: CategoricalDistribution) -> None:
         self.distribution = distribution
@@ -56,8 +57,8 @@ class Choice:
         return self.distribution.to_external_repr(code)
 
 
-class Flag(Choice):
-    """A choice of False and True: flipped by mutation, and one 0/1 column."""
+class BooleanCodec(CategoricalCodec):
+    """For False and True: mutation flips, and the surrogate gets one 0/1 column."""
 
     def mutate(self, codes: Floats, rng: np.random.Generator) -> Floats:
         return 1 - codes
@@ -66,8 +67,8 @@ class Flag(Choice):
         return (codes[:, None] == self.encode(True)).astype(np.float64)
 
 
-class Number:
-    """A continuous, log-scaled or finely stepped gene: mutation is a Gaussian jump."""
+class NumberCodec:
+    """For a continuous, log-scaled or finely stepped number: mutation is a Gaussian jump."""
 
     def __init__(self, distribution: FloatDistribution | IntDistribution) -> None:
         self.distribution = distribution
@@ -78,7 +79,7 @@ class Number:
         self._span = end - self._start
 
     def draw(self, uniform: Floats) -> Floats:
-        """Turn uniform numbers in [0, 1) into codes that are uniform on the gene's scale."""
+        """Turn uniform numbers in [0, 1) into codes that are uniform on the linear or log scale."""
         warped = self._start + uniform * self._span
         return self._snap(np.exp(warped) if self.distribution.log else warped)
 
@@ -128,14 +129,14 @@ class Number:
         return np.clip(codes, self.low, self.high)
 
     def _one_step(self, codes: Floats, up: Flags) -> Floats:
-        """Move one step; at a bound, the only way that is open."""
+        """Move each code one step up or down. A code at a bound moves inward."""
         step = self.step or 0
         up = (up | (codes < self.low + step / 2)) & (codes < self.high - step / 2)
         return self._snap(codes + np.where(up, step, -step))
 
 
-class Grid(Number):
-    """A number with few, evenly spaced values: mutation moves it one step."""
+class GridCodec(NumberCodec):
+    """For a number with few, evenly spaced values: mutation moves it one step."""
 
     def mutate(self, codes: Floats, rng: np.random.Generator) -> Floats:
         return self._one_step(codes, rng.random(len(codes)) < 0.5)
@@ -144,19 +145,19 @@ class Grid(Number):
         return codes[:, None]
 
 
-Gene: TypeAlias = Choice | Number
+Codec: TypeAlias = CategoricalCodec | NumberCodec
 
 
-def gene_for(name: str, distribution: BaseDistribution) -> Gene:
+def codec_for(name: str, distribution: BaseDistribution) -> Codec:
     if isinstance(distribution, CategoricalDistribution):
         choices = distribution.choices
         is_flag = len(choices) == 2 and all(isinstance(choice, bool) for choice in choices)
-        return Flag(distribution) if is_flag else Choice(distribution)
+        return BooleanCodec(distribution) if is_flag else CategoricalCodec(distribution)
     if isinstance(distribution, FloatDistribution | IntDistribution):
         step, width = distribution.step, distribution.high - distribution.low
         if step is None or distribution.log or round(width / step) > MOST_SINGLE_STEPS:
-            return Number(distribution)
-        return Grid(distribution)
+            return NumberCodec(distribution)
+        return GridCodec(distribution)
     raise InputError(
         f"The search space gives {distribution!r} for {name!r}: "
         "use Optuna's CategoricalDistribution, IntDistribution or FloatDistribution."
