@@ -7,6 +7,7 @@ import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
 from autopu_optuna.arrays import Floats, Indices
+from autopu_optuna.samplers.constraints import constrained_scores, violation_of
 from autopu_optuna.samplers.layout import GenomeLayout
 from autopu_optuna.samplers.lexicographic import FOLD_RECALLS, FOLD_SCORES
 
@@ -18,7 +19,10 @@ class Archive:
     layout: GenomeLayout
     genomes: Floats
     scores: Floats
-    """Higher is better, whatever the study's direction. NaN for a failed or pruned trial."""
+    """Higher is better, whatever the study's direction. NaN for a failed or pruned trial.
+
+    Once a completed trial is infeasible these are ranks, with every feasible trial above it.
+    """
     trials: list[FrozenTrial]
     newest: Indices
     """The rows that finished since the last batch was planned."""
@@ -33,6 +37,7 @@ class History:
         self._batches: dict[int, tuple[GenomeLayout, Floats]] = {}
         self._genomes = np.empty((0, len(declared.codecs)))
         self._scores = np.empty(0)
+        self._violations = np.empty(0)
         self._finished: dict[int, FrozenTrial] = {}
         self._open: list[int] = []
         self._newest: list[int] = []
@@ -48,6 +53,7 @@ class History:
         self._batches[len(self)] = (self.layout, genomes)
         self._open.extend(range(len(self), len(self) + len(genomes)))
         self._scores = np.concatenate([self._scores, np.full(len(genomes), np.nan)])
+        self._violations = np.concatenate([self._violations, np.zeros(len(genomes))])
         self._genomes = np.concatenate([self._genomes, genomes])
         self._newest = []
 
@@ -62,6 +68,7 @@ class History:
             layout.overwrite(self._genomes[number], trial.params)
             if trial.state == TrialState.COMPLETE and trial.value is not None:
                 self._scores[number] = trial.value if self._maximise else -trial.value
+                self._violations[number] = violation_of(trial)
         self._finished |= arrivals
         self._newest = sorted([*self._newest, *arrivals])
         self._open = [number for number in self._open if number not in arrivals]
@@ -71,7 +78,7 @@ class History:
         return Archive(
             layout=self.layout,
             genomes=self._genomes[numbers],
-            scores=self._scores[numbers],
+            scores=constrained_scores(self._scores[numbers], self._violations[numbers]),
             trials=[self._finished[number] for number in numbers.tolist()],
             newest=np.searchsorted(numbers, self._newest),
         )
@@ -90,4 +97,4 @@ def _outcome(trial: FrozenTrial) -> tuple[object, ...]:
     """Return the fields of a trial that planning reads, to compare two trials by."""
     folds = [trial.user_attrs.get(key) for key in (FOLD_SCORES, FOLD_RECALLS)]
     lists = [each if isinstance(each, list | tuple) else None for each in folds]
-    return trial.state, trial.values, trial.params, trial.distributions, lists
+    return trial.state, trial.values, trial.params, trial.distributions, trial.constraints, lists

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from optuna.trial import FrozenTrial, TrialState
 
 from autopu_optuna.errors import InputError
+from autopu_optuna.samplers.constraints import violation_of
 
 FOLD_SCORES, FOLD_RECALLS = "fold_scores", "fold_recalls"
 SMALLEST_EFFECT = 0.2  # Cohen's d
@@ -33,13 +34,16 @@ class FoldSummary(NamedTuple):
 
 
 class Fitness(NamedTuple):
-    """A completed trial's results. A higher score is better."""
+    """A completed trial's results. A smaller violation wins, and then a higher score."""
 
     score: float
     fold_scores: FoldSummary
     fold_recalls: FoldSummary
+    violation: float = 0
 
     def beats(self, other: "Fitness") -> bool:
+        if self.violation != other.violation:
+            return self.violation < other.violation
         scores_are_close = not self.fold_scores.differs_from(other.fold_scores)
         if scores_are_close and self.fold_recalls.differs_from(other.fold_recalls):
             return self.fold_recalls.mean > other.fold_recalls.mean
@@ -50,7 +54,7 @@ def fitness_of(trial: FrozenTrial, score: float) -> Fitness | None:
     """Return the trial's results, or None for a failed or pruned trial."""
     if trial.state != TrialState.COMPLETE:
         return None
-    return Fitness(score, *read_folds(trial))
+    return Fitness(score, *read_folds(trial), violation_of(trial))
 
 
 def read_folds(trial: FrozenTrial) -> tuple[FoldSummary, FoldSummary]:
@@ -68,6 +72,24 @@ def champion(fitnesses: Sequence[Fitness | None], rows: Iterable[int]) -> int:
         if challenging is not None and (leading is None or challenging.beats(leading)):
             leader = row
     return leader
+
+
+def lexicographic_elite(trials: Sequence[FrozenTrial], population_size: int) -> FrozenTrial | None:
+    """Return the trial that `GASampler(lexicographic=True)` would carry into the next generation.
+
+    `trials` are those of a maximising study, in any order. Unfinished ones are ignored, so the last
+    generation may be cut short. If none of its trials completed, all earlier ones compete, as in
+    the sampler. Returns None if no trial has completed.
+    """
+    finished = [trial for trial in trials if trial.state.is_finished()]
+    completed = [trial for trial in finished if trial.state == TrialState.COMPLETE]
+    if not completed:
+        return None
+    first = max(trial.number for trial in finished) // population_size * population_size
+    completed.sort(key=lambda trial: trial.number)
+    generation = [trial for trial in completed if trial.number >= first] or completed
+    fitnesses = [fitness_of(trial, trial.values[0]) for trial in generation]
+    return generation[champion(fitnesses, range(len(generation)))]
 
 
 def _read(trial: FrozenTrial, key: str) -> FoldSummary:
