@@ -30,12 +30,14 @@ class Frequency(NamedTuple):
         return 1 / len(self.shares)
 
 
-def gene_frequencies(scenario: Scenario) -> list[Frequency]:
-    found, complete = [], scenario.complete()
-    for method in scenario.methods:
-        if not isinstance(method.learner, Search) or method.name not in complete:
+def gene_frequencies(*scenarios: Scenario) -> list[Frequency]:
+    """Return a frequency for each search and gene, pooling the winners of all the scenarios."""
+    found = []
+    for method in scenarios[0].methods:
+        rows = [row for each in scenarios for row in rows_of(each.complete().get(method.name, {}))]
+        if not isinstance(method.learner, Search) or not rows:
             continue
-        winners = [row["genes"] or {} for row in rows_of(complete[method.name])]
+        winners = [row["genes"] or {} for row in rows]
         space = SPACES[method.learner.request.settings.space]
         for gene, distribution in space.distributions.items():
             counts = Counter(winner[gene] for winner in winners if gene in winner)

@@ -1,16 +1,20 @@
-"""The plots of a report, each of one scenario."""
+"""The plots of a report, each of one scenario or of several shares hidden."""
 
+from collections import defaultdict
 from html import escape
+from itertools import product
 
 import numpy as np
 import plotly.graph_objects as go
+from plotly.basedatatypes import BaseTraceType
 from plotly.colors import qualitative
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.evaluation.cells import Scenario, rows_of
+from autopu_optuna.evaluation.cells import Scenario
 from autopu_optuna.evaluation.genes import gene_frequencies
 from autopu_optuna.evaluation.records import Row
 from autopu_optuna.evaluation.searching import Search
+from autopu_optuna.evaluation.shares import ShareSeries
 from autopu_optuna.evaluation.summaries import MEASURES, cpu_seconds, mean_of
 from autopu_optuna.search.settings import OBJECTIVES
 
@@ -18,13 +22,26 @@ _PALETTE = [*qualitative.D3, *qualitative.Dark24]
 
 
 def plots(scenario: Scenario) -> dict[str, go.Figure]:
-    """By title, those that have something to show."""
+    """Return the scenario's plots that have something to show, by title."""
     drawn = {
         "Scores, with a point for each dataset": _scores(scenario),
         "F-measure against CPU time": _cost(scenario),
         **{f"Learning curves: {text}": _curves(scenario, key) for key, text in OBJECTIVES.items()},
         "Winning gene values against chance": _genes(scenario),
     }
+    return _styled(drawn)
+
+
+def share_plots(series: ShareSeries) -> dict[str, go.Figure]:
+    """Return the plots across the shares hidden that have something to show, by title."""
+    drawn = {
+        "F-measure against the share hidden": _by_share(series),
+        "Winning gene values against chance, pooled over the shares": _genes(*series.scenarios),
+    }
+    return _styled(drawn)
+
+
+def _styled(drawn: dict[str, go.Figure]) -> dict[str, go.Figure]:
     margin = {"t": 40, "r": 10, "b": 50, "l": 60}
     return {
         title: figure.update_layout(template="plotly_white", height=420, margin=margin)
@@ -84,35 +101,68 @@ def _cost(scenario: Scenario) -> go.Figure:
     return figure.update_yaxes(title="Mean F-measure")
 
 
-def _curves(scenario: Scenario, objective: str) -> go.Figure:
-    learners = {method.name: method.learner for method in scenario.methods}
+def _by_share(series: ShareSeries) -> go.Figure:
     figure = go.Figure(layout={"showlegend": True})
-    for method, cells in scenario.complete().items():
-        search, rows = learners[method], [row for row in rows_of(cells) if row["curve"]]
-        if rows and isinstance(search, Search) and search.request.settings.objective == objective:
+    shares = [scenario.hidden for scenario in series.scenarios]
+    for method, means in series.f_measures().items():
+        look = _look(series.scenarios[0], method)
+        figure.add_scatter(x=shares, y=means, mode="lines+markers", **look)
+    figure.update_xaxes(title="Positives hidden", tickvals=shares, ticktext=series.shares)
+    return figure.update_yaxes(title="Mean F-measure")
+
+
+def _curves(scenario: Scenario, objective: str) -> go.Figure:
+    """Draw the mean curve over all datasets, with a menu for the curves of each dataset."""
+    searches = [
+        method.name
+        for method in scenario.methods
+        if isinstance(method.learner, Search)
+        and method.learner.request.settings.objective == objective
+    ]
+    complete, datasets = scenario.complete(), scenario.scored_datasets()
+    subsets = {name: [name] for name in datasets}
+    if len(datasets) > 1:
+        subsets = {f"All {len(datasets)} datasets": datasets} | subsets
+    views: dict[str, list[BaseTraceType]] = defaultdict(list)
+    for (label, names), method in product(subsets.items(), searches):
+        cells = complete.get(method, {})
+        if not all(name in cells for name in names):
+            continue
+        if rows := [row for name in names for row in cells[name].rows if row["curve"]]:
             x, y = mean_curve(rows)
-            figure.add_scatter(x=x, y=y, mode="lines", line_shape="hv", **_look(scenario, method))
-    figure.update_xaxes(type="log", title="Trials")
+            look = _look(scenario, method)
+            views[label].append(go.Scatter(x=x, y=y, mode="lines", line_shape="hv", **look))
+    figure = _with_menu(views).update_xaxes(type="log", title="Trials")
     return figure.update_yaxes(title="Mean best score")
 
 
-def _genes(scenario: Scenario) -> go.Figure:
-    figure, frequencies = go.Figure(layout={"showlegend": True}), gene_frequencies(scenario)
-    genes = list(dict.fromkeys(found.gene for found in frequencies))
-    for found in frequencies:
-        figure.add_bar(
+def _genes(*scenarios: Scenario) -> go.Figure:
+    views: dict[str, list[BaseTraceType]] = defaultdict(list)
+    for found in gene_frequencies(*scenarios):
+        bars = go.Bar(
             x=[str(value) for value in found.shares],
             y=[share / found.chance for share in found.shares.values()],
             text=[f"{share:.0%} of {found.winners}" for share in found.shares.values()],
             textposition="none",
-            visible=found.gene == genes[0],
-            **_look(scenario, found.method),
+            **_look(scenarios[0], found.method),
         )
+        views[found.gene].append(bars)
+    figure = _with_menu(views).update_xaxes(type="category")
+    figure.add_hline(1, line_dash="dash", line_width=1, exclude_empty_subplots=False)
+    return figure.update_yaxes(title="Wins, as a multiple of chance")
+
+
+def _with_menu(views: dict[str, list[BaseTraceType]]) -> go.Figure:
+    """Return a figure that shows the first view's traces, with a menu of the views' labels."""
+    labels = [label for label, traces in views.items() for _ in traces]
+    shown = [
+        trace.update(visible=label == labels[0])
+        for label, traces in views.items()
+        for trace in traces
+    ]
     buttons = [
-        {"label": gene, "args": [{"visible": [found.gene == gene for found in frequencies]}]}
-        for gene in genes
+        {"label": _text(label), "args": [{"visible": [each == label for each in labels]}]}
+        for label in views
     ]
     menu = {"buttons": buttons, "x": 0, "xanchor": "left", "y": 1.02, "yanchor": "bottom"}
-    figure.add_hline(1, line_dash="dash", line_width=1, exclude_empty_subplots=False)
-    figure.update_layout(updatemenus=[menu]).update_xaxes(type="category")
-    return figure.update_yaxes(title="Wins, as a multiple of chance")
+    return go.Figure(shown, layout={"showlegend": True, "updatemenus": [menu]})

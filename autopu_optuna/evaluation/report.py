@@ -11,8 +11,9 @@ from plotly.offline import get_plotlyjs
 from autopu_optuna.evaluation import summaries
 from autopu_optuna.evaluation.cells import Scenario, scenarios
 from autopu_optuna.evaluation.experiment import Experiment
-from autopu_optuna.evaluation.plots import plots
+from autopu_optuna.evaluation.plots import plots, share_plots
 from autopu_optuna.evaluation.published import Published
+from autopu_optuna.evaluation.shares import share_series
 from autopu_optuna.evaluation.summaries import Table
 from autopu_optuna.tables import atomic_path
 
@@ -44,6 +45,11 @@ class Report:
         sections = [
             (s.title, summaries.tables(s, self.published), plots(s)) for s in self.scenarios
         ]
+        sections += [
+            (series.title, tables, share_plots(series))
+            for series in share_series(self.scenarios)
+            if (tables := summaries.share_tables(series))
+        ]
         return Template(source, autoescape=True).render(
             title=self.experiment.title, setup=self._setup, sections=sections, plotly=get_plotlyjs()
         )
@@ -54,6 +60,9 @@ class Report:
         for scenario in self.scenarios:
             tables = [_markdown(table) for table in summaries.tables(scenario, Published())]
             blocks += [f"## {_literal(scenario.title)}", *(tables or ["Not run."])]
+        for series in share_series(self.scenarios):
+            if tables := [_markdown(table) for table in summaries.share_tables(series)]:
+                blocks += [f"## {_literal(series.title)}", *tables]
         return "\n\n".join(blocks) + "\n"
 
     def warnings(self) -> list[str]:

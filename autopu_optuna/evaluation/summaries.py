@@ -1,4 +1,4 @@
-"""The tables of a report. Each function summarises one scenario."""
+"""The tables of a report. Each summarises one scenario, or several shares hidden."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from autopu_optuna.evaluation import statistics
 from autopu_optuna.evaluation.cells import POOLED, Cell, Scenario, pooled, rows_of
 from autopu_optuna.evaluation.genes import gene_frequencies
 from autopu_optuna.evaluation.published import Published
+from autopu_optuna.evaluation.shares import ShareSeries
 
 MEASURES = {
     "f_measure": "F-measure",
@@ -54,11 +55,11 @@ def means(scenario: Scenario) -> Table:
     return Table("Means over datasets", note, header, rows)
 
 
-def ranks(scenario: Scenario) -> Table:
+def ranks(scenario: Scenario, measure: str = "f_measure") -> Table:
     cells, datasets = scenario.comparable(), scenario.scored_datasets()
     methods, rows = list(cells), []
     if len(methods) > 1:
-        scores = np.array([[cells[m][d].value("f_measure") for m in methods] for d in datasets])
+        scores = np.array([[cells[m][d].value(measure) for m in methods] for d in datasets])
         average = statistics.average_ranks(scores)
         best, *others = np.lexsort((-scores.mean(axis=0), average))
         p_values = [statistics.wilcoxon(scores[:, best], scores[:, at]) for at in others]
@@ -67,19 +68,20 @@ def ranks(scenario: Scenario) -> Table:
             differs = "yes" if adjusted < statistics.ALPHA else "no"
             rows.append([methods[at], f"{average[at]:.2f}", f"{p:.3g}", f"{adjusted:.3g}", differs])
     note = (
-        f"By F-measure, among the methods that are complete on all {len(datasets)} datasets with "
-        "results. The first is tested against each other one (two-sided Wilcoxon signed-rank)."
+        f"By {MEASURES[measure]}, among the methods that are complete on all {len(datasets)} "
+        "datasets with results. The first is tested against each other one (two-sided Wilcoxon "
+        "signed-rank)."
     )
     header = ["Method", "Average rank", "p", "p after Holm", f"Differs at {statistics.ALPHA}"]
-    return Table("Ranks", note, header, rows)
+    return Table(f"{MEASURES[measure]} ranks", note, header, rows)
 
 
-def by_dataset(scenario: Scenario, published: Published) -> Table:
-    printed = {method: published.of(scenario, method) for method in scenario.cells}
+def by_dataset(scenario: Scenario, published: Published, measure: str = "f_measure") -> Table:
+    printed = {method: published.of(scenario, method, measure) for method in scenario.cells}
 
     def shown(method: str, dataset: str) -> str:
         cell = scenario.cells[method][dataset]
-        ours = f"{cell.value('f_measure'):.3f}" if cell.is_complete else cell.state
+        ours = f"{cell.value(measure):.3f}" if cell.is_complete else cell.state
         if figure := printed[method].get(dataset):
             return f"{ours} ({figure.value:.3f}{'?' * figure.is_suspect})"
         return ours
@@ -88,7 +90,7 @@ def by_dataset(scenario: Scenario, published: Published) -> Table:
     if any(printed.values()):
         note += " Published figures are in brackets, with ? where their file calls them suspect."
     rows = [[name, *(shown(m, name) for m in scenario.cells)] for name in scenario.datasets]
-    return Table("F-measure by dataset", note, ["Dataset", *scenario.cells], rows)
+    return Table(f"{MEASURES[measure]} by dataset", note, ["Dataset", *scenario.cells], rows)
 
 
 def against_published(scenario: Scenario, published: Published) -> Table:
@@ -129,15 +131,17 @@ def _iteration_counts(cell: Cell) -> list[int]:
     return [] if None in counts else [count for count in counts if count]
 
 
-def favourite_genes(scenario: Scenario) -> Table:
+def favourite_genes(*scenarios: Scenario) -> Table:
     favourites: dict[str, dict[str, str]] = defaultdict(dict)
-    for found in gene_frequencies(scenario):
+    for found in gene_frequencies(*scenarios):
         value, share = max(found.shares.items(), key=lambda item: item[1])
         text = f"{value}: {share:.0%} of {found.winners} ({found.chance:.0%})"
         favourites[found.gene][found.method] = text
-    methods = [m for m in scenario.cells if any(m in texts for texts in favourites.values())]
+    methods = [m for m in scenarios[0].cells if any(m in texts for texts in favourites.values())]
     rows = [[gene, *(texts.get(m, "") for m in methods)] for gene, texts in favourites.items()]
     note = "Its share of the winners that use the gene, and in brackets its share by chance."
+    if len(scenarios) > 1:
+        note += " Each method's winners are pooled over the shares hidden that it has run."
     return Table("The value that wins most often", note, ["Gene", *methods], rows)
 
 
@@ -175,16 +179,30 @@ def failures(scenario: Scenario) -> Table:
     return Table("Failures", note, ["Method", "Dataset", "Folds", "Error"], rows)
 
 
+def by_share(series: ShareSeries) -> Table:
+    rows = [
+        [method, *("incomplete" if mean is None else f"{mean:.3f}" for mean in found)]
+        for method, found in series.f_measures().items()
+    ]
+    note = f"Means over the {len(series.common_datasets())} datasets with results at every share."
+    return Table("F-measure by share hidden", note, ["Method", *series.shares], rows)
+
+
+def share_tables(series: ShareSeries) -> list[Table]:
+    """Return the tables across the shares hidden that have rows."""
+    return [table for table in (by_share(series), favourite_genes(*series.scenarios)) if table.rows]
+
+
 def tables(scenario: Scenario, published: Published) -> list[Table]:
-    """Those that have rows. There are none for a scenario that was not started."""
+    """Return the scenario's tables that have rows: none, if it was not started."""
     if not scenario.is_started:
         return []
     found = [
         means(scenario),
-        ranks(scenario),
+        *(ranks(scenario, measure) for measure in POOLED),
         failures(scenario),
         against_published(scenario, published),
-        by_dataset(scenario, published),
+        *(by_dataset(scenario, published, measure) for measure in POOLED),
         estimates(scenario),
         correlations(scenario),
         favourite_genes(scenario),

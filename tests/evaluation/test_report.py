@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from autopu_optuna.errors import InputError
@@ -5,10 +7,13 @@ from autopu_optuna.evaluation import summaries
 from autopu_optuna.evaluation.cells import scenarios
 from autopu_optuna.evaluation.genes import gene_frequencies
 from autopu_optuna.evaluation.grid import outer_folds
-from autopu_optuna.evaluation.plots import mean_curve, plots
+from autopu_optuna.evaluation.plots import mean_curve, plots, share_plots
 from autopu_optuna.evaluation.published import Published
 from autopu_optuna.evaluation.records import Records
 from autopu_optuna.evaluation.report import Report
+from autopu_optuna.evaluation.shares import share_series
+from tests.browser import browser_page, chromium
+from tests.programs import need
 
 METHODS = "a = { preset = 'bo-1' }\nb = { preset = 'ebo-1' }"
 ROW = {
@@ -20,14 +25,18 @@ ROW = {
 
 @pytest.fixture
 def recorded(experiment):
-    """An experiment on absent files, with the rows that `cells(method, table, fold)` gives."""
+    """An experiment on absent files, with the rows that `cells(method, table, fold)` gives.
 
-    def record(cells, tables=1, methods=METHODS):
+    With `hidden`, a list of shares, `cells` gets the share in place of the fold.
+    """
+
+    def record(cells, tables=1, methods=METHODS, hidden=None):
         files = "\n".join(f"d{n} = {{ file = 'd{n}.csv' }}" for n in range(tables))
-        trial = experiment(methods, files)
+        trial = experiment(methods, files, head=f"folds = 2\nhidden = {hidden or 0.4}")
         for fold in outer_folds(trial, {f"d{n}": f"key{n}" for n in range(tables)}):
             for method in trial.methods:
-                if (own := cells(method.name, int(fold.dataset[1:]), fold.fold)) is not None:
+                place = fold.hidden if hidden else fold.fold
+                if (own := cells(method.name, int(fold.dataset[1:]), place)) is not None:
                     Records(trial.results).append(
                         ROW | vars(fold) | own | {"key": fold.key(method)}
                     )
@@ -89,6 +98,82 @@ def test_six_wins_of_six_are_significant(recorded):
         ["b", "1.00", "", "", ""],
         ["a", "2.00", "0.0312", "0.0312", "yes"],
     ]
+
+
+def test_precision_and_recall_have_their_own_ranks_and_figures(recorded, tmp_path):
+    def cells(method, table, fold):
+        return {"fp": 0, "fn": table + 1} if method == "a" else {"fp": table + 1, "fn": 0}
+
+    (file := tmp_path / "printed.csv").write_text("dataset,method,delta,recall\nd2,a,40,0.612\n")
+    (scenario,) = scenarios(recorded(cells, 6))
+    rows = {table.title: table.rows for table in summaries.tables(scenario, Published([file]))}
+    assert rows["F-measure ranks"][1] == ["b", "1.50", "1", "1", "no"]
+    assert rows["Precision ranks"][1] == ["b", "2.00", "0.0312", "0.0312", "yes"]
+    assert rows["Recall ranks"][1] == ["a", "2.00", "0.0312", "0.0312", "yes"]
+    assert rows["Precision by dataset"][2] == ["d2", "1.000", "0.250"]
+    assert rows["Recall by dataset"][2] == ["d2", "0.250 (0.612)", "1.000"]
+
+
+def test_shares_are_compared_on_the_same_datasets(recorded):
+    def cells(method, table, share):
+        if share == 0.8 or (table, share) == (2, 0.6) or (method, table, share) == ("b", 1, 0.2):
+            return None
+        return {"tp": {0.2: 3, 0.6: 1}[share] if table < 2 else 0}
+
+    report = Report.of(recorded(cells, 3, hidden=[0.6, 0.8, 0.2]), Published())
+    (series,) = share_series(report.scenarios)
+    lines = share_plots(series)["F-measure against the share hidden"].data
+    assert [(line.name, line.x, line.y) for line in lines] == [
+        ("a", (0.2, 0.6), (0.75, 0.5)),
+        ("b", (0.2, 0.6), (None, 0.5)),
+    ]
+    assert "| a | 0.750 | 0.500 |\n| b | incomplete | 0.500 |" in report.markdown()
+    assert "Means over the 2 datasets with results at every share" in report.html()
+
+
+def test_shares_without_a_common_dataset_are_not_compared(recorded):
+    def cells(method, table, share):
+        return {} if (table, share) in [(0, 0.2), (1, 0.6)] else None
+
+    report = Report.of(recorded(cells, 2, hidden=[0.2, 0.6]), Published())
+    assert "F-measure by share hidden" not in report.html()
+
+
+def test_only_shares_of_one_collection_and_hiding_form_a_series(recorded):
+    low, high = scenarios(recorded(lambda *place: {}, hidden=[0.2, 0.6]))
+    assert len(share_series([low, high])) == 1
+    assert share_series([low, replace(high, hiding="biased")]) == []
+    assert share_series([low, replace(high, collection="other")]) == []
+
+
+def test_genes_are_pooled_over_the_shares(recorded):
+    def cells(method, table, share):
+        return {"genes": {"flag_1b": share > 0.3}} if method == "a" or share == 0.2 else None
+
+    (series,) = share_series(scenarios(recorded(cells, hidden=[0.2, 0.4, 0.6])))
+    assert summaries.share_tables(series)[-1].rows == [
+        ["flag_1b", "True: 67% of 6 (50%)", "False: 100% of 2 (50%)"]
+    ]
+
+
+def test_the_menu_shows_each_datasets_learning_curves(recorded, tmp_path):
+    def cells(method, table, fold):
+        return None if (method, table) == ("b", 0) else {"curve": [[1, (table + 1) / 4]]}
+
+    need(chromium(), "Chromium")
+    (file := tmp_path / "page.html").write_text(
+        Report.of(recorded(cells, 2), Published()).html(), encoding="utf-8"
+    )
+    shown = "plot => plot._fullData.filter(t => t.visible).map(t => [t.name, t.y[0]])"
+    with browser_page() as (page, errors):
+        page.goto(file.as_uri())
+        plot = page.locator("h3:has-text('Learning curves') + div .js-plotly-plot")
+        assert plot.evaluate(shown) == [["a", 0.375]]
+        plot.locator(".updatemenu-header").click()
+        plot.locator(".updatemenu-dropdown-button", has_text="d1").click()
+        page.wait_for_function("plot => !plot.data[0].visible", arg=plot.element_handle())
+        assert plot.evaluate(shown) == [["a", 0.5], ["b", 0.5]]
+    assert not errors
 
 
 def test_both_correlations_are_against_the_share_of_positives(recorded):
