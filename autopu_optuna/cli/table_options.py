@@ -35,11 +35,26 @@ class Columns:
     positive: Annotated[
         list[str] | None, Option(metavar="VALUE", help="A label that means positive. Repeatable.")
     ] = None
+    negative: Annotated[
+        list[str] | None,
+        Option(metavar="VALUE", help="A label that marks a confirmed negative. Repeatable."),
+    ] = None
     drop: Annotated[
         list[str] | None, Option(metavar="COL", help="A column to leave out. Repeatable.")
     ] = None
     group: Annotated[
         str | None, Option(metavar="COL", help="Keep rows with the same value in one fold.")
+    ] = None
+    bias: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="Says how likely a positive was to be labelled. Repeatable."),
+    ] = None
+    time: Annotated[str | None, Option(metavar="COL", help="When each row arose.")] = None
+    keep: Annotated[
+        list[str] | None, Option(metavar="COL", help="Copy a column to the results. Repeatable.")
+    ] = None
+    categorical: Annotated[
+        list[str] | None, Option(metavar="COL", help="Read a column as categories. Repeatable.")
     ] = None
 
     def read(self, path: Path, reading: Reading) -> "Dataset":
@@ -52,5 +67,10 @@ class Columns:
             positive=self.positive,
             drop=self.drop or (),
             group=self.group,
+            negative=self.negative,
+            bias=self.bias or (),
+            time=self.time,
+            keep=self.keep or (),
+            categorical=self.categorical or (),
             reading=reading.options(),
         )

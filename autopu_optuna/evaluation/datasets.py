@@ -1,8 +1,7 @@
 """Fully labelled tables: a user's files, scikit-learn's own, and `make_classification` recipes."""
 
 import hashlib
-import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,13 @@ import numpy as np
 from sklearn import datasets as bundled
 
 from autopu_optuna.checks import check_choice
-from autopu_optuna.errors import InputError
+from autopu_optuna.errors import InputError, options_spelled
 from autopu_optuna.evaluation.entries import check_keys, inside, kind_of, typed
 from autopu_optuna.tables import Dataset, ReadOptions, read_dataset
 
 _READING = {"sheet": str, "header": int, "decimal": str, "date_order": str, "encoding": str}
 _FILE_KEYS = ("label", "positive", "drop", *_READING)
-_FLAG = re.compile(f"--({'|'.join(_FILE_KEYS).replace('_', '-')})")
+_SPELLINGS = {key: f"`{key}`" for key in _FILE_KEYS}
 _KEYS = {
     "file": _FILE_KEYS,
     "folder": _FILE_KEYS,
@@ -37,9 +36,8 @@ class Source:
 
     def load(self) -> Dataset:
         """The table, in which `labelled` is the true class."""
-        with inside(f"dataset {self.name!r}", reword=_with_keys):
-            table = self._read()
-        return replace(table, warnings=tuple(map(_with_keys, table.warnings)))
+        with inside(f"dataset {self.name!r}"), options_spelled(_SPELLINGS):
+            return self._read()
 
     def _read(self) -> Dataset:
         if self.file is not None:
@@ -47,11 +45,6 @@ class Source:
         if "sklearn" in self.entry:
             return _from_sklearn(self.entry["sklearn"], self.entry.get("positive", 1))
         return _from_recipe(self.entry["make_classification"])
-
-
-def _with_keys(message: str) -> str:
-    """The reader names flags of `autopu fit`, which here are keys of the dataset's entry."""
-    return _FLAG.sub(lambda flag: f"`{flag[1].replace('-', '_')}`", message)
 
 
 def sources(name: str, entry: Any, data: Path) -> list[Source]:

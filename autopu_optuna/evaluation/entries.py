@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,12 +12,12 @@ _KINDS = {str: "text in quotes", dict: "a table", list: "a list", int: "a whole 
 
 
 @contextmanager
-def inside(place: str, reword: Callable[[str], str] = str) -> Iterator[None]:
+def inside(place: str) -> Iterator[None]:
     """Say where a mistake is."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {reword(str(error))}") from None
+        raise InputError(f"{place}: {error}") from None
 
 
 def typed(name: str, value: Any, kind: type) -> Any:

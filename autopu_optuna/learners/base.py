@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import MAX_SEED, whole_number
 from autopu_optuna.errors import InputError
-from autopu_optuna.tables import Dataset, Schema
+from autopu_optuna.tables import Dataset, Schema, feature_values_of
 
 
 def _is_frame(X: Any) -> bool:
@@ -47,7 +47,7 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "classes_")
         if not _is_frame(X):
             X = self._checked_array(X, reset=False)
-        positive = self._probability(self._schema.apply(X))
+        positive = self._probability(feature_values_of(self._schema, X))
         return np.column_stack([1 - positive, positive])
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:

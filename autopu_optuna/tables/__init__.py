@@ -5,17 +5,30 @@ Importing this package loads numpy alone: pandas, pyarrow and openpyxl load on f
 
 from autopu_optuna.tables.dataset import Dataset
 from autopu_optuna.tables.options import ReadOptions
-from autopu_optuna.tables.reading import Rows, read_dataset, read_rows
-from autopu_optuna.tables.schema import Schema
+from autopu_optuna.tables.reading import (
+    Rows,
+    checks_from_vector,
+    feature_values_of,
+    has_results,
+    read_checks,
+    read_dataset,
+    read_rows,
+)
+from autopu_optuna.tables.schema import BiasColumns, Schema
 from autopu_optuna.tables.writing import atomic_path, defused, write_csv, write_xlsx
 
 __all__ = [
+    "BiasColumns",
     "Dataset",
     "ReadOptions",
     "Rows",
     "Schema",
     "atomic_path",
+    "checks_from_vector",
     "defused",
+    "feature_values_of",
+    "has_results",
+    "read_checks",
     "read_dataset",
     "read_rows",
     "write_csv",

@@ -1,59 +1,114 @@
-"""From a table of cells to a dataset: giving each column its role."""
+"""From a table of cells to the fields of a `Dataset`: reading each column for its role."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.errors import InputError
+from autopu_optuna.errors import InputError, cure, option
 from autopu_optuna.tables.cells.columns import ColumnReader
-from autopu_optuna.tables.dataset import Dataset
 from autopu_optuna.tables.formats.frames import table_from_data, table_from_vector
-from autopu_optuna.tables.labels import read_groups, read_labels
+from autopu_optuna.tables.labels import Labels, read_groups, read_labels
 from autopu_optuna.tables.remarks import counted, quote
-from autopu_optuna.tables.schema import Column, Schema
+from autopu_optuna.tables.roles import Roles
+from autopu_optuna.tables.schema import BiasColumns, Column, Schema
 from autopu_optuna.tables.screening import GiveawayTest, is_constant, is_id_like, may_name_subjects
 from autopu_optuna.tables.table import Table
 
+Fields = dict[str, Any]  # keyword arguments of `Dataset`
+Positions = dict[str, list[int]]  # the columns of each role
 
-def dataset_from_table(
-    table: Table,
-    label: str,
-    id_column: str | None,
-    positive: Sequence[object] | None,
-    drop: Sequence[str],
-    group: str | None,
-) -> Dataset:
-    label_at = table.find(label, "--label")
-    id_at = None if id_column is None else table.find(id_column, "--id")
-    group_at = None if group is None else table.find(group, "--group")
-    dropped = [table.find(name, "--drop") for name in drop]
-    if label_at in (id_at, group_at, *dropped):
-        raise InputError(f"{quote(label)} is the label, so it cannot be --id, --group or --drop.")
-    labelled = read_labels(table, label_at, [positive] if isinstance(positive, str) else positive)
-    ids = None if id_at is None else _read_ids(table, id_at)
-    groups = None if group_at is None else read_groups(table, group_at)
-    for at in dropped:
-        table.remarks.note("Left out by --drop", quote(table.names[at]))
-    taken = {label_at, id_at, group_at, *dropped}
-    offered = [at for at in range(len(table.names)) if at not in taken]
-    schema, values = _features(table, offered, labelled, find_ids=True)
-    id_name = None if id_at is None else table.names[id_at]
-    schema = replace(schema, id_name=id_name, label_name=table.names[label_at])
-    remarks = table.remarks
-    return Dataset(schema, values, labelled, ids, groups, remarks.notes, remarks.warnings)
+_NO_FEATURES = ("label", "id", "group", "time", "drop", "bias")
+_CLASHES = (
+    *(("label", role) for role in (*_NO_FEATURES[1:], "categorical")),
+    ("drop", "bias"),
+    ("drop", "time"),
+    ("id", "bias"),
+    ("time", "categorical"),
+)
 
 
-def dataset_from_data(X: Any, s: Any, groups: Any) -> Dataset:
+def fields_from_table(table: Table, roles: Roles, labels: Labels) -> Fields:
+    """Read a table whose labels are known. Its cells are freed."""
+    at = _positions(table, roles)
+    fields: Fields = {"labelled": labels.positive, "negative": labels.negative}
+    if at["id"]:
+        fields["ids"] = _read_ids(table, at["id"][0])
+    if at["group"]:
+        fields["groups"] = read_groups(table, at["group"][0])
+    fields["kept"] = {table.names[c]: tuple(table.text(c).to_pylist()) for c in at["keep"]}
+    for column in at["drop"]:
+        table.remarks.note(f"Left out by {option('drop')}", quote(table.names[column]))
+    table.categorical |= set(at["categorical"])
+    taken = {column for role in _NO_FEATURES for column in at[role]}
+    offered = [column for column in range(len(table.names)) if column not in taken]
+    reader = ColumnReader(table, [*offered, *at["bias"], *at["time"]])
+    if at["bias"]:
+        fields["bias"] = _read_bias(table, reader, at["bias"])
+    if at["time"]:
+        fields |= _read_times(table, reader, at["time"][0])
+    # Whoever builds an array has chosen its columns; a frame or a file may still carry its ids.
+    may_be_ids = set() if table.is_array else set(offered) - set(at["categorical"])
+    columns, by_column = _read_features(table, reader, offered, labels.positive, may_be_ids)
+    names = {role: [table.names[column] for column in at[role]] for role in at}
+    schema = Schema(
+        columns,
+        tuple(table.names),
+        table.named,
+        id_name=next(iter(names["id"]), None),
+        label_name=next(iter(names["label"]), None),
+        decimal_comma=reader.conventions.decimal_comma,
+        fit_only=(*names["bias"], *names["time"]),
+    )
+    fields |= {"schema": schema, "values": table.finish(by_column)}
+    return fields | {"notes": table.remarks.notes, "warnings": table.remarks.warnings}
+
+
+def fields_from_data(X: Any, s: Any, groups: Any, **columns: Any) -> Fields:
+    """Read an array or a frame. `columns` gives each role's names, or positions from 0."""
     table = table_from_data(X)
-    labelled = read_labels(table_from_vector(s, "s", table), 0, None, has_flags=False)
+    labels = read_labels(table_from_vector(s, "s", table), 0)
     codes = None if groups is None else read_groups(table_from_vector(groups, "groups", table), 0)
-    # Whoever builds an array has chosen its columns; a frame may still carry its ids.
-    schema, values = _features(table, range(len(table.names)), labelled, find_ids=table.named)
-    remarks = table.remarks
-    return Dataset(schema, values, labelled, None, codes, remarks.notes, remarks.warnings)
+    names = {role: _names(table, role, given) for role, given in columns.items()}
+    if len(times := names["time"]) > 1:
+        raise InputError(f"{option('time')} takes one column, not {len(times)}.")
+    roles = Roles(
+        time=next(iter(times), None), bias=names["bias"], categorical=names["categorical"]
+    )
+    return fields_from_table(table, roles, labels) | {"groups": codes}
+
+
+def _names(table: Table, role: str, given: Any) -> list[str]:
+    names = []
+    for column in [] if given is None else np.ravel(np.array(given, dtype=object)):
+        is_position = isinstance(column, int | np.integer) and not isinstance(column, bool)
+        if is_position and 0 <= column < len(table.names):
+            names.append(table.names[column])
+        elif isinstance(column, str) and table.position(column) is not None:
+            names.append(column)
+        else:
+            hint = table.suggestion(column) if table.named and isinstance(column, str) else ""
+            raise InputError(
+                f"{option(role)}: there is no column {column!r}. "
+                + (hint or f"Give a position from 0 to {len(table.names) - 1}, or a frame's name.")
+            )
+    return names
+
+
+def _positions(table: Table, roles: Roles) -> Positions:
+    at = {
+        role: list(dict.fromkeys(table.find(name, role) for name in roles.of(role)))
+        for role in vars(roles)
+    }
+    for first, second in _CLASHES:
+        if both := set(at[first]) & set(at[second]):
+            role = "the label" if first == "label" else f"given to {option(first)}"
+            raise InputError(
+                f"{quote(table.names[min(both)])} is {role}, so it cannot be {option(second)}."
+            )
+    at["bias"].sort()  # so that the order of the flags changes no digest
+    return at
 
 
 def _read_ids(table: Table, at: int) -> tuple[str, ...]:
@@ -65,15 +120,55 @@ def _read_ids(table: Table, at: int) -> tuple[str, ...]:
     if repeats := len(ids) - len(text.unique()) - max(0, blank - 1):
         table.remarks.warn(
             f"The id {name} repeats an earlier one in {counted(repeats, 'row')}; if such rows "
-            "are of one subject, keep them in one fold with --group"
+            f"are of one subject, keep them in one fold with {option('group')}"
         )
     return ids
 
 
-def _features(
-    table: Table, offered: Sequence[int], labelled: Flags, *, find_ids: bool
-) -> tuple[Schema, Floats]:
-    reader, giveaway, remarks = ColumnReader(table, offered), GiveawayTest(labelled), table.remarks
+def _read_bias(table: Table, reader: ColumnReader, positions: Sequence[int]) -> BiasColumns:
+    columns, values = zip(*map(reader.infer, positions), strict=True)
+    for column, cells in zip(columns, values, strict=True):
+        if is_constant(cells):
+            raise InputError(
+                f"{option('bias')}: {quote(column.name)} is the same in every row, so it cannot "
+                "say which positives were likelier to be labelled. Name a column that varies."
+            )
+        table.remarks.note(
+            "Read as the chance of being labelled, not as features", quote(column.name)
+        )
+    schema = Schema(columns, tuple(column.name for column in columns), table.named)
+    return BiasColumns(schema, np.column_stack(values))
+
+
+def _read_times(table: Table, reader: ColumnReader, at: int) -> Fields:
+    column, times = reader.infer(at)
+    unread = reader.rows_without_quantity(at) if column.kind == "category" else np.isnan(times)
+    if unread.any() or column.kind == "category":
+        raise InputError(
+            f"{option('time')}: {table.cell(at, int(unread.argmax()))} is no date or number. "
+            "Give every row a date such as 2024-01-31, or every row a number such as a year, or "
+            "remove the rows without one."
+        )
+    if is_constant(times):
+        raise InputError(
+            f"{option('time')}: {quote(column.name)} is the same in every row, so no row is "
+            "later than another. Name a column that varies."
+        )
+    table.remarks.note("Read as the time of each row, not as a feature", quote(column.name))
+    return {"times": times, "time_name": column.name, "time_is_date": column.kind == "date"}
+
+
+def _read_features(
+    table: Table,
+    reader: ColumnReader,
+    offered: Sequence[int],
+    labelled: Flags,
+    may_be_ids: set[int],
+) -> tuple[tuple[Column, ...], Floats]:
+    """The columns that are worth using, and their values as (columns, rows)."""
+    giveaway, remarks = GiveawayTest(labelled), table.remarks
+    grouping = cure("group", "give {} one that names subjects", "does one name subjects?")
+    dropping = cure("drop", "{} them", "remove them")
     columns: list[Column] = []
     by_column = np.empty((len(offered), len(labelled)))
     for at in offered:
@@ -83,26 +178,22 @@ def _features(
             remarks.note("Numbered the columns whose names repeat", name)
         if is_constant(values):
             remarks.note("Left out as constant or empty", name)
-        elif find_ids and is_id_like(column, values):
+        elif at in may_be_ids and is_id_like(column, values):
             remarks.note("Left out as ids or free text", name)
         else:
             by_column[len(columns)] = values
             columns.append(column)
             if may_name_subjects(column, values):
-                remarks.warn(
-                    "These have many small categories (--group one that names subjects)", name
-                )
+                remarks.warn(f"These have many small categories ({grouping})", name)
             if giveaway.catches(column, values):
-                remarks.warn("These give the label away (--drop them if derived from it)", name)
+                remarks.warn(f"These give the label away ({dropping} if derived from it)", name)
     if not columns:
         raise InputError(
             "No feature is left once the label, ids and constant or dropped columns are set "
             "aside: add columns that describe the rows."
         )
     _note_kinds(table, columns)
-    comma = reader.conventions.decimal_comma
-    schema = Schema(tuple(columns), tuple(table.names), table.named, decimal_comma=comma)
-    return schema, table.finish(by_column[: len(columns)])
+    return tuple(columns), by_column[: len(columns)]
 
 
 def _note_kinds(table: Table, columns: list[Column]) -> None:

@@ -2,33 +2,42 @@
 
 import hashlib
 import json
+import math
 import struct
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.tables.schema import Schema, texts
+from autopu_optuna.errors import options_spelled
+from autopu_optuna.tables.schema import BiasColumns, Schema, texts
 
 _MAGIC = b"AUTOPUDS"
-_FORMAT = 1
+_FORMATS = (1, 2)  # 2 adds negatives, bias, times and kept columns, and is written only for those
 _PREFIX = struct.Struct("<8sIIQ")  # magic, format, checksum of the rest, length of the JSON
+# The options that messages may offer to those who pass arrays or frames.
+ARGUMENTS = {"group": "groups", "bias": "bias", "time": "time", "categorical": "categorical"}
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Rows of features, each either a labelled positive or unlabelled.
+    """Rows of features, each a labelled positive, a confirmed negative or unlabelled.
 
     Attributes
     ----------
     values : (rows, features): numbers, days since 1970 or category codes, and NaN for missing.
+    labelled : True for each labelled positive.
     ids : Each row's id as typed, or None for row numbers from 1.
     groups : Equal codes mark rows that must stay in one fold.
     notes, warnings : What was decided while reading, a line each.
+    negative : True for each confirmed negative, or None if there is none.
+    bias : The columns that say how likely a positive was to be labelled.
+    times : When each row arose: days since 1970 if `time_is_date`, else the column's own numbers.
+    kept : Columns to copy into the results, as typed.
     """
 
     schema: Schema
@@ -38,34 +47,65 @@ class Dataset:
     groups: NDArray[np.int64] | None = None
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    negative: Flags | None = None
+    bias: BiasColumns | None = None
+    times: Floats | None = None
+    time_name: str | None = None
+    time_is_date: bool = False
+    kept: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @classmethod
-    def from_arrays(cls, X: Any, s: Any, groups: Any = None) -> "Dataset":
-        """Read an array or a frame, with labels as 1/0, 1/-1, true/false, yes/no or 1/blank."""
-        from autopu_optuna.tables.assembly import dataset_from_data
+    def from_arrays(
+        cls,
+        X: Any,
+        s: Any,
+        groups: Any = None,
+        *,
+        bias: Any = None,
+        time: Any = None,
+        categorical: Any = None,
+    ) -> "Dataset":
+        """Read an array or a frame, with labels as 1/0, 1/-1, true/false, yes/no or 1/blank.
 
-        return dataset_from_data(X, s, groups)
+        `time` is a column's name or its position from 0. `bias` and `categorical` are one such,
+        or a list.
+        """
+        from autopu_optuna.tables.assembly import fields_from_data
+
+        with options_spelled(ARGUMENTS):
+            fields = fields_from_data(X, s, groups, bias=bias, time=time, categorical=categorical)
+        return cls(**fields)
 
     def take(self, rows: ArrayLike) -> "Dataset":
         """The rows at these indices, or under this mask. Row numbers start again from 1."""
         chosen = np.arange(len(self.labelled))[np.asarray(rows)]
+
+        def cells(column: Sequence[str]) -> tuple[str, ...]:
+            return tuple(column[row] for row in chosen.tolist())
+
+        negative = None if self.negative is None else self.negative[chosen]
         return replace(
             self,
             values=self.values.take(chosen, axis=0),
             labelled=self.labelled[chosen],
-            ids=None if self.ids is None else tuple(self.ids[row] for row in chosen.tolist()),
+            ids=None if self.ids is None else cells(self.ids),
             groups=None if self.groups is None else self.groups[chosen],
+            negative=negative if negative is not None and negative.any() else None,
+            bias=self.bias and replace(self.bias, values=self.bias.values[chosen]),
+            times=None if self.times is None else self.times[chosen],
+            kept={name: cells(column) for name, column in self.kept.items()},
         )
 
     def digests(self) -> dict[str, str]:
         """A hash of each part's content, whatever dialect it was written in."""
-        columns = [[column.name, column.kind, column.categories] for column in self.schema.columns]
         ids = None if self.ids is None else list(self.ids)
         parts: dict[str, bytes | memoryview] = {
-            "columns": json.dumps(columns).encode(),
+            "columns": _described(self.schema),
             "ids": json.dumps(ids).encode(),
             **self._buffers(),
         }
+        if self.bias is not None:
+            parts["bias"] = _described(self.bias.schema) + parts["bias"]
         return {name: hashlib.sha256(part).hexdigest() for name, part in parts.items()}
 
     def to_bytes(self) -> bytes:
@@ -78,12 +118,20 @@ class Dataset:
             "notes": self.notes,
             "warnings": self.warnings,
         }
-        header = json.dumps(fields).encode()
+        additions = {
+            "has_negatives": self.negative is not None,
+            "bias": self.bias and self.bias.schema.to_json(),
+            "time": self.times is not None and [self.time_name, self.time_is_date],
+            "kept": {name: list(column) for name, column in self.kept.items()},
+        }
+        additions = {name: value for name, value in additions.items() if value}
+        header = json.dumps(fields | additions).encode()
         parts: list[bytes | memoryview] = [header, *self._buffers().values()]
         checksum = 0
         for part in parts:
             checksum = zlib.crc32(part, checksum)
-        return b"".join([_PREFIX.pack(_MAGIC, _FORMAT, checksum, len(header)), *parts])
+        prefix = _PREFIX.pack(_MAGIC, 2 if additions else 1, checksum, len(header))
+        return b"".join([prefix, *parts])
 
     @classmethod
     def from_bytes(cls, stored: bytes | bytearray | memoryview) -> "Dataset":
@@ -94,35 +142,59 @@ class Dataset:
             raise ValueError(f"The stored table cannot be read: {error}") from error
 
     def _buffers(self) -> dict[str, memoryview]:
+        """The arrays as bytes, in the order in which they are stored."""
         arrays = {
-            "feature values": np.asarray(self.values, "<f8"),
-            "groups": np.asarray([] if self.groups is None else self.groups, "<i8"),
-            "labels": np.asarray(self.labelled, "u1"),
+            "feature values": (self.values, "<f8"),
+            "groups": (np.empty(0) if self.groups is None else self.groups, "<i8"),
+            "labels": (self.labelled, "u1"),
+            "negatives": (self.negative, "u1"),
+            "bias": (None if self.bias is None else self.bias.values, "<f8"),
+            "times": (self.times, "<f8"),
         }
-        return {name: array.ravel().view("u1").data for name, array in arrays.items()}
+        return {
+            name: np.asarray(array, dtype).ravel().view("u1").data
+            for name, (array, dtype) in arrays.items()
+            if array is not None
+        }
 
     @classmethod
     def _unpack(cls, stored: memoryview) -> "Dataset":
         magic, version, checksum, length = _PREFIX.unpack_from(stored)
         body = stored[_PREFIX.size :]
-        if magic == _MAGIC and version != _FORMAT:
-            raise ValueError(f"its format is {version}, not {_FORMAT}; upgrade autopu-optuna")
+        if magic == _MAGIC and version not in _FORMATS:
+            raise ValueError(f"its format is {version}, not {_FORMATS[-1]}; upgrade autopu-optuna")
         if magic != _MAGIC or zlib.crc32(body) != checksum:
             raise ValueError("it is damaged")
         fields = json.loads(bytes(body[:length]))
-        schema, rows = Schema.from_json(fields["schema"]), fields["rows"]
-        groups_at = length + 8 * rows * len(schema.names)
-        labels_at = groups_at + 8 * rows * fields["grouped"]
+        rows, rest = fields["rows"], body[length:]
+
+        def next_array(stored_type: str, dtype: type, *width: int) -> NDArray[Any]:
+            nonlocal rest
+            array = np.frombuffer(rest, stored_type, math.prod(width, start=rows))
+            rest = rest[array.nbytes :]
+            return array.astype(dtype).reshape(rows, *width)
+
+        schema = Schema.from_json(fields["schema"])
+        values = next_array("<f8", np.float64, len(schema.names))
+        groups = next_array("<i8", np.int64) if fields["grouped"] else None
+        labelled = next_array("u1", bool)
+        added: dict[str, Any] = {}
+        if "has_negatives" in fields:
+            added["negative"] = next_array("u1", bool)
+        if "bias" in fields:
+            columns = Schema.from_json(fields["bias"])
+            added["bias"] = BiasColumns(columns, next_array("<f8", np.float64, len(columns.names)))
+        if "time" in fields:
+            added["times"] = next_array("<f8", np.float64)
+            added["time_name"], added["time_is_date"] = fields["time"]
+        kept = {name: texts(column) for name, column in dict(fields.get("kept", {})).items()}
         ids = None if fields["ids"] is None else texts(fields["ids"])
-        if len(body) != labels_at + rows or (ids is not None and len(ids) != rows):
+        if len(rest) or any(len(cells) != rows for cells in (*kept.values(), ids or labelled)):
             raise ValueError("its parts differ in length")
-        groups = np.frombuffer(body[groups_at:labels_at], "<i8").astype(np.int64)
-        return cls(
-            schema,
-            np.frombuffer(body[length:groups_at], "<f8").astype(np.float64).reshape(rows, -1),
-            np.frombuffer(body[labels_at:], "u1").astype(bool),
-            ids,
-            groups if fields["grouped"] else None,
-            texts(fields["notes"]),
-            texts(fields["warnings"]),
-        )
+        remarks = texts(fields["notes"]), texts(fields["warnings"])
+        return cls(schema, values, labelled, ids, groups, *remarks, kept=kept, **added)
+
+
+def _described(schema: Schema) -> bytes:
+    columns = [[column.name, column.kind, column.categories] for column in schema.columns]
+    return json.dumps(columns).encode()

@@ -1,62 +1,98 @@
 """Which rows are labelled positive, and which belong together."""
 
 from collections.abc import Sequence
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from autopu_optuna.arrays import Flags
-from autopu_optuna.errors import InputError
+from autopu_optuna.errors import InputError, cure, option
 from autopu_optuna.tables.cells import words
 from autopu_optuna.tables.cells.numbers import parse_number
 from autopu_optuna.tables.remarks import counted, listing, quote
 from autopu_optuna.tables.table import Table, distinct
 
-_POSITIVE = words.TRUE | {1.0, "t", "x", "+", "p", "pos", "positive", "\u2713", "\u2714"}
-_UNLABELLED = (
-    words.FALSE
-    | words.MISSING_NUMBER
-    | {0.0, -1.0, "f", "u", "neg", "negative", "unlabelled", "unlabeled"}
+POSITIVE_MARKS = frozenset[str | float](
+    {*words.TRUE, 1.0, "t", "x", "+", "p", "pos", "positive", "\u2713", "\u2714"}
 )
+NEGATIVE_WORDS = words.FALSE | {"f", "neg", "negative"}
+_UNLABELLED = NEGATIVE_WORDS | words.MISSING_NUMBER | {0.0, -1.0, "u", "unlabelled", "unlabeled"}
+
+
+class Labels(NamedTuple):
+    """A flag for each row. `negative` is None if no row is a confirmed negative."""
+
+    positive: Flags
+    negative: Flags | None = None
 
 
 def read_labels(
-    table: Table, at: int, positive: Sequence[object] | None, *, has_flags: bool = True
-) -> Flags:
-    """True for each labelled positive. There must be both kinds of row."""
+    table: Table, at: int, positive: Sequence[object] = (), negative: Sequence[object] = ()
+) -> Labels:
+    """Read column `at`, given any values named as positive or as negative.
+
+    There must be both positives and unlabelled rows.
+    """
     cells, indices = distinct(table.text(at))
-    meanings = [_meaning(cell) for cell in cells]
+    meanings = [meaning(cell) for cell in cells]
     name = quote(table.names[at])
     holds = f"it holds {listing([quote(cell) for cell in cells], 8)}"
-    cure = "mark known positives with 1 and other rows with 0"
-    cure += ", or name the positive values with --positive" if has_flags else ""
-    wanted = {_meaning(str(value)): str(value) for value in positive or ()}
-    for meaning, value in wanted.items():
-        if meaning not in meanings:
-            raise InputError(f"--positive: column {name} has no {quote(value)}; {holds}.")
-    unknown = [i for i, m in enumerate(meanings) if m not in _POSITIVE and m not in _UNLABELLED]
+    advice = "mark known positives with 1 and other rows with 0"
+    advice += cure("positive", ", or name the positive values with {}")
+    for role, values in (("positive", positive), ("negative", negative)):
+        if absent := [str(value) for value in values if meaning(str(value)) not in meanings]:
+            raise InputError(f"{option(role)}: column {name} has no {quote(absent[0])}; {holds}.")
+    wanted, refuted = ({meaning(str(value)) for value in given} for given in (positive, negative))
+    if wanted & refuted:
+        raise InputError(f"Give no value to both {option('positive')} and {option('negative')}.")
+    unknown = [i for i, m in enumerate(meanings) if m not in POSITIVE_MARKS | _UNLABELLED | refuted]
     if unknown and not wanted:
         raise InputError(
             f"Cannot tell whether {table.cell(at, int(np.argmax(indices == unknown[0])))} marks a "
-            f"positive ({holds}): {cure}."
+            f"positive ({holds}): {advice}."
         )
-    is_positive = np.array([meaning in (wanted or _POSITIVE) for meaning in meanings], dtype=bool)
+    positives = wanted or POSITIVE_MARKS - refuted
+    is_positive = np.array([m in positives for m in meanings], dtype=bool)
+    is_negative = np.array([m in refuted for m in meanings], dtype=bool)
     if not is_positive.any():
-        raise InputError(f"Column {name} has no positives, so only one class ({holds}): {cure}.")
-    if is_positive.all():
+        raise InputError(f"Column {name} has no positives, so only one class ({holds}): {advice}.")
+    if (is_positive | is_negative).all():
         raise InputError(
-            f"Column {name} has no unlabelled rows, so only one class: add the rows to search "
+            f"Column {name} has no unlabelled rows: add the rows to search among with an empty "
+            f"label, or leave out {option('negative')}."
+            if refuted
+            else f"Column {name} has no unlabelled rows, so only one class: add the rows to search "
             "among, marked 0."
         )
-    if not wanted and 0.0 in meanings and -1.0 in meanings:
-        table.remarks.warn(f"Column {name} holds both 0 and -1: both count as unlabelled")
-    labelled = is_positive[indices]
-    marks = listing([quote(cell) for cell, yes in zip(cells, is_positive, strict=True) if yes])
+    if not refuted:
+        _warn_of_third_kind(table, name, list(compress(cells, ~is_positive)), is_named=bool(wanted))
+    labels = Labels(is_positive[indices], is_negative[indices] if refuted else None)
+    marks = [listing([*map(quote, compress(cells, kind))]) for kind in (is_positive, is_negative)]
+    negatives = is_negative[indices].sum()
     table.remarks.note(
-        f"{labelled.sum():,} of {counted(len(labelled), 'row')} are labelled positive "
-        f"({name} is {marks}); the others are unlabelled"
+        f"{labels.positive.sum():,} of {counted(len(indices), 'row')} are labelled positive "
+        f"({name} is {marks[0]})"
+        + (f" and {negatives:,} confirmed negative ({marks[1]})" if refuted else "")
+        + "; the others are unlabelled"
     )
-    return labelled
+    return labels
+
+
+def _warn_of_third_kind(table: Table, name: str, others: list[str], *, is_named: bool) -> None:
+    """Warn if the cells that are not positive seem to tell negatives from unlabelled rows."""
+    meanings = {meaning(cell) for cell in others}
+    said_no = [cell for cell in others if meaning(cell) in NEGATIVE_WORDS | {0.0, -1.0}]
+    advice = cure("negative", "; if one marks confirmed negatives, name it with {}")
+    if not is_named and {0.0, -1.0} <= meanings:
+        table.remarks.warn(f"Column {name} holds both 0 and -1: both count as unlabelled{advice}")
+    elif said_no and meanings & (_UNLABELLED - NEGATIVE_WORDS - {0.0, -1.0}) and advice:
+        table.remarks.warn(
+            f"Column {name} has both {quote(said_no[0])} and rows without a label, and all count "
+            f"as unlabelled; if {quote(said_no[0])} marks confirmed negatives, name it with "
+            f"{option('negative')}"
+        )
 
 
 def check_complete(table: Table, at: int) -> None:
@@ -69,7 +105,7 @@ def check_complete(table: Table, at: int) -> None:
         )
 
 
-def _meaning(cell: str) -> str | float:
+def meaning(cell: str) -> str | float:
     """One value for the spellings of a label: 1, 1.0 and 1,0; Yes and YES."""
     number = parse_number(cell.strip())
     if number and not number.unit and not number.is_bound:
@@ -86,7 +122,9 @@ def read_groups(table: Table, at: int) -> NDArray[np.int64]:
     groups = np.array([codes.setdefault(key, len(codes)) for key in keys], dtype=np.int64)
     name = quote(table.names[at])
     if len(codes) < 2:
-        raise InputError(f"--group: all rows have the same {name}, so no fold can be held out.")
+        raise InputError(
+            f"{option('group')}: all rows have the same {name}, so no fold can be held out."
+        )
     if alone := sum(isinstance(key, int) for key in codes):
         table.remarks.warn(f"No {name} in {counted(alone, 'row')}: each is a group of its own")
     table.remarks.note(f"Rows with the same {name} stay in one fold ({len(codes):,} groups)")

@@ -11,8 +11,10 @@ from autopu_optuna.tables.table import Table
 
 
 def name_by_position(table: Table, schema: Schema) -> None:
-    """Give a table the names of the fitted one, whose label column it may lack."""
-    for names in (schema.inputs, schema.given):
+    """Give a table the names of the fitted one, whose label, bias and time columns it may lack."""
+    layouts = [schema.inputs, schema.given]
+    layouts += [tuple(n for n in names if n not in schema.fit_only) for names in layouts]
+    for names in layouts:
         if len(names) == len(table.names):
             table.rename(names)
             return

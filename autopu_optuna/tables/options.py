@@ -3,7 +3,7 @@
 import codecs
 from dataclasses import dataclass
 
-from autopu_optuna.errors import InputError
+from autopu_optuna.errors import InputError, option
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,15 +27,17 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.header is not None and self.header < 0:
-            raise InputError("--header takes a row number from 1, or 0 for a file without one.")
+            raise InputError(
+                f"{option('header')} takes a row number from 1, or 0 for a file without one."
+            )
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+            raise InputError(f"{option('decimal')} takes '.' or ',', not {self.decimal!r}.")
         if self.date_order not in (None, "dmy", "mdy"):
-            raise InputError(f"--date-order takes dmy or mdy, not {self.date_order!r}.")
+            raise InputError(f"{option('date_order')} takes dmy or mdy, not {self.date_order!r}.")
         if self.encoding is not None:
             try:
                 "".encode(codecs.lookup(self.encoding).name)
             except LookupError:
                 raise InputError(
-                    f"--encoding {self.encoding!r} is unknown: try one like cp1251 or shift_jis."
+                    f"{option('encoding')} {self.encoding!r} is unknown: try cp1251 or the like."
                 ) from None

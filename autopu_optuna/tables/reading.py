@@ -1,12 +1,16 @@
-"""Reading a file, to fit on it or to predict its rows."""
+"""The ways in: reading a table to fit on it, new rows to predict, and the results of checks."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.tables.dataset import Dataset
+from autopu_optuna.errors import options_spelled
+from autopu_optuna.tables.dataset import ARGUMENTS, Dataset
 from autopu_optuna.tables.options import ReadOptions
+from autopu_optuna.tables.roles import Roles
 from autopu_optuna.tables.schema import Schema
 
 _AUTOMATIC = ReadOptions()
@@ -28,8 +32,13 @@ def read_dataset(
     label: str,
     id_column: str | None = None,
     positive: Sequence[object] | None = None,
+    negative: Sequence[object] | None = None,
     drop: Sequence[str] = (),
     group: str | None = None,
+    bias: Sequence[str] = (),
+    time: str | None = None,
+    keep: Sequence[str] = (),
+    categorical: Sequence[str] = (),
     reading: ReadOptions = _AUTOMATIC,
     true_classes: bool = False,
 ) -> Dataset:
@@ -37,15 +46,26 @@ def read_dataset(
 
     With `true_classes`, a row that is not positive is negative, so none may lack its label.
     """
-    from autopu_optuna.tables.assembly import dataset_from_table
+    from autopu_optuna.tables.assembly import fields_from_table
     from autopu_optuna.tables.formats import read_table
-    from autopu_optuna.tables.labels import check_complete
+    from autopu_optuna.tables.labels import check_complete, read_labels
 
-    expected = [name for name in (label, id_column, group, *drop) if name is not None]
-    table = read_table(path, reading, expected)
+    roles = Roles(
+        label=label,
+        id=id_column,
+        group=group,
+        time=time,
+        drop=drop,
+        bias=bias,
+        keep=keep,
+        categorical=categorical,
+    )
+    table = read_table(path, reading, roles.names)
+    label_at = table.find(label, "label")
     if true_classes:
-        check_complete(table, table.find(label, "--label"))
-    return dataset_from_table(table, label, id_column, positive, drop, group)
+        check_complete(table, label_at)
+    marks = ([given] if isinstance(given, str) else given or () for given in (positive, negative))
+    return Dataset(**fields_from_table(table, roles, read_labels(table, label_at, *marks)))
 
 
 def read_rows(
@@ -61,3 +81,42 @@ def read_rows(
     has_label = schema.label_name is not None and table.position(schema.label_name) is not None
     ids = row_ids(table, schema)
     return Rows(ids, feature_values(table, schema), has_label, table.remarks.warnings)
+
+
+def feature_values_of(schema: Schema, data: Any) -> Floats:
+    """Turn a frame (matched by name) or an array (by position) into (rows, features)."""
+    from autopu_optuna.tables.formats.frames import table_from_data
+    from autopu_optuna.tables.matching import feature_values, name_by_position
+
+    with options_spelled(ARGUMENTS):
+        table = table_from_data(data)
+        if not (table.named and schema.named):
+            name_by_position(table, schema)
+        values = feature_values(table, schema)
+    for warning in table.remarks.warnings:
+        warnings.warn(warning, stacklevel=3)
+    return values
+
+
+def read_checks(paths: Sequence[str | os.PathLike[str]], dataset: Dataset) -> dict[int, bool]:
+    """Row from 0 -> whether it is positive, from files with the id and a `result` column.
+
+    Empty results are left out, and so are those that the row's own label gives already.
+    """
+    from autopu_optuna.tables.checks import checks_from_files
+
+    return checks_from_files(paths, dataset)
+
+
+def checks_from_vector(checked: Any, dataset: Dataset) -> dict[int, bool]:
+    """As `read_checks`, from 1, 0 or a missing value for each row."""
+    from autopu_optuna.tables.checks import checks_from_values
+
+    return checks_from_values(checked, dataset)
+
+
+def has_results(path: str | os.PathLike[str]) -> bool:
+    """Whether someone may have typed in this file's `result` column. False if there is no file."""
+    from autopu_optuna.tables.checks import holds_results
+
+    return os.path.lexists(path) and holds_results(path)

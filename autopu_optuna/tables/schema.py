@@ -1,10 +1,9 @@
 """What each feature column holds, so that new rows can be read as the first ones were."""
 
 import json
-import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -36,7 +35,7 @@ class Schema:
     `given` names every column that the table had, in order, including those left out.
     `named` is false if those names were made up, as for an array or a file without a header.
     `decimal_comma` is true if the table had numbers such as 1.234 or 1,234, and the comma was
-    their decimal mark.
+    their decimal mark. `fit_only` names the bias and time columns, which new rows may lack.
     """
 
     columns: tuple[Column, ...]
@@ -45,6 +44,7 @@ class Schema:
     id_name: str | None = None
     label_name: str | None = None
     decimal_comma: bool = field(default=False, compare=False)
+    fit_only: tuple[str, ...] = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -61,19 +61,6 @@ class Schema:
         """Whether each feature column holds category codes."""
         return np.array([column.kind == "category" for column in self.columns], dtype=bool)
 
-    def apply(self, data: Any) -> Floats:
-        """Turn a frame (matched by name) or an array (by position) into feature values."""
-        from autopu_optuna.tables.formats.frames import table_from_data
-        from autopu_optuna.tables.matching import feature_values, name_by_position
-
-        table = table_from_data(data)
-        if not (table.named and self.named):
-            name_by_position(table, self)
-        values = feature_values(table, self)
-        for warning in table.remarks.warnings:
-            warnings.warn(warning, stacklevel=3)
-        return values
-
     def to_json(self) -> str:
         return json.dumps(
             {
@@ -86,6 +73,7 @@ class Schema:
                 "id_name": self.id_name,
                 "label_name": self.label_name,
                 "decimal_comma": self.decimal_comma,
+                **({"fit_only": self.fit_only} if self.fit_only else {}),
             }
         )
 
@@ -102,7 +90,9 @@ class Schema:
             )
             given = texts(fields["given"])
             others = (fields[name] for name in ("named", "id_name", "label_name", "decimal_comma"))
-            schema = cls(columns, given, *others)
+            schema = replace(
+                cls(columns, given, *others), fit_only=texts(fields.get("fit_only", []))
+            )
             schema._validate()
         except (KeyError, TypeError, ValueError, RecursionError) as error:
             raise ValueError(f"The stored schema cannot be read: {error}") from error
@@ -122,6 +112,17 @@ class Schema:
                 raise ValueError(f"column {column.name!r} is of no known kind")
             if len(column.spellings) not in (0, len(column.categories)):
                 raise ValueError(f"column {column.name!r} lacks a spelling for each category")
+
+
+@dataclass(frozen=True, eq=False)
+class BiasColumns:
+    """Columns that say how likely a positive was to be labelled, typed as features are.
+
+    `values` is (rows, columns of `schema`).
+    """
+
+    schema: Schema
+    values: Floats
 
 
 def texts(stored: object) -> tuple[str, ...]:

@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autopu_optuna.arrays import Floats
-from autopu_optuna.errors import InputError
+from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.errors import InputError, option
 from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.remarks import Remarks, listing, quote
 
@@ -35,6 +35,8 @@ class Table:
     options: ReadOptions = field(default_factory=ReadOptions)
     remarks: Remarks = field(default_factory=Remarks)
     separator: str | None = None
+    is_array: bool = False
+    is_grid: bool = False  # laid out by hand, perhaps, with rows of units or totals
     # Columns whose numbers came typed from a workbook, so that a point is a decimal point.
     pointed: frozenset[int] = frozenset()
     categorical: frozenset[int] = frozenset()  # declared so, even if they hold numbers
@@ -74,25 +76,27 @@ class Table:
         near = self._loose_positions.get(loose(name), [])
         return near[0] if len(near) == 1 else None
 
-    def find(self, name: str, flag: str) -> int:
-        """The column that a flag names, by name or by number from 1."""
+    def find(self, name: str, role: str) -> int:
+        """The column that the option `role` names, by name or by number from 1."""
         at = self.position(name)
         if at is not None and self.is_repeated(self.names[at]):
             raise InputError(
-                f"{flag}: several columns are named {quote(name)}. Rename one, or give its "
+                f"{option(role)}: several columns are named {quote(name)}. Rename one, or give its "
                 f"number (the first is {at + 1})."
             )
         if at is not None:
             return at
         if name.isdecimal() and 1 <= int(name) <= len(self.names):
             return int(name) - 1
-        raise InputError(f"{flag}: there is no column {quote(name)}. {self.suggestion(name)}")
+        raise InputError(
+            f"{option(role)}: there is no column {quote(name)}. {self.suggestion(name)}"
+        )
 
     def suggestion(self, name: str) -> str:
         if not self.named:
             return (
                 f"No header was found, so columns go by number, 1 to {len(self.names)}; "
-                "if a row holds their names, give its number with --header."
+                f"if a row holds their names, give its number with {option('header')}."
             )
         near = difflib.get_close_matches(loose(name), self._loose_positions, n=3)
         names = [self.names[at] for key in near for at in self._loose_positions[key]]
@@ -108,6 +112,14 @@ class Table:
         if isinstance(cells, pa.ChunkedArray):
             cells = cells.combine_chunks()
         return pc.utf8_trim(cells, PADDING)
+
+    def keep_rows(self, keep: Flags) -> None:
+        if keep.all():
+            return
+        mask = pa.array(keep)
+        for at, cells in enumerate(self.columns):  # in place: one column at a time is doubled
+            self.columns[at] = cells[keep] if isinstance(cells, np.ndarray) else cells.filter(mask)
+        self.row_numbers = np.asarray(self.row_numbers)[keep]
 
     def finish(self, by_column: Floats) -> Floats:
         """Turn the features read from this table into rows. Its cells are freed to make room."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from autopu_optuna.arrays import Floats, Indices
+from autopu_optuna.arrays import Flags, Floats, Indices
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables.cells import words
 from autopu_optuna.tables.cells.conventions import Conventions, readings_of
@@ -65,6 +65,12 @@ class ColumnReader:
             topic = "A unit is written here or was when fitting, but not both (check the scale)"
             self._table.remarks.warn(topic, name)
         return self._accept(at, found)
+
+    def rows_without_quantity(self, at: int) -> Flags:
+        """Which rows hold neither a number nor a date."""
+        cells, indices = distinct(self._table.text(at))
+        unread = [not (readings_of(cell, "number") or readings_of(cell, "date")) for cell in cells]
+        return np.array(unread, dtype=bool)[indices]
 
     def _quantities(self, at: int, column: Column) -> Quantities:
         typed = self._typed(at)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow.compute as pc
 
-from autopu_optuna.errors import InputError
+from autopu_optuna.errors import InputError, cure
 from autopu_optuna.tables.cells.dates import parse_date
 from autopu_optuna.tables.cells.numbers import parse_number
 from autopu_optuna.tables.schema import Kind
@@ -16,10 +16,14 @@ Readings = dict[str, float]  # a cell's value under each convention that it allo
 
 _SAMPLED_CELLS = 200_000
 _MAY_TELL = {"number": r"[0-9][.,][0-9]", "date": r"[0-9][-/][0-9]+[-/][0-9]"}
-_CURES = {
-    "number": "has a decimal or a thousands mark: name the decimal mark with --decimal '.' or ','",
-    "date": "has the day or the month first: say which with --date-order dmy or --date-order mdy",
-}
+
+
+def _question(kind: Kind) -> str:
+    if kind == "date":
+        advice = cure("date_order", "say which with {} dmy or mdy", "write it as 2024-01-31")
+        return f"has the day or the month first: {advice}"
+    advice = cure("decimal", "name the decimal mark with {} '.' or ','", "convert it to numbers")
+    return f"has a decimal or a thousands mark: {advice}"
 
 
 def readings_of(cell: str, kind: Kind) -> Readings:
@@ -68,7 +72,7 @@ class Conventions:
         if mark == "." and not evidence and table.separator != ";" and not self.decimal_comma:
             return "."
         if len(evidence) != 1:
-            raise InputError(f"Cannot tell whether {table.cell(at, row)} {_CURES[kind]}.")
+            raise InputError(f"Cannot tell whether {table.cell(at, row)} {_question(kind)}.")
         (convention,) = evidence
         if mark and mark != convention:
             table.remarks.note(f"Read {mark!r} as a thousands mark, as other cells show it is")

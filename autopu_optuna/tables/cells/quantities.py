@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from autopu_optuna.arrays import Flags, Floats, Indices
-from autopu_optuna.errors import InputError
+from autopu_optuna.errors import InputError, cure
 from autopu_optuna.tables.cells import words
 from autopu_optuna.tables.cells.conventions import Conventions, is_ambiguous, proven
 from autopu_optuna.tables.cells.dates import days, parse_date
@@ -123,7 +123,7 @@ def _mixed_orders(
     day_first, month_first = (conventions.table.cell(at, row_of[order]) for order in ("dmy", "mdy"))
     return (
         f"{day_first} has the day first, but {month_first} has the month first: "
-        "write all dates one way, or --drop the column."
+        f"write all dates one way, or {cure('drop', '{}', 'remove')} the column."
     )
 
 

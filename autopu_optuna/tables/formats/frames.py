@@ -30,18 +30,29 @@ def table_from_data(data: Any) -> Table:
         raise InputError(f"X must have rows and columns, but its shape is {matrix.shape}.")
     check_size(*matrix.shape)
     names = [f"x{at}" for at in range(matrix.shape[1])]
-    return Table(names, [_from_array(c) for c in matrix.T], range(1, len(matrix) + 1), named=False)
+    columns = [_from_array(column) for column in matrix.T]
+    return Table(names, columns, range(1, len(matrix) + 1), named=False, is_array=True)
 
 
 def table_from_vector(vector: Any, name: str, beside: Table) -> Table:
     """One value for each row of another table, whose remarks it shares."""
-    array, rows = _as_array(vector), len(beside.row_numbers)
+    cells = _from_vector(vector, name, len(beside.row_numbers))
+    return Table([name], [cells], beside.row_numbers, remarks=beside.remarks)
+
+
+def vector_cells(vector: Any, name: str, rows: int) -> list[str]:
+    """One value for each row as text, with "" where it is missing."""
+    return Table([name], [_from_vector(vector, name, rows)], range(rows)).text(0).to_pylist()
+
+
+def _from_vector(vector: Any, name: str, rows: int) -> Cells:
+    array = _as_array(vector)
     if array.shape not in ((rows,), (rows, 1)):
         raise InputError(
             f"{name} must have one value for each of the {rows:,} rows, but its shape is "
             f"{array.shape}."
         )
-    return Table([name], [_from_array(array.ravel())], beside.row_numbers, remarks=beside.remarks)
+    return _from_array(array.ravel())
 
 
 def read_parquet(path: Path) -> Table:

@@ -53,7 +53,7 @@ def _to_width(row: Row, number: int, width: int, remarks: Remarks) -> Row:
 
 
 def table_from_columns(columns: list[Text], layout: Layout, remarks: Remarks) -> Table:
-    """Name the columns, and leave out empty rows, repeated headers, units and footers."""
+    """Name the columns, and leave out empty rows and repeated headers."""
     headings = layout.headings or [""] * layout.width
     if layout.titles:
         remarks.note(f"Skipped {counted(layout.titles, 'title row')} above the table")
@@ -65,17 +65,22 @@ def table_from_columns(columns: list[Text], layout: Layout, remarks: Remarks) ->
         for row in np.flatnonzero(_rows_equal(columns, headings) & keep):
             remarks.note("Skipped repeats of the header", f"row {numbers[row]}")
             keep[row] = False
-    rows = np.flatnonzero(keep)
-    for other in _units_row(columns, rows) + _footer(columns, rows):
+    named = layout.headings is not None
+    table = Table(headings, columns, numbers, named, remarks=remarks, is_grid=True)
+    table.keep_rows(keep)
+    return table
+
+
+def skip_asides(table: Table) -> None:
+    """Leave out a row of units below the header, and totals or footnotes at the end."""
+    columns, numbers = table.columns, np.asarray(table.row_numbers)
+    keep = np.ones(len(numbers), dtype=bool)
+    for other in _units_row(columns, np.arange(len(keep))) + _footer(columns, numbers):
         text = quote(" ".join(filter(None, _row(columns, other))))
         topic = "Skipped rows that look like units, totals or footnotes"
-        remarks.warn(topic, f"row {numbers[other]} ({text})")
+        table.remarks.warn(topic, f"row {numbers[other]} ({text})")
         keep[other] = False
-    if not keep.all():
-        mask = pa.array(keep)
-        for at, column in enumerate(columns):  # in place, so that one column at a time is doubled
-            columns[at] = column.filter(mask)
-    return Table(headings, columns, numbers[keep], layout.headings is not None, remarks=remarks)
+    table.keep_rows(keep)
 
 
 def _rows_equal(columns: list[Text], cells: Sequence[str]) -> np.ndarray:
@@ -109,15 +114,16 @@ def _units_row(columns: list[Text], rows: np.ndarray) -> list[int]:
     return [rows[0]] if is_units and any(above) else []
 
 
-def _footer(columns: list[Text], rows: np.ndarray) -> list[int]:
+def _footer(columns: list[Text], numbers: np.ndarray) -> list[int]:
     """The last rows, while they are totals or lone remarks."""
+    rows = np.arange(len(numbers))
     start = len(rows)
     for place in range(len(rows) - 1, max(0, len(rows) - _FOOTER_ROWS), -1):
         cells = {at: cell for at, cell in enumerate(_row(columns, rows[place])) if cell}
         if not cells:
             break
         at, first = next(iter(cells.items()))
-        is_apart = rows[place] - rows[place - 1] > 1
+        is_apart = numbers[place] - numbers[place - 1] > 1
         is_lone = len(cells) == 1 and len(columns) > 1 and is_word(first)
         is_total = _TOTAL.fullmatch(first) and _count(columns[at], first) == 1  # not a category
         if is_total or (is_lone and (is_apart or _is_prose(first, columns[at][int(rows[0])]))):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_low
 
-from autopu_optuna.errors import InputError
+from autopu_optuna.errors import InputError, option
 from autopu_optuna.tables.cells.conventions import readings_of
 from autopu_optuna.tables.cells.words import MISSING_NUMBER, fold
 from autopu_optuna.tables.table import PADDING, loose
@@ -46,7 +46,7 @@ def find_layout(head: Sequence[Row], header: int | None, expected: Sequence[str]
     if not used:
         raise InputError("The table is empty.")
     if header and header - 1 not in used:
-        raise InputError(f"--header: row {header} is empty or beyond the table.")
+        raise InputError(f"{option('header')}: row {header} is empty or beyond the table.")
     typical = median_low(filled(row) for row in used.values())
     wide = [at for at, row in used.items() if filled(row) > typical / 2]
     wide = [at for at in wide if not _is_remark(used[at], typical)]
@@ -122,6 +122,6 @@ def _row_above_data(used: dict[int, Row], wide: list[int]) -> int | None:
         row = wide[0] + 1
         raise InputError(
             f"Cannot tell whether row {row} is the header, as no column named was found in it: "
-            f"check the names, or give --header {row} if it is and --header 0 if it is data."
+            f"check the names, or give {option('header')} {row} if it is and 0 if it is data."
         )
     return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
-from autopu_optuna.errors import InputError
+from autopu_optuna.errors import InputError, cure
 from autopu_optuna.tables.limits import check_size
 from autopu_optuna.tables.remarks import quote
 
@@ -40,7 +40,7 @@ class TextFile:
                 return cls(path, candidate, not known and candidate != "utf-8", *measured)
         raise InputError(
             f"{quote(path.name)} is not text in {known or 'a usual encoding'}: save it as UTF-8 "
-            "CSV, xlsx or Parquet, or name its encoding with --encoding."
+            f"CSV, xlsx or Parquet{cure('encoding', ', or name its encoding with {}')}."
         )
 
     def open(self) -> TextIO:

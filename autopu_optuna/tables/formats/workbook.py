@@ -15,7 +15,7 @@ from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import column_index_from_string
 from openpyxl.utils.escape import unescape
 
-from autopu_optuna.errors import InputError
+from autopu_optuna.errors import InputError, option
 from autopu_optuna.tables.formats.grid import columns_from_rows, table_from_columns
 from autopu_optuna.tables.formats.layout import HEAD_ROWS, filled, find_layout
 from autopu_optuna.tables.limits import check_size
@@ -81,12 +81,12 @@ class _Workbook:
             for sheet in sheets:
                 if sheet.title.strip().casefold() == name.strip().casefold():
                     return sheet
-            raise InputError(f"--sheet: there is no sheet {quote(name)}, only {titles}.")
+            raise InputError(f"{option('sheet')}: there is no sheet {quote(name)}, only {titles}.")
         visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
         scores = [_likeness(sheet, {loose(name) for name in expected}) for sheet in visible]
         if scores.count(max(scores)) > 1 and any(max(scores)):
             raise InputError(
-                f"Several sheets may hold the table: name one of {titles} with --sheet."
+                f"Several sheets may hold the table: name one of {titles} with {option('sheet')}."
             )
         return visible[scores.index(max(scores))]
 

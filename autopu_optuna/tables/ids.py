@@ -1,0 +1,89 @@
+"""Finding rows by id, and recognising what a spreadsheet has done to an id."""
+
+import re
+from collections.abc import Sequence
+from datetime import date, timedelta
+from functools import cached_property
+
+from autopu_optuna.tables.cells.dates import parse_date
+from autopu_optuna.tables.remarks import quote
+from autopu_optuna.tables.writing import defused
+
+_NUMBER = re.compile(r"\+?0*([0-9]+?)(?:[.,]([0-9]*?)0*)?")
+_ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+)?E\+[0-9]+|[0-9]{15}0+", re.IGNORECASE)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})(?:t|c|ch|il|e|y)?"
+_MONTH_AND_DAY = (
+    re.compile(rf"{_MONTH}[- ]?(?P<day>[0-9]{{1,2}})"),  # the gene SEPT2, or Sep-02
+    re.compile(rf"(?P<day>[0-9]{{1,2}})\.?[- ]{_MONTH}"),  # 2-Sep
+)
+
+
+def _as_number(text: str) -> str | None:
+    """One spelling for 007, 7 and 7.0."""
+    match = _NUMBER.fullmatch(text)
+    return match and match[1] + (f".{match[2]}" if match[2] else "")
+
+
+def _as_day(text: str) -> str | None:
+    """One spelling for SEPT2 and 2-Sep."""
+    for pattern in _MONTH_AND_DAY:
+        if match := pattern.fullmatch(text.casefold()):
+            return f"{match['month']} {int(match['day'])}"
+    return None
+
+
+def _days_of_date(text: str) -> set[str]:
+    """A whole date's day and month, as `_as_day` spells them, under each order that it allows."""
+    dates = (date(1970, 1, 1) + timedelta(days) for days in parse_date(text).values())
+    return {f"{_MONTHS[day.month - 1]} {day.day}" for day in dates}
+
+
+class IdIndex:
+    """A table's ids. `rows` gives the rows of each, from 0."""
+
+    def __init__(self, ids: Sequence[str]) -> None:
+        self.rows: dict[str, list[int]] = {}
+        for row, name in enumerate(ids):
+            if name:
+                self.rows.setdefault(name, []).append(row)
+
+    @cached_property
+    def _by_saved_form(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self.rows:
+            if form := _as_number(name) or _as_day(name):
+                found.setdefault(form, []).append(name)
+        return found
+
+    @cached_property
+    def _by_case(self) -> dict[str, str]:
+        return {name.casefold(): name for name in self.rows}
+
+    def exact(self, cell: str) -> list[str]:
+        """The ids that a cell holds as typed, or behind the apostrophe that keeps it text."""
+        bare = cell.removeprefix("'")
+        if cell in self.rows and defused(bare) != cell:
+            return [cell]
+        return [name for name in dict.fromkeys((cell, bare)) if name in self.rows]
+
+    def before_damage(self, cell: str) -> list[str]:
+        """The ids that a spreadsheet would turn into this number or date."""
+        form = _as_number(cell) or _as_day(cell)
+        forms = [form] if form else sorted(_days_of_date(cell))
+        return [name for form in forms for name in self._by_saved_form.get(form, [])]
+
+    def explanation(self, cell: str) -> str | None:
+        """Why a cell that is no id may have been meant as one."""
+        if other := self._by_case.get(cell.casefold()):
+            return f"{quote(cell)} differs from {quote(other)} only in case"
+        if others := self.before_damage(cell):
+            return f"{quote(cell)} and {quote(others[0])} differ as if a spreadsheet changed one"
+        if _ROUNDED.fullmatch(cell):
+            return f"{quote(cell)} looks like an id that a spreadsheet rounded"
+        return None
+
+
+def has_lost_nothing(cells: Sequence[str]) -> bool:
+    """Whether some id still has the leading zero that a spreadsheet would have dropped."""
+    return any(re.fullmatch("0[0-9]+", cell) for cell in cells)
