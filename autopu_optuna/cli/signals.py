@@ -17,6 +17,13 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
     raise KeyboardInterrupt(number)
 
 
+def _signal_self(number: int) -> None:
+    if sys.platform == "win32":
+        signal.raise_signal(number)  # There `os.kill` would end the process on the spot.
+    else:
+        os.kill(os.getpid(), number)  # This also ends the main thread's wait.
+
+
 @contextmanager
 def interruptible() -> Iterator[None]:
     """Python drops an exception that strikes inside a finaliser, so that signal is sent again."""
@@ -28,7 +35,7 @@ def interruptible() -> Iterator[None]:
             return
         number = error.args[0] if error.args else signal.SIGINT
         # A moment later, because this hook drops exceptions too.
-        timer = threading.Timer(_RESEND_SECONDS, os.kill, (os.getpid(), number))
+        timer = threading.Timer(_RESEND_SECONDS, _signal_self, (number,))
         timer.daemon = True
         timer.start()
 

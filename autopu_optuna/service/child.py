@@ -3,22 +3,39 @@
 The pipes join two of our own processes, so they carry pickles. Nothing stored ever does.
 """
 
+import errno
+import importlib
+import logging
 import os
 import pickle
 import queue
 import sys
 import threading
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO
 
 _LENGTH_BYTES = 8
 
 
+@contextmanager
+def unless_pipe_is_dead() -> Iterator[None]:
+    """Leave the block quietly if the other process is gone, which Windows reports as EINVAL."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
+            raise
+
+
 def send(pipe: IO[bytes], message: object) -> None:
+    """If the other process is gone, the next `receive` says so."""
     content = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    pipe.write(len(content).to_bytes(_LENGTH_BYTES, "little"))
-    pipe.write(content)
-    pipe.flush()
+    with unless_pipe_is_dead():
+        pipe.write(len(content).to_bytes(_LENGTH_BYTES, "little"))
+        pipe.write(content)
+        pipe.flush()
 
 
 def receive(pipe: IO[bytes]) -> bytes | None:
@@ -41,6 +58,13 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # A library's print must not reach the pipe.
     jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     requests = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
+    # On Windows, a library that loads looks at stdin, and hangs while a thread is reading from it
+    # (NumPy's issue 24290). So the pipe stops being stdin, and NumPy loads before the thread.
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
+    importlib.import_module("numpy")
+    # The parent says this once for all its runners.
+    logging.getLogger("autopu_optuna.classifiers.kernels.caching").disabled = True
     threading.Thread(target=_listen, args=(requests, jobs), daemon=True).start()
     while True:
         try:
@@ -50,10 +74,7 @@ def main() -> None:
             raise  # This depends on the machine, so it counts as a crash and is tried again.
         except Exception:  # noqa: BLE001 - the parent reports it
             reply = (False, traceback.format_exc())
-        try:
-            send(replies, reply)
-        except BrokenPipeError:
-            os._exit(0)
+        send(replies, reply)
 
 
 if __name__ == "__main__":

@@ -8,12 +8,12 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
-from contextlib import suppress
+from concurrent.futures import Future, wait
 from typing import Any, Self
 
 from autopu_optuna.checks import whole_number
 from autopu_optuna.errors import AutoPUError
+from autopu_optuna.resources import usable_cores, usable_memory
 from autopu_optuna.service import child, jobs
 
 # One BLAS thread: more would fight the other workers, and change the order of sums.
@@ -21,13 +21,15 @@ _ONE_THREAD = ("OMP", "OPENBLAS", "MKL", "BLIS")
 _IDLE_SECONDS = 60
 _MAX_RUNNERS = 256
 _MAX_FAILED_STARTS = 3
+_RUNNER_BYTES = 500 * 2**20  # Its libraries, a full fit cache and a modest table.
+_START_SECONDS = 900.0  # A first start compiles, for about a minute on an idle core.
 
 
 def runner_count(name: str, value: object) -> int:
-    """The number of runners that a user's option means. -1 is one for each usable core."""
+    """The number of runners that a user's option means. -1 is one a core, as memory allows."""
     if value == -1:
-        has_affinity = hasattr(os, "sched_getaffinity")
-        return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+        room = (usable_memory() or sys.maxsize) // _RUNNER_BYTES - 1  # Less this process.
+        return max(1, min(usable_cores(), room, _MAX_RUNNERS))
     return 1 if value is None else whole_number(name, value, 1, _MAX_RUNNERS)
 
 
@@ -37,6 +39,13 @@ class RunnerDied(AutoPUError):
 
 class JobFailed(AutoPUError):
     """The job raised an exception. The message is its traceback."""
+
+
+def _own_process_group() -> dict[str, Any]:
+    """Ctrl-C is for the parent, which then stops its runners."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    return {"process_group": 0}
 
 
 class Runner:
@@ -49,12 +58,21 @@ class Runner:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment,
-            process_group=0,  # Ctrl-C is for the parent, which then stops its runners.
+            **_own_process_group(),
         )
         self._jobs: queue.SimpleQueue[tuple[Future[Any], Any] | None] = queue.SimpleQueue()
         threading.Thread(target=self._relay, daemon=True).start()
         self.problem_key: str | None = None
+        self._is_stuck = False
         self.warm: Future[float] = self.call(warm_up, offset)
+        limit = threading.Timer(_START_SECONDS, self._give_up)
+        limit.daemon = True
+        limit.start()
+        self.warm.add_done_callback(lambda _: limit.cancel())
+
+    def _give_up(self) -> None:
+        self._is_stuck = True
+        self._process.kill()
 
     @property
     def is_idle(self) -> bool:
@@ -78,22 +96,27 @@ class Runner:
             except Exception as error:  # noqa: BLE001 - raised again by the future
                 future.set_exception(error)
             del job, future, message
-        with suppress(BrokenPipeError), self._process:
+        with child.unless_pipe_is_dead(), self._process:
             pass  # Leaving the block closes the pipes.
 
     def _exchange(self, message: object) -> Any:
         assert self._process.stdin is not None
         assert self._process.stdout is not None
-        with suppress(BrokenPipeError):  # Reported below, with the exit status.
-            child.send(self._process.stdin, message)
+        child.send(self._process.stdin, message)
         if (reply := child.receive(self._process.stdout)) is None:
             status = self._process.wait()
+            if self._is_stuck:
+                raise RunnerDied(f"its process was not ready after {_START_SECONDS:g} s")
             how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
             raise RunnerDied(f"its process died ({how})")
         succeeded, result = pickle.loads(reply)
         if not succeeded:
             raise JobFailed(result)
         return result
+
+
+def _could_not_start(error: BaseException) -> AutoPUError:
+    return AutoPUError(f"a worker could not start: {str(error).strip().splitlines()[-1]}")
 
 
 class _Spares:
@@ -168,15 +191,18 @@ class Pool:
 
     def wait_until_warm(self) -> float:
         """Returns the seconds that first-time compilation took."""
-        try:
-            return max((runner.warm.result() for runner in self._new), default=0.0)
-        except RunnerDied as error:
-            raise AutoPUError(f"a worker could not start: {error}") from None
+        starts = [runner.warm for runner in self._new]
+        while wait(starts, 0.5).not_done:
+            pass  # On Windows, Ctrl-C does not end an unlimited wait.
+        for start in starts:
+            if error := start.exception():
+                raise _could_not_start(error)
+        return max((start.result() for start in starts), default=0.0)
 
     def replace(self, runner: Runner) -> None:
         runner.kill()
         error = runner.warm.exception()
         self._failed_starts = self._failed_starts + 1 if error else 0
-        if self._failed_starts >= _MAX_FAILED_STARTS * len(self.runners):
-            raise AutoPUError(f"a worker could not start: {error}")
+        if error and self._failed_starts >= _MAX_FAILED_STARTS * len(self.runners):
+            raise _could_not_start(error)
         self.runners[self.runners.index(runner)] = Runner(self._warm_up)

@@ -50,3 +50,11 @@ def faulty(fault, victim, problem, params):
     if fault == "nan":
         return _evaluation(float("nan"))
     raise ZeroDivisionError("a bug")
+
+
+def endless_warm_up(offset):
+    time.sleep(600)
+
+
+def stdin_is_null():
+    return os.path.samestat(os.fstat(0), os.stat(os.devnull))
