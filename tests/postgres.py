@@ -6,7 +6,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
@@ -36,6 +36,7 @@ class Postgres:
     def __init__(self, host="127.0.0.1", prefix=(), *, durable=False):
         self.host, self.port = host, free_port()
         self._programs, self._prefix, self._durable = programs(), list(prefix), durable
+        self._outer_prefix = prefix
         self._names = (f"db{number}" for number in itertools.count())
         self._folder = Path(tempfile.mkdtemp(prefix="autopu-pg-"))
         if os.geteuid() == 0:  # The server refuses to run as root.
@@ -49,13 +50,41 @@ class Postgres:
         self._run("initdb", *login, "--no-sync", "--no-locale", "-E", "UTF8")
         with (self._folder / "data/pg_hba.conf").open("a") as rules:
             rules.write("host all all samenet scram-sha-256\n")
+        self._configure()
+        self.start()
+        return self
+
+    @contextmanager
+    def replica(self):
+        """A read-only server that streams from this one."""
+        other = Postgres(self.host, self._outer_prefix, durable=self._durable)
+        try:
+            source = ("-h", self._folder, "-p", str(self.port), "-U", "autopu")
+            other._run("pg_basebackup", *source, "-R", "--checkpoint=fast", "--no-sync")
+            other._configure()
+            other.start()
+            yield other
+        finally:
+            other.__exit__()
+
+    def has_replayed(self, primary):
+        [(written,)] = primary.sql("SELECT pg_current_wal_lsn()")
+        return self.sql(f"SELECT pg_last_wal_replay_lsn() >= '{written}'")[0][0]
+
+    def stop_streaming(self):
+        """From now on, this replica falls behind."""
+        self.sql("ALTER SYSTEM SET primary_conninfo = ''")
+        self.sql("SELECT pg_reload_conf()")
+
+    def promote(self):
+        self._run("pg_ctl", "promote", "--wait")
+
+    def _configure(self):
         with (self._folder / "data/postgresql.conf").open("a") as settings:
             settings.write(
                 f"listen_addresses = '{self.host}'\nport = {self.port}\n"
                 f"unix_socket_directories = '{self._folder}'\nfsync = {self._durable}\n"
             )
-        self.start()
-        return self
 
     def __exit__(self, *exception):
         if (self._folder / "data/postmaster.pid").exists():
@@ -64,7 +93,10 @@ class Postgres:
 
     def _run(self, program, *arguments):
         command = [*self._prefix, self._programs / program, "-D", "data", *arguments]
-        subprocess.run(command, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)
+        settings = os.environ | {"PGPASSWORD": PASSWORD}
+        subprocess.run(
+            command, cwd=self._folder, env=settings, check=True, stdout=subprocess.DEVNULL
+        )
 
     def start(self):
         self._run("pg_ctl", "start", "--wait", "-l", "log")
@@ -73,17 +105,19 @@ class Postgres:
         """Stop with no checkpoint and no goodbye, so that the next start runs crash recovery."""
         self._run("pg_ctl", "stop", "--wait", "-m", "immediate")
 
-    def sql(self, statement):
-        login = {"user": "autopu", "password": PASSWORD, "dbname": "postgres", "port": self.port}
+    def sql(self, statement, url="postgres"):
+        """Run a statement in the database that `url` names."""
+        name = url.rpartition("/")[2]
+        login = {"user": "autopu", "password": PASSWORD, "dbname": name, "port": self.port}
         with closing(psycopg2.connect(host=str(self._folder), **login)) as connection:
             connection.autocommit = True
             cursor = connection.cursor()
             cursor.execute(statement)
             return cursor.fetchall() if cursor.description else None
 
-    def new_database(self):
+    def new_database(self, options=""):
         """The URL of an empty database."""
-        self.sql(f"CREATE DATABASE {(name := next(self._names))}")
+        self.sql(f"CREATE DATABASE {(name := next(self._names))} {options}")
         return f"postgresql://autopu:{quote(PASSWORD, safe='')}@{self.host}:{self.port}/{name}"
 
     def drop(self, url):
@@ -92,6 +126,13 @@ class Postgres:
     def by_socket(self, url):
         """The same database through a file, which no network namespace hides."""
         return f"{url}?host={self._folder}&port={self.port}"
+
+    def by_encoded_socket(self, url):
+        return url.replace(f"@{self.host}:", f"@{quote(str(self._folder), safe='')}:")
+
+    def or_else(self, other, url):
+        """A URL with both hosts, of which a client finds the one that takes writes."""
+        return url.replace(f":{self.port}/", f":{self.port},{other.host}:{other.port}/")
 
     def connections(self, url):
         name = url.rpartition("/")[2]

@@ -16,6 +16,7 @@ def main() -> None:
     from autopu_optuna.cli.app import app
     from autopu_optuna.cli.signals import interruptible
 
+    display.escape_what_cannot_be_encoded()
     display.show_logs()
     try:
         with interruptible():

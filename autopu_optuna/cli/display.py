@@ -1,5 +1,6 @@
 """Results go to stdout, and all else to stderr. A user's text is shown as text."""
 
+import io
 import logging
 import sys
 import time
@@ -18,6 +19,12 @@ _LOG_LINE_SECONDS = 10
 def printable(text: str) -> str:
     """Control characters as escapes, so that a name cannot steer the terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def escape_what_cannot_be_encoded() -> None:
+    """Have stdout write a character that its encoding lacks as an escape, as stderr does."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def say(line: str) -> None:

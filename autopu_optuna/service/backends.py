@@ -4,6 +4,7 @@ A worker shows that it lives by holding a lock that dies with its process.
 """
 
 import itertools
+import os
 import secrets
 import time
 from abc import ABC, abstractmethod
@@ -16,6 +17,7 @@ import sqlalchemy as sa
 from filelock import BaseFileLock, FileLock, Timeout
 from sqlalchemy.exc import DBAPIError
 
+from autopu_optuna.service import failures
 from autopu_optuna.service.location import Location
 
 _SCHEMA_LOCK = 0x6175_746F_7075  # "autopu"; worker ids lie above it.
@@ -26,11 +28,13 @@ _POSTGRES_SOCKET = {
     "keepalives_count": 3,
     "tcp_user_timeout": 15_000,
     "application_name": "autopu",
+    "client_encoding": "utf8",  # So that the server says which character it lacks.
 }
 # The server drops a client that froze inside a transaction or vanished, and frees its locks.
 _POSTGRES_SESSION = (
     "SET idle_in_transaction_session_timeout = '20s'; SET tcp_keepalives_idle = 10; "
-    "SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; SET tcp_user_timeout = 25000"
+    "SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; SET tcp_user_timeout = 25000; "
+    "SET default_transaction_isolation = 'read committed'; SET extra_float_digits = 3"
 )
 
 
@@ -64,8 +68,7 @@ class Backend(ABC):
         """Seconds on a clock that all workers share."""
 
     @abstractmethod
-    def is_passing(self, error: DBAPIError) -> bool:
-        """Whether the same transaction may succeed later."""
+    def respond(self, error: DBAPIError) -> failures.Response: ...
 
     @abstractmethod
     def leave(self) -> None: ...
@@ -75,7 +78,11 @@ class Postgres(Backend):
     _locked_on: sa.Connection | None = None
 
     def connect_args(self) -> dict[str, Any]:
-        return {k: v for k, v in _POSTGRES_SOCKET.items() if k not in self.location.url.query}
+        given, defaults = self.location.url.query, dict(_POSTGRES_SOCKET)
+        hosts = given.get("host", "")
+        if ("," in hosts or isinstance(hosts, tuple)) and "PGTARGETSESSIONATTRS" not in os.environ:
+            defaults["target_session_attrs"] = "read-write"  # Of several hosts, find the primary.
+        return {name: value for name, value in defaults.items() if name not in given}
 
     def configure(self, connection: sa.Connection) -> None:
         connection.exec_driver_sql(_POSTGRES_SESSION)
@@ -108,12 +115,8 @@ class Postgres(Backend):
         query = "SELECT extract(epoch FROM clock_timestamp())"
         return float(connection.exec_driver_sql(query).scalar_one())
 
-    def is_passing(self, error: DBAPIError) -> bool:
-        # No code: the server never answered. 08, 40, 57: connection, deadlock, shutdown.
-        code = getattr(error.orig, "pgcode", None)
-        if code is None:
-            return isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError)
-        return error.connection_invalidated or code[:2] in ("08", "40", "57")
+    def respond(self, error: DBAPIError) -> failures.Response:
+        return failures.to_postgres(error)
 
     def leave(self) -> None:
         self.worker_id = self._locked_on = None
@@ -169,9 +172,8 @@ class SQLite(Backend):
     def now(self, connection: sa.Connection) -> float:
         return time.time()
 
-    def is_passing(self, error: DBAPIError) -> bool:
-        name = getattr(error.orig, "sqlite_errorname", "")
-        return name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
+    def respond(self, error: DBAPIError) -> failures.Response:
+        return failures.to_sqlite(error)
 
     def leave(self) -> None:
         if self._held:

@@ -10,36 +10,39 @@ import sqlalchemy as sa
 from optuna.storages import RDBStorage
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from autopu_optuna.errors import AutoPUError, InputError
-from autopu_optuna.service import optuna_tables, own_tables
+from autopu_optuna.errors import InputError
+from autopu_optuna.service import failures, migrations, schema, sqlite_file
 from autopu_optuna.service.backends import Postgres, SQLite
-from autopu_optuna.service.location import Location
+from autopu_optuna.service.location import Location, in_memory
+from autopu_optuna.service.schema import Schema
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
+_REMINDER_SECONDS = 300  # A long wait repeats its reason this often.
+
 
 class Database:
-    """`patience` is how many seconds of outage a transaction waits before it fails."""
+    """`patience` is how many seconds of outage a transaction waits before it fails.
+
+    `session` counts the connections made. The next may reach a replica that was behind, so what
+    was read in an earlier session need not be true any more.
+    """
 
     def __init__(self, location: Location, *, create: bool = False, patience: float = 30) -> None:
         self.location = location
         self.patience = patience
         self.backend = Postgres(location) if location.is_postgres else SQLite(location)
-        self._connection: sa.Connection | None = None
+        self.session = 0
         self.last_outage = -math.inf  # When it ended, by `time.monotonic`.
-        _check_file(location, create)
-        try:
-            self._engine = sa.create_engine(
-                location.url,
-                connect_args=self.backend.connect_args(),
-                poolclass=sa.NullPool,
-                hide_parameters=True,
-            )
-        except ArgumentError:
-            raise InputError(f"the host and port options of {location} cannot be read") from None
-        # A database in memory lives only while some connection to it does.
-        self._anchor = None if location.is_postgres or location.file else self._engine.connect()
+        self.outage_seconds = 0.0  # All the time spent on waiting so far.
+        self._connection: sa.Connection | None = None
+        self._anchor: sa.Connection | None = None
+        if location.file:
+            sqlite_file.check_exists(location.file, create=create)
+        self._is_read_only = location.is_read_only
+        self._source = location.for_reading() if self._is_read_only else location
+        self._start_engine(self._source)
         try:
             self._open(create)
         except BaseException:
@@ -63,13 +66,14 @@ class Database:
 
     def write(self, work: Callable[[sa.Connection], T]) -> T:
         """Run `work` in one transaction. It may run again, so it changes nothing else."""
+        self._check_writable()
         return self._transact(work, write=True)
 
     def optuna_storage(self, *, create: bool = False) -> RDBStorage:
         """Optuna's own view of this database. The caller disposes of its `engine`."""
         arguments = self.backend.connect_args() if self.location.is_postgres else {"timeout": 60}
         return RDBStorage(
-            self.location.optuna_url,
+            self._source.optuna_url,
             engine_kwargs={
                 "connect_args": arguments,
                 "pool_pre_ping": True,
@@ -78,51 +82,79 @@ class Database:
             skip_table_creation=not create,
         )
 
+    def _check_writable(self) -> None:
+        if self._is_read_only:
+            raise InputError(
+                f"{self.location} is read-only: copy its folder to a place where you may write"
+            )
+
+    def _start_engine(self, source: Location) -> None:
+        try:
+            self._engine = sa.create_engine(
+                source.url,
+                connect_args=self.backend.connect_args(),
+                poolclass=sa.NullPool,
+                hide_parameters=True,
+            )
+        except ArgumentError:
+            raise InputError(f"the host and port options of {source} cannot be read") from None
+        if not source.is_postgres and source.file is None:
+            self._anchor = self._engine.connect()  # It lives only while some connection does.
+
     def _open(self, create: bool) -> None:
+        if create:
+            self._check_writable()
         try:
             if self.location.is_postgres:
                 self._connect()  # Once only: waiting would hide a wrong URL or password.
             self._persist(lambda: self._prepare(create))
         except DBAPIError as error:
-            cure = "check the URL, the password and the server"
-            raise InputError(
-                f"cannot open {self.location}: {_reason(error)}; "
-                + (cure if self.location.is_postgres else "name a study's own SQLite file")
-            ) from None
-        self.read(optuna_tables.check_version)
+            is_damage = self.backend.respond(error).error is failures.Damaged
+            kind = failures.Damaged if is_damage else InputError
+            raise kind(f"cannot open {self.location}: {self._explain(error)}") from None
 
     def _prepare(self, create: bool) -> None:
-        missing = self._missing_tables()
-        if not missing:
+        if file := self.location.file:
+            self._attempt(lambda connection: sqlite_file.check_whole(connection, file), False)
+        found = self._attempt(schema.inspect, write=False)
+        if found is Schema.CURRENT:
             return
-        # A storage that has only some of them is an earlier version's, and gets the others.
-        if not create and own_tables.blobs in missing:
+        if found is Schema.ABSENT and not create:
             raise InputError(f"{self.location} holds no autopu study: submit one first")
-        self._create_tables()
+        if self._is_read_only:
+            self._copy_to_memory()
+            self._attempt(migrations.upgrade, write=True)
+            return
+        try:
+            self._upgrade()
+        except BaseException:
+            self._disconnect()  # This frees the schema's lock.
+            raise
 
-    def _missing_tables(self) -> list[sa.Table]:
-        """Ours are created after Optuna's, so with them all else exists."""
-        connection = self._connect()
-        inspector = sa.inspect(connection)
-        missing = [table for table in own_tables.ALL if not inspector.has_table(table.name)]
-        connection.rollback()
-        return missing
-
-    def _create_tables(self) -> None:
+    def _upgrade(self) -> None:
+        """Optuna's tables come first, so that where ours exist, all do."""
         connection = self._connect()
         with self.backend.schema_lock(connection):
-            if not self._missing_tables():
-                return
-            if self.location.file:
-                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-            self.optuna_storage(create=True).engine.dispose()
-            for table in own_tables.ALL:
-                table.create(connection, checkfirst=True)
-            connection.commit()
+            if self._attempt(schema.inspect, write=False) is Schema.ABSENT:
+                if self.location.file:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                    connection.commit()
+                self.optuna_storage(create=True).engine.dispose()
+            self._attempt(migrations.upgrade, write=True)
+
+    def _copy_to_memory(self) -> None:
+        """A read-only file of an earlier version is upgraded in a copy."""
+        original = self._connect().connection.driver_connection
+        self._start_engine(in_memory())
+        assert original is not None
+        assert self._anchor is not None
+        original.backup(self._anchor.connection.driver_connection)
+        self._disconnect()
 
     def _connect(self) -> sa.Connection:
         if self._connection is None:
             self._connection = self._engine.connect()
+            self.session += 1
             try:
                 self.backend.configure(self._connection)
                 self._connection.commit()
@@ -153,42 +185,33 @@ class Database:
         try:
             return self._persist(lambda: self._attempt(work, write))
         except DBAPIError as error:
-            raise AutoPUError(f"{self.location} failed: {_reason(error)}") from None
+            kind = self.backend.respond(error).error
+            raise kind(f"{self.location} failed: {self._explain(error)}") from None
+
+    def _explain(self, error: DBAPIError) -> str:
+        return "; ".join(filter(None, [failures.reason(error), self.backend.respond(error).cure]))
 
     def _persist(self, action: Callable[[], T]) -> T:
         since, pause = math.inf, 0.05
+        said: dict[str, float] = {}  # When each reason was last logged.
         while True:
+            started = time.monotonic()
             try:
                 result = action()
             except DBAPIError as error:
-                waited = time.monotonic() - since
-                if not self.backend.is_passing(error) or max(waited, 0) >= self.patience:
+                response, now = self.backend.respond(error), time.monotonic()
+                if not response.wait or max(now - since, 0) >= self.patience:
                     raise
-                if since == math.inf:
-                    since = time.monotonic()
-                    log.warning("Waiting for %s: %s", self.location, _reason(error))
-                if self.location.is_postgres:
+                since, reason = min(since, now), self._explain(error)
+                if now - said.get(reason, -math.inf) >= _REMINDER_SECONDS:
+                    said[reason] = now
+                    log.warning("Waiting for %s: %s", self.location, reason)
+                if response.reconnect:
                     self._disconnect()
                 time.sleep(pause)
                 pause, self.last_outage = min(2 * pause, 2.0), time.monotonic()
+                self.outage_seconds += self.last_outage - started
             else:
                 if since != math.inf:
                     log.warning("%s answers again", self.location)
                 return result
-
-
-def _check_file(location: Location, create: bool) -> None:
-    if location.file is None or location.file.exists():
-        return
-    if not create:
-        raise InputError(f"there is no study at {location}: name a fit's output folder or a URL")
-    try:
-        location.file.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"cannot create {location.file.parent}: {error.strerror}; choose another folder"
-        ) from None
-
-
-def _reason(error: DBAPIError) -> str:
-    return (str(error.orig).strip() or type(error.orig).__name__).splitlines()[0]

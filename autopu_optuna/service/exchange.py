@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from autopu_optuna.learners.memo import Scored
 from autopu_optuna.service import environment
-from autopu_optuna.service.own_tables import fits
+from autopu_optuna.service.own_tables import checksum, fits
 from autopu_optuna.service.queue import Claim, has_other_workers
 from autopu_optuna.service.runners import Runner
 
@@ -42,13 +42,12 @@ class Exchange:
         """A worker that is alone on a study spares the storage."""
         if (content := _pack(news)) and has_other_workers(connection, done):
             row = {"study_key": done.study_key, "number": done.number, "worker": done.worker}
-            connection.execute(
-                fits.insert(), row | {"cpu": environment.cpu_type(), "content": content}
-            )
+            row |= {"cpu": environment.cpu_type(), "checksum": checksum(content)}
+            connection.execute(fits.insert(), row | {"content": content})
 
     def fetch(self, connection: sa.Connection, claim: Claim) -> News:
         """What other workers on this type of CPU have published since the last call."""
-        query = sa.select(fits.c.id, fits.c.content).where(
+        query = sa.select(fits.c.id, fits.c.content, fits.c.checksum).where(
             fits.c.id > self._last_read.get(claim.study_key, 0),
             fits.c.study_key == claim.study_key,
             fits.c.worker != claim.worker,
@@ -57,7 +56,8 @@ class Exchange:
         rows = connection.execute(query.order_by(fits.c.id.desc()).limit(_MAX_MESSAGES)).all()
         if rows:
             self._last_read[claim.study_key] = rows[0].id
-        return {key: entry for row in rows for key, entry in _unpack(row.content)}
+        whole = (row.content for row in rows if row.checksum == checksum(row.content))
+        return {key: entry for content in whole for key, entry in _unpack(content)}
 
 
 def _pack(news: News) -> bytes:

@@ -6,7 +6,8 @@ The tests hold this module to what `optuna.load_study` reads.
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -17,8 +18,16 @@ from optuna.distributions import BaseDistribution, distribution_to_json, json_to
 from optuna.trial import TrialState
 
 from autopu_optuna.errors import InputError
+from autopu_optuna.service.failures import RESTORE, Damaged
+from autopu_optuna.service.own_tables import checksum
 
 _SCHEMA_VERSION = "v3.2.0.a"
+_SCHEMA_NUMBER = 12
+_ELSEWHERE = (
+    "use another database, or a schema of its own, with ?options=-csearch_path%3DNAME in the URL"
+)
+# A trial's system attributes. Version 0.1.0 wrote neither.
+_PARAMS_CHECKSUM, _RESULT_CHECKSUM = "autopu:params checksum", "autopu:result checksum"
 _NOTE_PART = 2045  # The dashboard's limit on one attribute.
 _FINISHED = ("COMPLETE", "FAIL", "PRUNED")
 
@@ -38,6 +47,13 @@ _trials = _table("trials", "trial_id study_id number state datetime_start dateti
 _params = _table("trial_params", "param_id trial_id param_name param_value distribution_json")
 _values = _table("trial_values", "trial_id objective value value_type")
 _trial_attrs = _table("trial_user_attributes", "trial_id key value_json")
+_trial_system_attrs = _table("trial_system_attributes", "trial_id key value_json")
+_version_info = _table("version_info", "schema_version library_version")
+_alembic_version = _table("alembic_version", "version_num")
+_TABLES = (
+    *(_studies, _directions, _study_attrs, _study_system_attrs, _version_info),
+    *(_trials, _params, _values, _trial_attrs, _trial_system_attrs),
+)
 
 _parse_distribution = lru_cache(maxsize=1024)(json_to_distribution)
 _dump_distribution = lru_cache(maxsize=1024)(distribution_to_json)
@@ -65,13 +81,46 @@ def _local(stored: datetime | None) -> datetime | None:
     return stored and stored.replace(tzinfo=UTC).astimezone().replace(tzinfo=None)
 
 
-def check_version(connection: sa.Connection) -> None:
-    version = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
-    if version != _SCHEMA_VERSION:
-        raise InputError(
-            f"the storage has Optuna's schema {version}, and this version needs {_SCHEMA_VERSION}:"
-            " upgrade autopu-optuna, or use another database"
-        )
+def check_version(connection: sa.Connection, tables: Collection[str]) -> None:
+    """Raise InputError unless Optuna's tables are of our version, or can still be made so."""
+    versions = []
+    if _alembic_version.name in tables:
+        versions = [str(version) for version in connection.scalars(sa.select(_alembic_version))]
+        is_optunas = all(re.fullmatch(r"v\d[\w.]*", version) for version in versions)
+        if not is_optunas or _version_info.name not in tables:
+            raise InputError(
+                "the database has another application's alembic_version table, a name that Optuna "
+                f"needs too: {_ELSEWHERE}"
+            )
+    if versions == [_SCHEMA_VERSION] or _version_info.name not in tables:
+        return
+    if not versions:  # Optuna before 0.9, or a first use that was cut short.
+        check_columns(connection, [_version_info.name])
+        number = connection.scalar(sa.select(_version_info.c.schema_version))
+        if number in (None, _SCHEMA_NUMBER):
+            return
+    found = versions[0] if versions else "v0"
+    is_older = _release(found) < _release(_SCHEMA_VERSION)
+    cure = "run `optuna storage upgrade` on it" if is_older else "upgrade autopu-optuna"
+    raise InputError(
+        f"the storage has Optuna's schema {found}, and this version needs {_SCHEMA_VERSION}: "
+        f"{cure}, or use another database"
+    )
+
+
+def _release(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)]
+
+
+def check_columns(connection: sa.Connection, tables: Collection[str]) -> None:
+    """Raise InputError if one of `tables` only shares its name with a table of Optuna's."""
+    for table in (table for table in _TABLES if table.name in tables):
+        found = {column["name"] for column in sa.inspect(connection).get_columns(table.name)}
+        if not found >= set(table.c.keys()):
+            raise InputError(
+                f"the database has another application's table {table.name!r}, a name that Optuna "
+                f"needs too: {_ELSEWHERE}"
+            )
 
 
 def find_study(connection: sa.Connection, name: str) -> int | None:
@@ -110,7 +159,10 @@ def lock_study(connection: sa.Connection, study_id: int) -> None:
 def study_attrs(connection: sa.Connection, study_id: int) -> dict[str, Any]:
     query = sa.select(_study_attrs.c.key, _study_attrs.c.value_json)
     rows = connection.execute(query.where(_study_attrs.c.study_id == study_id))
-    return {key: json.loads(value) for key, value in rows}
+    try:
+        return {key: json.loads(value) for key, value in rows}
+    except (ValueError, TypeError):
+        raise Damaged(f"the storage is damaged, in a study's settings: {RESTORE}") from None
 
 
 def set_study_attrs(connection: sa.Connection, study_id: int, attrs: Mapping[str, Any]) -> None:
@@ -140,10 +192,11 @@ def add_trials(connection: sa.Connection, study_id: int, trials: Sequence[Stored
     rows = [{"study_id": study_id, "number": t.number, "state": "WAITING"} for t in trials]
     connection.execute(_trials.insert(), rows)
     query = sa.select(_trials.c.trial_id).where(*_from(study_id, trials[0].number))
-    params, attrs = [], []
+    params, attrs, checksums = [], [], []
     ids = connection.scalars(query.order_by(_trials.c.number)).all()
     for trial_id, trial in zip(ids, trials, strict=True):
         attrs += _attr_rows("trial_id", trial_id, trial.attrs)
+        checksums += _attr_rows("trial_id", trial_id, {_PARAMS_CHECKSUM: _params_checksum(trial)})
         params += [
             {
                 "trial_id": trial_id,
@@ -154,8 +207,31 @@ def add_trials(connection: sa.Connection, study_id: int, trials: Sequence[Stored
             for name, distribution in trial.distributions.items()
         ]
     connection.execute(_params.insert(), params)
+    connection.execute(_trial_system_attrs.insert(), checksums)
     if attrs:
         connection.execute(_trial_attrs.insert(), attrs)
+
+
+def _checksum(*parts: object) -> str:
+    return checksum(json.dumps(parts).encode()).hex()[:16]
+
+
+def _params_checksum(trial: StoredTrial) -> str:
+    # Adding 0.0 makes a float, and drops the sign of a zero as SQLite does.
+    values = {n: d.to_internal_repr(trial.params[n]) + 0.0 for n, d in trial.distributions.items()}
+    return _checksum(trial.number, sorted(values.items()), trial.attrs.get("repeat_of"))
+
+
+def _result_checksum(value: float | None, attrs: Mapping[str, Any], keys: Iterable[str]) -> str:
+    return _checksum(None if value is None else value + 0.0, [attrs[key] for key in keys])
+
+
+def _is_whole(trial: StoredTrial, key: str, stored: Any) -> bool:
+    if key == _PARAMS_CHECKSUM:
+        return stored == _params_checksum(trial)
+    is_complete = trial.state is TrialState.COMPLETE
+    expected = _result_checksum(trial.value, trial.attrs, stored["of"])
+    return stored["sum"] == expected and is_complete == (trial.value is not None)
 
 
 def _from(study_id: int, number: int) -> tuple[sa.ColumnElement[bool], ...]:
@@ -193,6 +269,13 @@ def _trial_query() -> sa.Select[Any]:
 
 
 def _read(connection: sa.Connection, query: sa.Select[Any]) -> list[StoredTrial]:
+    try:
+        return _read_and_check(connection, query)
+    except (ValueError, LookupError, TypeError) as error:
+        raise Damaged(f"the storage is damaged, in a study's trials ({error}): {RESTORE}") from None
+
+
+def _read_and_check(connection: sa.Connection, query: sa.Select[Any]) -> list[StoredTrial]:
     trials = {
         row.trial_id: StoredTrial(
             row.number,
@@ -213,6 +296,16 @@ def _read(connection: sa.Connection, query: sa.Select[Any]) -> list[StoredTrial]
         attrs = sa.select(_trial_attrs).where(_trial_attrs.c.trial_id.in_(some))
         for trial_id, key, value in connection.execute(attrs):
             trials[trial_id].attrs[key] = json.loads(value)
+        checksums = sa.select(_trial_system_attrs).where(
+            _trial_system_attrs.c.trial_id.in_(some),
+            _trial_system_attrs.c.key.in_([_PARAMS_CHECKSUM, _RESULT_CHECKSUM]),
+        )
+        for trial_id, key, value in connection.execute(checksums):
+            trial = trials[trial_id]
+            # A trial may have finished since the first query.
+            is_due = key == _PARAMS_CHECKSUM or trial.state.is_finished()
+            if is_due and not _is_whole(trial, key, json.loads(value)):
+                raise ValueError(f"trial {trial.number} does not match its checksum")
     return list(trials.values())
 
 
@@ -257,3 +350,5 @@ def finish_trial(
         connection.execute(_values.insert(), row)
     if attrs:
         _replace_attrs(connection, _trial_attrs, "trial_id", trial_id, attrs)
+    seal = {_RESULT_CHECKSUM: {"of": list(attrs), "sum": _result_checksum(value, attrs, attrs)}}
+    connection.execute(_trial_system_attrs.insert(), _attr_rows("trial_id", trial_id, seal))

@@ -1,42 +1,57 @@
-"""The tables that we keep beside Optuna's.
+"""The tables that we keep beside Optuna's. `migrations` creates them.
 
 Each names a study by its random key as well, because SQLite reuses a deleted study's id.
 """
 
+import hashlib
+from typing import Any
+
 import sqlalchemy as sa
 
+from autopu_optuna.service.failures import RESTORE, Damaged
+
 _PART_BYTES = 4 * 2**20
-_metadata = sa.MetaData()
+metadata = sa.MetaData()
+
+
+def _partial_index(name: str, *columns: str, where: str) -> sa.Index:
+    return sa.Index(name, *columns, postgresql_where=sa.text(where), sqlite_where=sa.text(where))
+
 
 # A study's table, its sample and its trials' out-of-fold scores, cut into parts.
 blobs = sa.Table(
     "autopu_blobs",
-    _metadata,
+    metadata,
     sa.Column("study_key", sa.String(32), primary_key=True),
     sa.Column("name", sa.String(64), primary_key=True),
     sa.Column("part", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("content", sa.LargeBinary, nullable=False),
+    sa.Column("checksum", sa.LargeBinary),  # Of the whole blob. Version 0.1.0 wrote none.
 )
 
 # What recent trials cached, for other workers. It is emptied when the study ends.
 fits = sa.Table(
     "autopu_fits",
-    _metadata,
+    metadata,
     sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
     sa.Column("study_key", sa.String(32), nullable=False),
     sa.Column("number", sa.Integer, nullable=False),
     sa.Column("worker", sa.BigInteger, nullable=False),
     sa.Column("cpu", sa.Text, nullable=False),
     sa.Column("content", sa.LargeBinary, nullable=False),
+    sa.Column("checksum", sa.LargeBinary),
+    sa.Index("autopu_fits_by_study", "study_key", "id"),
     sqlite_autoincrement=True,
 )
 
 # Work still to do. A row leaves when its work is done, so a claim's cost does not grow.
 queue = sa.Table(
     "autopu_queue",
-    _metadata,
+    metadata,
     sa.Column("study_id", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("fold", sa.Integer, primary_key=True, autoincrement=False, server_default="-1"),
+    sa.Column("refit", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("study_key", sa.String(32), nullable=False),
     sa.Column("trial_id", sa.Integer),
     sa.Column("cost", sa.Double, nullable=False, default=0.0),
@@ -44,9 +59,16 @@ queue = sa.Table(
     sa.Column("expires", sa.Double),
     sa.Column("failures", sa.Integer, nullable=False, default=0),
     sa.Column("losses", sa.Integer, nullable=False, default=0),
+    # A study's planning row also says when its next turn is due, and why a worker refused it.
+    sa.Column("due", sa.Double, nullable=False, server_default="0"),
+    sa.Column("refusal", sa.Text),
+    _partial_index("autopu_queue_claimed", "study_id", where="worker IS NOT NULL"),
+    _partial_index("autopu_queue_turns", "due", "study_id", where="number = -1"),
 )
 
-ALL = (blobs, fits, queue)
+
+def checksum(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()[:16]
 
 
 def forget_fits(connection: sa.Connection, study_key: str, before: int | None = None) -> None:
@@ -57,16 +79,22 @@ def forget_fits(connection: sa.Connection, study_key: str, before: int | None = 
 
 def write_blob(connection: sa.Connection, study_key: str, name: str, content: bytes) -> None:
     connection.execute(blobs.delete().filter_by(study_key=study_key, name=name))
+    row = {"study_key": study_key, "name": name, "checksum": checksum(content)}
     for part, start in enumerate(range(0, len(content), _PART_BYTES)):
-        row = {"study_key": study_key, "name": name, "part": part}
-        connection.execute(blobs.insert(), row | {"content": content[start : start + _PART_BYTES]})
+        piece = content[start : start + _PART_BYTES]
+        connection.execute(blobs.insert(), row | {"part": part, "content": piece})
 
 
 def read_blob(connection: sa.Connection, study_key: str, name: str) -> bytes:
-    """The content, which is empty where there is none."""
-    query = sa.select(blobs.c.content).filter_by(study_key=study_key, name=name)
-    parts: list[bytes] = []
+    """The content, which is empty where there is none. Raises Damaged if it has changed."""
+    query = sa.select(blobs.c.content, blobs.c.checksum).filter_by(study_key=study_key, name=name)
+    parts: list[sa.Row[Any, Any]] = []
     # One part a query: a driver holds a whole result in memory, at twice its size.
-    while not parts or len(parts[-1]) == _PART_BYTES:
-        parts.append(connection.scalar(query.filter_by(part=len(parts))) or b"")
-    return b"".join(parts)
+    while not parts or len(parts[-1].content or b"") == _PART_BYTES:
+        if (part := connection.execute(query.filter_by(part=len(parts))).first()) is None:
+            break
+        parts.append(part)
+    content = b"".join(part.content or b"" for part in parts)
+    if {part.checksum for part in parts} - {None, checksum(content)}:
+        raise Damaged(f"the storage is damaged, in a study's {name}: {RESTORE}")
+    return content

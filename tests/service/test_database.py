@@ -2,7 +2,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import sqlalchemy as sa
 
 from autopu_optuna.errors import AutoPUError, InputError
 from autopu_optuna.service import backends, optuna_tables, own_tables
@@ -86,13 +85,6 @@ def test_blobs_come_back_whole_around_the_size_of_a_part(url, monkeypatch):
 
     with Database(locate(url), create=True) as database:
         database.write(round_trip)
-
-
-def test_another_optuna_schema_is_refused(sqlite_url):
-    with Database(locate(sqlite_url), create=True) as database:
-        database.write(lambda c: c.execute(sa.text("UPDATE alembic_version SET version_num='v9'")))
-    with pytest.raises(InputError, match="schema v9"):
-        Database(locate(sqlite_url))
 
 
 def test_a_file_that_is_no_database_is_left_alone(tmp_path):

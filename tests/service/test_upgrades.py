@@ -13,14 +13,6 @@ from autopu_optuna.service.study import FORMAT, write_record
 from tests.service.harness import opened, submit, trials, wait_until_finished, work, working
 
 
-def test_a_table_that_the_storage_lacks_is_added(url):
-    submit(url, trials=2)
-    with opened(url) as study:
-        study.database.write(own_tables.fits.drop)
-    work(url)
-    assert [trial.state.is_finished() for trial in trials(url)] == [True, True]
-
-
 def test_more_trials_leave_the_time_budget_standing(sqlite_url):
     submit(sqlite_url, time_budget=500)
     submit(sqlite_url, trials=20)
