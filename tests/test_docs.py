@@ -23,14 +23,15 @@ WITH_COMMANDS = ("tutorial.md",)
 )
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
+    names, ran = {}, 0
     for language, code in BLOCK.findall(page.read_text()):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
+            ran += 1
         elif page.name in WITH_COMMANDS:
             done = autopu(*shlex.split(code)[1:])
             assert done.returncode == 0, done.stderr
-    assert names
+    assert ran == page.read_text().count("```python")  # An indented block would go unrun.
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,24 +5,19 @@ import json
 from pathlib import Path
 
 import numpy as np
+import optuna
 import pandas as pd
 import pytest
 
 from autopu_optuna import AutoPUClassifier
-from autopu_optuna.results.conclusion import conclude
-from autopu_optuna.results.effort import Effort
-from autopu_optuna.results.export import export
-from autopu_optuna.service.database import Database
-from autopu_optuna.service.location import locate
-from autopu_optuna.service.status import describe
-from autopu_optuna.service.study import Study
+from tests.made_up import autopu
 
 FOLDERS = sorted((Path(__file__).parent / "fixtures").glob("format-*"))
 pytestmark = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 
 
-def expected(folder, part):
-    return json.loads((folder / "expected.json").read_text())[part].items()
+def expected(folder, part, file="expected.json"):
+    return json.loads((folder / file).read_text())[part].items()
 
 
 def test_a_stored_model_predicts_as_it_did(folder):
@@ -35,13 +30,18 @@ def test_a_stored_model_predicts_as_it_did(folder):
 
 def test_a_stored_study_has_its_trials_and_table_and_exports(folder, tmp_path):
     (tmp_path / "study.db").write_bytes(gzip.decompress((folder / "study.db.gz").read_bytes()))
-    with Database(locate(tmp_path)) as database:
-        assert describe(Study(database, "waiting"))["state"] == "waiting"
-        for name, known in expected(folder, "studies"):
-            study = Study(database, name)
-            assert [[trial.params, trial.value] for trial in study.trials()] == known["trials"]
-            table = study.table()
-            summary, _ = export(study, table, conclude(study, table, Effort()), tmp_path / name)
-            assert summary["best"]["params"] == known["best"]
-            shortlist = pd.read_csv(tmp_path / name / "shortlist.csv", dtype=str)
-            assert sorted(shortlist.name) == [f"{row:03d}" for row in range(16, 60)]
+    status = autopu("status", "--storage", tmp_path, "--study", "waiting", "--json")
+    assert json.loads(status.stdout)["state"] == "waiting"
+    rankings = dict(expected(folder, "shortlists", "shortlists.json"))
+    for name, known in expected(folder, "studies"):
+        trials = optuna.load_study(study_name=name, storage=f"sqlite:///{tmp_path}/study.db").trials
+        assert [[trial.params, trial.value] for trial in trials] == known["trials"]
+        done = autopu("export", "--storage", tmp_path, "--study", name, "--out", tmp_path / name)
+        assert done.returncode == 0, done.stderr
+        summary = json.loads((tmp_path / name / "summary.json").read_text())
+        assert summary["best"]["params"] == known["best"]
+        shortlist = pd.read_csv(tmp_path / name / "shortlist.csv", dtype={"name": str})
+        assert shortlist.name.tolist() == rankings[name]["ids"]
+        assert shortlist.probability.tolist() == pytest.approx(
+            rankings[name]["probabilities"], abs=1e-5
+        )

@@ -38,7 +38,9 @@ def test_only_fifteen_labelled():
 def test_the_obvious_positives_were_labelled_first():
     obviousness = LogisticRegression().fit(scale(X), Y).decision_function(scale(X))
     found = summary([row for row in np.argsort(-obviousness) if Y[row]][:127])
-    assert "obvious ones were labelled first, more are hidden" in " ".join(answer(found))
+    assert found["signal"]
+    assert found["hidden_positives"]["estimate"] < 85  # As the assumption says: it is a floor.
+    assert found["recall"]["estimate"] > summary(SHUFFLED[85:])["recall"]["estimate"]
 
 
 def test_two_weak_features():
