@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from autopu_optuna.errors import AutoPUError, InputError
     from autopu_optuna.estimator import AutoPUClassifier
     from autopu_optuna.learners.estimators import DFPUClassifier, SEMClassifier, TwoStepClassifier
+    from autopu_optuna.learners.scorers import pu_scorer
     from autopu_optuna.samplers import BOSampler, EBOSampler, GASampler
 
 __version__ = "0.1.0"
@@ -21,6 +22,7 @@ __all__ = [
     "InputError",
     "SEMClassifier",
     "TwoStepClassifier",
+    "pu_scorer",
 ]
 
 # Imported on first use, so that `autopu --help` loads no heavy library.
@@ -34,6 +36,7 @@ _HOMES = {
     "InputError": "errors",
     "SEMClassifier": "learners.estimators",
     "TwoStepClassifier": "learners.estimators",
+    "pu_scorer": "learners.scorers",
 }
 
 

@@ -2,25 +2,37 @@
 
 import math
 import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import optuna
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from autopu_optuna import api
 from autopu_optuna.arrays import Floats
-from autopu_optuna.checks import seconds, share, whole_number
+from autopu_optuna.checks import flag, seconds, share, whole_number
+from autopu_optuna.errors import InputError, options_spelled
+from autopu_optuna.genes import Params
 from autopu_optuna.learners.base import PUEstimator
-from autopu_optuna.results.conclusion import conclude, search
-from autopu_optuna.results.effort import Effort
-from autopu_optuna.results.model_file import load_model, save_model
-from autopu_optuna.results.summary import summarise
-from autopu_optuna.search.settings import Aims
-from autopu_optuna.service.database import Database
+from autopu_optuna.model.effort import Effort
+from autopu_optuna.model.model_file import load_model, save_model
+from autopu_optuna.recipes.request import Request
+from autopu_optuna.recipes.settings import Aims
+from autopu_optuna.report.scores import score_columns
+from autopu_optuna.report.summary import summarise
+from autopu_optuna.search.callbacks import Callback, checked_callbacks
+from autopu_optuna.search.plugins import plugins_of
 from autopu_optuna.service.location import in_memory, locate
 from autopu_optuna.service.runners import Pool, runner_count
-from autopu_optuna.service.submission import Request, Submission
+from autopu_optuna.service.status import Progress
+from autopu_optuna.service.submission import Submission
+
+_ARGUMENTS = {"plugin": "classifiers", "start_study": "start_from=(storage, name)"}
 
 
 class AutoPUClassifier(PUEstimator):
@@ -30,7 +42,7 @@ class AutoPUClassifier(PUEstimator):
     ----------
     preset : str
         ``"auto"``, or a published system: ``"ga-1"``, ``"ga-2"``, ``"bo-1"``, ``"bo-2"``,
-        ``"ebo-1"``, ``"ebo-2"`` or ``"nas"``.
+        ``"ebo-1"``, ``"ebo-2"``, ``"nas"`` or ``"ga-paper"``.
     n_trials : int, optional
         The number of Optuna trials, in place of the preset's.
     time_budget : float, optional
@@ -55,6 +67,18 @@ class AutoPUClassifier(PUEstimator):
         Seconds after which a trial is killed, in place of 3,600.
     sampler, space, objective, final_model, engine, population, batch_size : optional
         Each replaces one setting of the preset, as the flag of the same name does.
+    only : dict, optional
+        Narrows the space. For each gene, a list of its choices or a number's ``(low, high)``,
+        as in ``{"classifier": ["svm"], "svm_c": (1, 10)}``.
+    classifiers : dict, optional
+        Classifiers to add: ``{"name": (estimator, {"setting": optuna_distribution})}``.
+    start_from : str, path, (storage, name) or optuna.Study, optional
+        The best trials of this study, such as an earlier fit's `study_`, are tried first.
+    callbacks : list of callable, optional
+        Each is called with the study and the trial after every trial, in the trials' order, as
+        in `optuna.Study.optimize`. It may end the search with ``study.stop()``.
+    verbose : bool
+        Show a progress bar.
 
     Attributes
     ----------
@@ -68,6 +92,8 @@ class AutoPUClassifier(PUEstimator):
         What the command writes to ``summary.json``.
     shortlist_ : ndarray of int
         The unlabelled training rows, most likely positive first.
+    scores_ : pandas.DataFrame
+        A line for each training row. Its `score` is from models that were not fitted on it.
 
     References
     ----------
@@ -105,6 +131,11 @@ class AutoPUClassifier(PUEstimator):
         engine: str | None = None,
         population: int | None = None,
         batch_size: int | None = None,
+        only: Mapping[str, Any] | None = None,
+        classifiers: Mapping[str, Any] | None = None,
+        start_from: Any = None,
+        callbacks: Sequence[Callback] | None = None,
+        verbose: bool = False,
     ) -> None:
         self.preset = preset
         self.n_trials = n_trials
@@ -124,6 +155,11 @@ class AutoPUClassifier(PUEstimator):
         self.engine = engine
         self.population = population
         self.batch_size = batch_size
+        self.only = only
+        self.classifiers = classifiers
+        self.start_from = start_from
+        self.callbacks = callbacks
+        self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Search and fit. `y` is 1 for a labelled positive and 0 for an unlabelled row.
@@ -133,19 +169,22 @@ class AutoPUClassifier(PUEstimator):
         budget = math.inf if self.time_budget is None else seconds("time_budget", self.time_budget)
         effort = Effort(runner_count("n_jobs", self.n_jobs), budget)
         location = in_memory() if self.storage is None else locate(self.storage)
-        request, table = self._request(), self._read(X, y, groups)
-        submission = Submission(self.study_name, table, request)
-        with Pool(effort.threads) as pool, Database(location, create=True) as database:
-            study = submission.to(database)
-            search(study, pool, effort)
-            outcome = conclude(study, table, effort)
-            self.study_ = study.snapshot()
-            self.summary_ = summarise(study, table, outcome)
-        self.best_params_, self.best_score_ = outcome.best.params, outcome.best.value
-        self.shortlist_ = outcome.shortlist(table)
-        self._model = outcome.model
-        self.threshold_ = outcome.model.threshold
-        self._fitted_on(table, y)
+        callbacks = checked_callbacks(self.callbacks)
+        with options_spelled(_ARGUMENTS):
+            request, dataset = self._request(), self._read(X, y, groups)
+            submission = Submission(self.study_name, dataset, request)
+            with Pool(effort.threads) as pool, _progress_bar(self.verbose) as show:
+                watcher = api.Watcher(progress=show, callbacks=callbacks)
+                result = api.fit(submission, location, pool, effort, watcher)
+        self.study_ = result.search.to_optuna()
+        self.summary_ = summarise(result)
+        self.best_params_, self.best_score_ = result.best.params, result.best.value
+        self.shortlist_ = result.shortlist
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        self.scores_ = pd.DataFrame(score_columns(result), index=index)
+        self._model = result.model
+        self.threshold_ = result.model.threshold
+        self._fitted_on(dataset, y)
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -154,10 +193,16 @@ class AutoPUClassifier(PUEstimator):
         save_model(replace(self._model, threshold=share("threshold_", self.threshold_)), path)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """An estimator that predicts with a saved model, with the classes 0 and 1."""
-        estimator = cls()
-        estimator._model = model = load_model(path)
+    def load(
+        cls, path: str | os.PathLike[str], classifiers: Mapping[str, Any] | None = None
+    ) -> Self:
+        """An estimator that predicts with a saved model, with the classes 0 and 1.
+
+        A model that holds added classifiers needs the `classifiers` that it was fitted with.
+        """
+        estimator = cls(classifiers=classifiers)
+        with options_spelled(_ARGUMENTS):
+            estimator._model = model = load_model(path, plugins_of(classifiers))
         estimator._schema = model.schema
         estimator.threshold_ = model.threshold
         names = model.schema.inputs
@@ -176,6 +221,9 @@ class AutoPUClassifier(PUEstimator):
             trials=None if self.n_trials is None else whole_number("n_trials", self.n_trials),
             trial_timeout=self.trial_timeout,
             aims=Aims(self.goal, self.prior, self.case_control),
+            only=self.only,
+            plugins=plugins_of(self.classifiers),
+            start=_start(self.start_from),
             seed=self._seed(),
             sampler=self.sampler,
             space=self.space,
@@ -187,9 +235,44 @@ class AutoPUClassifier(PUEstimator):
         )
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name == "storage" and type(value) is str and "://" in value:
-            value = _Url(value)
+        if name in ("storage", "start_from"):
+            value = _masked(value)
         super().__setattr__(name, value)
+
+
+def _start(source: Any) -> Sequence[Params]:
+    if source is None:
+        return ()
+    source, name = source if isinstance(source, tuple) and len(source) == 2 else (source, None)
+    if not isinstance(source, str | os.PathLike | optuna.Study):
+        raise InputError(
+            f"start_from is a {type(source).__name__}: give a storage, (storage, study name), or "
+            "a fitted estimator's study_"
+        )
+    return api.best_params(source, name)
+
+
+@contextmanager
+def _progress_bar(verbose: Any) -> Iterator[Callable[[Progress], None] | None]:
+    if not flag("verbose", min(verbose, 1) if isinstance(verbose, int) else verbose):
+        yield None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(unit="trial") as bar:
+
+        def show(state: Progress) -> None:
+            bar.total = state.budget
+            bar.update(state.finished - bar.n)
+            bar.set_postfix_str("" if state.best is None else f"best score {state.best:.4f}")
+
+        yield show
+
+
+def _masked(value: Any) -> Any:
+    if type(value) is tuple and value and (first := _masked(value[0])) is not value[0]:
+        return (first, *value[1:])
+    return _Url(value) if type(value) is str and "://" in value else value
 
 
 class _Url(str):

@@ -13,8 +13,8 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from autopu_optuna.search.settings import PRESETS
-from autopu_optuna.service.optuna_tables import StoredTrial
+from autopu_optuna.recipes.presets import PRESETS
+from autopu_optuna.search.trials import StoredTrial
 from studies.fleet import Member
 from studies.markdown import RESULTS, Row, markdown_table, write_result
 from tests.postgres import Postgres

@@ -16,7 +16,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from autopu_optuna.service.optuna_tables import StoredTrial
+from autopu_optuna.search.trials import StoredTrial
 from studies.fleet import Member
 from studies.markdown import RESULTS, Row, markdown_table, write_result
 from studies.namespaces import Host, network

@@ -11,7 +11,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean, median, variance
@@ -21,17 +20,18 @@ import optuna
 import pandas as pd
 
 from autopu_optuna.classifiers import CLASSIFIER_NAMES, ENGINES, fit_classifier
+from autopu_optuna.data.sample import FOLDS
 from autopu_optuna.errors import ImpossibleFit
-from autopu_optuna.learners.configuration import learn
+from autopu_optuna.learners.registry import learn
 from autopu_optuna.learners.threads import one_blas_thread
+from autopu_optuna.recipes.spaces import SPACES
+from autopu_optuna.search.distributions import suggest
 from autopu_optuna.search.problem import Problem
-from autopu_optuna.search.sample import FOLDS, draw_sample
-from autopu_optuna.search.settings import PRESETS
-from autopu_optuna.search.spaces import SPACES
 from autopu_optuna.service import jobs
 from autopu_optuna.tables import Dataset
 from studies.bench_tables import table
 from studies.markdown import RESULTS, markdown_table, write_result
+from tests import made_up
 
 AUTOPU = [sys.executable, "-m", "autopu_optuna"]
 TABLES = ("wine", "wisconsin", "wide")
@@ -73,8 +73,7 @@ def classifiers() -> list[Row]:
 def problem(title: str, engine: str) -> Problem:
     """With no memo, so that nothing is reused."""
     data = Dataset.from_arrays(*table(title))
-    settings = replace(PRESETS["ebo-1"].settings, engine=engine)
-    return Problem(data, draw_sample(data, settings.seed).folds, settings)
+    return made_up.problem(data, engine=engine)
 
 
 def fold_seconds(on: Problem, genes: dict, index: int) -> float:
@@ -92,7 +91,7 @@ def fold_seconds(on: Problem, genes: dict, index: int) -> float:
 
 def configurations() -> list[Row]:
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
-    drawn, rows = [SPACES["base"].suggest(study.ask()) for _ in range(CONFIGURATIONS)], []
+    drawn, rows = [suggest(SPACES["base"], study.ask()) for _ in range(CONFIGURATIONS)], []
     for title in TABLES:
         fast, stock = (
             FOLDS * np.array([fold_seconds(on, genes, i) for i, genes in enumerate(drawn)])

@@ -7,6 +7,15 @@ import sys
 import numpy as np
 import pandas as pd
 
+from autopu_optuna import api
+from autopu_optuna.data.sample import draw_sample
+from autopu_optuna.data.task import Task
+from autopu_optuna.model.effort import Effort
+from autopu_optuna.recipes.request import Request
+from autopu_optuna.search.problem import Problem
+from autopu_optuna.service.location import in_memory
+from autopu_optuna.service.runners import Pool
+from autopu_optuna.service.submission import Submission
 from autopu_optuna.tables import Dataset
 
 AUTOPU = [sys.executable, "-m", "autopu_optuna"]
@@ -37,3 +46,15 @@ def environment():
 def autopu(*arguments):
     command = [*AUTOPU, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, env=environment(), check=False)
+
+
+def problem(data, preset="ebo-1", memo=None, **settings):
+    recipe, task = Request.of(preset, **settings).recipe, Task.of(data)
+    sample = draw_sample(task, recipe.sampling, recipe.settings.seed)
+    return Problem(task.take(sample.rows), sample.folds, recipe, memo=memo)
+
+
+def fit_result(data, preset="auto", name="s", **options):
+    with Pool(1) as pool:
+        submission = Submission(name, data, Request.of(preset, **options))
+        return api.fit(submission, in_memory(), pool, Effort())

@@ -8,7 +8,7 @@ from autopu_optuna.classifiers.kernels.tree_boosting import boost_stumps
 from autopu_optuna.classifiers.kernels.tree_nodes import empty_nodes, random_state
 from autopu_optuna.classifiers.kernels.tree_presorted import presort
 from autopu_optuna.classifiers.predictor import Predictor
-from autopu_optuna.classifiers.registry import Classifier
+from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.classifiers.stock_trees import fit_stock_trees, from_adaboost
 from autopu_optuna.classifiers.trees import first_nodes, join, training_columns
 from autopu_optuna.errors import ImpossibleFit
@@ -42,4 +42,4 @@ def _fit_stock(X: Floats, y: Flags, seed: int, weights: Floats | None) -> Predic
         raise
 
 
-ADABOOST = Classifier(_fit_fast, _fit_stock)
+ADABOOST = ClassifierSpec("AdaBoost", _fit_fast, _fit_stock, in_auto=False)

@@ -14,7 +14,7 @@ from autopu_optuna.classifiers.guards import reject_weights
 from autopu_optuna.classifiers.kernels.tree_bins import MAX_BINS
 from autopu_optuna.classifiers.kernels.tree_nodes import Array
 from autopu_optuna.classifiers.predictor import Predictor
-from autopu_optuna.classifiers.registry import Classifier
+from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.classifiers.stock_trees import from_forest
 from autopu_optuna.classifiers.trees import require, tree_limits
@@ -133,4 +133,6 @@ def _fit(
     return Cascade(np.vstack(edges[:best_depth]), tuple(members[: best_depth * _WIDTH]))
 
 
-DEEP_FOREST = Classifier(partial(_fit, _fast_layer), partial(_fit, _stock_layer))
+DEEP_FOREST = ClassifierSpec(
+    "a cascade of forests", partial(_fit, _fast_layer), partial(_fit, _stock_layer), in_auto=False
+)

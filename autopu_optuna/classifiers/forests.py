@@ -10,7 +10,7 @@ from autopu_optuna.checks import whole_number
 from autopu_optuna.classifiers.kernels import tree_forest, tree_presorted, tree_splits
 from autopu_optuna.classifiers.kernels.tree_nodes import Array, Limits, empty_nodes, random_state
 from autopu_optuna.classifiers.predictor import Predictor
-from autopu_optuna.classifiers.registry import Classifier
+from autopu_optuna.classifiers.spec import ClassifierSpec, FitSize
 from autopu_optuna.classifiers.stock_trees import fit_stock_trees, from_forest
 from autopu_optuna.classifiers.trees import (
     Trees,
@@ -20,6 +20,7 @@ from autopu_optuna.classifiers.trees import (
     training_columns,
     tree_limits,
 )
+from autopu_optuna.genes import Gene, Params, Range
 
 _NODES_PER_CALL = 1 << 21
 _WHOLE_WEIGHT = 1 << 30
@@ -118,17 +119,48 @@ def _fit_stock(
     return fit_stock_trees(estimator(random_state=seed, **params), X, y, weights, from_forest)
 
 
-DECISION_TREE = Classifier(_fit_tree, partial(_fit_stock, "DecisionTreeClassifier"))
-EXTRA_TREE = Classifier(
-    partial(_fit_forest, extra=True, n_estimators=1), partial(_fit_stock, "ExtraTreeClassifier")
+TREE_GENES = (
+    Gene("leaf_rows", Range(1, 30, log=True, whole=True)),
+    Gene("split_breadth", Range(0.5, 3, log=True)),
 )
-RANDOM_FOREST = Classifier(
-    partial(_fit_forest, extra=False), partial(_fit_stock, "RandomForestClassifier")
+
+
+def tree_settings(params: Params, size: FitSize) -> dict[str, Any]:
+    return {
+        "n_estimators": size.trees,
+        "min_samples_leaf": params["leaf_rows"],
+        "max_features": min(1.0, params["split_breadth"] / size.features**0.5),
+    }
+
+
+DECISION_TREE = ClassifierSpec(
+    "a decision tree", _fit_tree, partial(_fit_stock, "DecisionTreeClassifier"), in_auto=False
 )
-EXTRA_TREES = Classifier(
-    partial(_fit_forest, extra=True), partial(_fit_stock, "ExtraTreesClassifier")
+EXTRA_TREE = ClassifierSpec(
+    "one randomised tree",
+    partial(_fit_forest, extra=True, n_estimators=1),
+    partial(_fit_stock, "ExtraTreeClassifier"),
+    in_auto=False,
 )
-BAGGING = Classifier(
+RANDOM_FOREST = ClassifierSpec(
+    "a random forest",
+    partial(_fit_forest, extra=False),
+    partial(_fit_stock, "RandomForestClassifier"),
+    TREE_GENES,
+    tree_settings,
+    {"leaf_rows": "leaf size {}"},
+)
+EXTRA_TREES = ClassifierSpec(
+    "a forest of randomised trees",
+    partial(_fit_forest, extra=True),
+    partial(_fit_stock, "ExtraTreesClassifier"),
+    TREE_GENES,
+    tree_settings,
+    {"leaf_rows": "leaf size {}"},
+)
+BAGGING = ClassifierSpec(
+    "a bag of decision trees",
     partial(_fit_forest, extra=False, n_estimators=10, max_features=None),
     partial(_fit_stock, "BaggingClassifier"),
+    in_auto=False,
 )

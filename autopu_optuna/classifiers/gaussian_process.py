@@ -18,7 +18,7 @@ from autopu_optuna.classifiers import guards, radial
 from autopu_optuna.classifiers.blocks import in_blocks
 from autopu_optuna.classifiers.kernels.laplace import NEGLIGIBLE, find_mode
 from autopu_optuna.classifiers.predictor import Predictor
-from autopu_optuna.classifiers.registry import Classifier
+from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.errors import ImpossibleFit
 
@@ -99,4 +99,6 @@ def _fit_sklearn(X: Floats, y: Flags, seed: int, weights: Floats | None) -> Pred
     return fit_stock(GaussianProcessClassifier(random_state=seed), X, y, None, _from_stock)
 
 
-GAUSSIAN_PROCESS = Classifier(_fit_fast, _fit_sklearn)
+GAUSSIAN_PROCESS = ClassifierSpec(
+    "a Gaussian process", _fit_fast, _fit_sklearn, in_auto=False, row_limit=3_500
+)

@@ -7,13 +7,15 @@ import numpy as np
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import positive_number, whole_number
 from autopu_optuna.classifiers import trees
+from autopu_optuna.classifiers.forests import TREE_GENES, tree_settings
 from autopu_optuna.classifiers.kernels.tree_boosting import boost_gradients, new_leaf_work
 from autopu_optuna.classifiers.kernels.tree_nodes import EPSILON, empty_nodes, random_state
 from autopu_optuna.classifiers.kernels.tree_presorted import presort
 from autopu_optuna.classifiers.predictor import Predictor
-from autopu_optuna.classifiers.registry import Classifier
+from autopu_optuna.classifiers.spec import TREES, ClassifierSpec, FitSize
 from autopu_optuna.classifiers.stock_trees import fit_stock_trees, from_gradient_boosting
 from autopu_optuna.errors import ImpossibleFit, InputError
+from autopu_optuna.genes import Gene, Params, Range
 
 
 def _checked_weights(y: Flags, weights: Floats | None) -> Floats:
@@ -60,4 +62,24 @@ def _fit_stock(X: Floats, y: Flags, seed: int, weights: Floats | None, **params:
     return fit_stock_trees(estimator, X, y, weights, from_gradient_boosting)
 
 
-GRADIENT_BOOSTING = Classifier(_fit_fast, _fit_stock)
+def _tuned(params: Params, size: FitSize) -> dict[str, Any]:
+    return tree_settings(params, size) | {
+        "n_estimators": TREES,
+        "max_depth": params["boosting_depth"],
+        "learning_rate": params["boosting_rate"],
+        "subsample": 0.5,
+    }
+
+
+GRADIENT_BOOSTING = ClassifierSpec(
+    "gradient boosting",
+    _fit_fast,
+    _fit_stock,
+    (
+        *TREE_GENES,
+        Gene("boosting_depth", Range(1, 5, whole=True)),
+        Gene("boosting_rate", Range(0.02, 0.2, log=True)),
+    ),
+    _tuned,
+    {"boosting_depth": "depth {}", "leaf_rows": "leaf size {}"},
+)

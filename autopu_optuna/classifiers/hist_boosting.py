@@ -17,7 +17,7 @@ from autopu_optuna.classifiers.kernels.tree_nodes import (
     empty_nodes,
 )
 from autopu_optuna.classifiers.predictor import Predictor
-from autopu_optuna.classifiers.registry import Classifier
+from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.classifiers.stock_trees import from_hist_boosting
 from autopu_optuna.errors import ImpossibleFit, InputError
@@ -111,4 +111,6 @@ def _fit_stock(X: Floats, y: Flags, seed: int, weights: Floats | None, **params:
     return fit_stock(estimator, X, y, weights, from_hist_boosting)
 
 
-HIST_GRADIENT_BOOSTING = Classifier(_fit_fast, _fit_stock)
+HIST_GRADIENT_BOOSTING = ClassifierSpec(
+    "histogram gradient boosting", _fit_fast, _fit_stock, in_auto=False
+)

@@ -10,9 +10,10 @@ from autopu_optuna.checks import share
 from autopu_optuna.classifiers.guards import reject_weights, require_moderate
 from autopu_optuna.classifiers.linear import fitted_linear, from_stock
 from autopu_optuna.classifiers.predictor import Predictor
-from autopu_optuna.classifiers.registry import Classifier
+from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.errors import ImpossibleFit
+from autopu_optuna.genes import Gene, Range
 
 _LEAST_EIGENVALUE = 1e-8  # the square of scikit-learn's cut on singular values
 
@@ -98,4 +99,12 @@ def _fit_sklearn(
         return fit_stock(estimator, X, y, None, from_stock)
 
 
-LDA = Classifier(_fit_fast, _fit_sklearn)
+LDA = ClassifierSpec(
+    "linear discriminant analysis",
+    _fit_fast,
+    _fit_sklearn,
+    (Gene("lda_shrinkage", Range(0.01, 0.9, log=True)),),
+    lambda params, size: {"shrinkage": params["lda_shrinkage"]},
+    {"lda_shrinkage": "shrinkage {:.2g}"},
+    takes_weights=False,
+)

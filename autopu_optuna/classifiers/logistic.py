@@ -8,8 +8,9 @@ from autopu_optuna.classifiers.guards import require_moderate
 from autopu_optuna.classifiers.kernels import lasso, lbfgs
 from autopu_optuna.classifiers.linear import fitted_linear, from_stock
 from autopu_optuna.classifiers.predictor import Predictor
-from autopu_optuna.classifiers.registry import Classifier
+from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.classifiers.stock import fit_stock
+from autopu_optuna.genes import FLAG, Gene, Range
 
 _TOLERANCE = 1e-4
 
@@ -47,4 +48,11 @@ def _fit_sklearn(
     return fit_stock(estimator, X, y, weights, from_stock)
 
 
-LOGISTIC_REGRESSION = Classifier(_fit_fast, _fit_sklearn)
+LOGISTIC_REGRESSION = ClassifierSpec(
+    "logistic regression",
+    _fit_fast,
+    _fit_sklearn,
+    (Gene("logistic_c", Range(1e-3, 100, log=True)), Gene("logistic_l1", FLAG)),
+    lambda params, size: {"C": params["logistic_c"], "l1_ratio": int(params["logistic_l1"])},
+    {"logistic_c": "C = {:.2g}", "logistic_l1": "lasso"},
+)

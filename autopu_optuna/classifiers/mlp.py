@@ -17,9 +17,10 @@ from autopu_optuna.classifiers.kernels.backprop import ACTIVATIONS, Net
 from autopu_optuna.classifiers.kernels.products import LANES
 from autopu_optuna.classifiers.network import Network
 from autopu_optuna.classifiers.predictor import Predictor
-from autopu_optuna.classifiers.registry import Classifier
+from autopu_optuna.classifiers.spec import ClassifierSpec, FitSize
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.errors import ImpossibleFit, InputError
+from autopu_optuna.genes import Gene, Params, Range
 
 _BATCH = 200
 _LOG_LOSS = -1.0  # in place of a prior
@@ -203,4 +204,24 @@ def _fit_sklearn(
     return fit_stock(estimator, X, y, weights, _from_stock)
 
 
-MLP = Classifier(_fit_fast, _fit_sklearn)
+def _tuned(params: Params, size: FitSize) -> dict[str, Any]:
+    return {
+        "hidden_layer_sizes": (params["network_width"],),
+        "alpha": params["network_alpha"],
+        "learning_rate_init": 0.01,
+        # Many passes over a small table, and few over a large one.
+        "max_iter": int(np.clip(40_000 // size.training_rows, 10, 100)),
+    }
+
+
+MLP = ClassifierSpec(
+    "a neural network",
+    _fit_fast,
+    _fit_sklearn,
+    (
+        Gene("network_width", Range(8, 64, step=8, whole=True)),
+        Gene("network_alpha", Range(0.01, 10, log=True)),
+    ),
+    _tuned,
+    {"network_width": "{} units", "network_alpha": "penalty {:.2g}"},
+)

@@ -11,7 +11,7 @@ from autopu_optuna.classifiers.blocks import in_blocks
 from autopu_optuna.classifiers.guards import check_floats, check_numbers, require_moderate
 from autopu_optuna.classifiers.linear import Linear
 from autopu_optuna.classifiers.predictor import Predictor
-from autopu_optuna.classifiers.registry import Classifier
+from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.errors import ImpossibleFit
 
@@ -110,5 +110,7 @@ def _fit_bernoulli_sklearn(X: Floats, y: Flags, seed: int, weights: Floats | Non
     return fit_stock(BernoulliNB(), X, y, weights, _bernoulli_from_stock)
 
 
-GAUSSIAN_NB = Classifier(_fit_gaussian, _fit_gaussian_sklearn)
-BERNOULLI_NB = Classifier(_fit_bernoulli, _fit_bernoulli_sklearn)
+GAUSSIAN_NB = ClassifierSpec("Gaussian naive Bayes", _fit_gaussian, _fit_gaussian_sklearn)
+BERNOULLI_NB = ClassifierSpec(
+    "Bernoulli naive Bayes", _fit_bernoulli, _fit_bernoulli_sklearn, in_auto=False
+)

@@ -14,9 +14,10 @@ from autopu_optuna.classifiers.blocks import in_blocks
 from autopu_optuna.classifiers.kernels.distances import keep_nearest
 from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.radial import squared_norms
-from autopu_optuna.classifiers.registry import Classifier
+from autopu_optuna.classifiers.spec import ClassifierSpec, FitSize
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.errors import ImpossibleFit
+from autopu_optuna.genes import Gene, Params, Range
 
 
 def _lifted(X: Floats, query: bool) -> NDArray[np.float32]:
@@ -93,4 +94,17 @@ def _fit_sklearn(
     return fit_stock(estimator, plain.rows, y, None, lambda _: plain)
 
 
-KNN = Classifier(_fit_fast, _fit_sklearn)
+def _tuned(params: Params, size: FitSize) -> dict[str, Any]:
+    return {"n_neighbors": int(np.clip(params["knn_reach"] * size.rows**0.5, 1, size.rows))}
+
+
+KNN = ClassifierSpec(
+    "a nearest-neighbour vote",
+    _fit_fast,
+    _fit_sklearn,
+    (Gene("knn_reach", Range(0.2, 3, log=True)),),
+    _tuned,
+    {"knn_reach": "reach {:.2g}"},
+    takes_weights=False,
+    row_limit=10_000,
+)

@@ -1,7 +1,6 @@
 """The base classifiers by name, behind one `fit_classifier`."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
 from typing import Any, Final
@@ -10,30 +9,32 @@ import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import check_choice
+from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
 from autopu_optuna.classifiers.predictor import Predictor
+from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.errors import ImpossibleFit, InputError
 
 ENGINES = ("fast", "sklearn")
 _LAYOUT: Final = ("C", "ALIGNED", "WRITEABLE")
 
-# Name -> the module whose upper-case attribute of that name declares it. The order is the
-# gene's order, which seeded searches depend on. Modules load on first use.
+# Name -> the module whose upper-case attribute of that name declares it. Modules load on first
+# use. Add at the end: the order is that of the choices in a new `auto` study.
 _MODULES = {
-    "gaussian_nb": "naive_bayes",
-    "bernoulli_nb": "naive_bayes",
-    "random_forest": "forests",
-    "decision_tree": "forests",
-    "mlp": "mlp",
-    "svm": "svm",
-    "sgd": "sgd",
     "logistic_regression": "logistic",
+    "lda": "lda",
+    "gaussian_nb": "naive_bayes",
+    "svm": "svm",
     "knn": "neighbours",
+    "mlp": "mlp",
+    "random_forest": "forests",
+    "extra_trees": "forests",
+    "gradient_boosting": "gradient_boosting",
+    "bernoulli_nb": "naive_bayes",
+    "decision_tree": "forests",
+    "sgd": "sgd",
     "deep_forest": "cascade",
     "adaboost": "adaboost",
-    "gradient_boosting": "gradient_boosting",
-    "lda": "lda",
     "extra_tree": "forests",
-    "extra_trees": "forests",
     "bagging": "forests",
     "gaussian_process": "gaussian_process",
     "hist_gradient_boosting": "hist_boosting",
@@ -41,20 +42,12 @@ _MODULES = {
 CLASSIFIER_NAMES = tuple(_MODULES)
 
 
-@dataclass(frozen=True)
-class Classifier:
-    """One algorithm under both engines.
-
-    Each engine is called as `fit(X, y, seed, weights, **params)`, with scikit-learn's names for
-    the parameters. `weights` is None or one sample weight a row.
-    """
-
-    fast: Callable[..., Predictor]
-    sklearn: Callable[..., Predictor]
+def classifier_spec(name: str, plugins: Plugins = NO_PLUGINS) -> ClassifierSpec:
+    return plugins[name].spec if name in plugins else _built_in(name)
 
 
 @cache
-def _declaration(name: str) -> Classifier:
+def _built_in(name: str) -> ClassifierSpec:
     check_choice("classifier", name, _MODULES)
     return getattr(import_module(f"{__package__}.{_MODULES[name]}"), name.upper())
 
@@ -62,7 +55,7 @@ def _declaration(name: str) -> Classifier:
 def load_all() -> None:
     """Import every classifier, which registers the kinds of predictor that it makes."""
     for name in CLASSIFIER_NAMES:
-        _declaration(name)
+        _built_in(name)
 
 
 def fit_classifier(
@@ -72,15 +65,16 @@ def fit_classifier(
     *,
     seed: int,
     engine: str = "fast",
-    params: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
     weights: Floats | None = None,
+    plugins: Plugins = NO_PLUGINS,
 ) -> Predictor:
     """Fit on a finite, C-ordered matrix. The result depends on the arguments alone.
 
     A row of weight 0 is left out.
     """
     check_choice("engine", engine, ENGINES)
-    fit = getattr(_declaration(name), engine)
+    fit = getattr(classifier_spec(name, plugins), engine)
     # Any other layout, or a read-only array, would compile every kernel a second time.
     X, y = np.require(X, np.float64, _LAYOUT), np.require(y, np.bool_, _LAYOUT)
     if X.ndim != 2 or X.shape[1] == 0 or y.shape != (len(X),):
@@ -93,4 +87,4 @@ def fit_classifier(
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
     if y.all() or not y.any():
         raise ImpossibleFit(f"{name} needs rows of both classes")
-    return fit(X, y, seed, weights, **(params or {}))
+    return fit(X, y, seed, weights, **(settings or {}))

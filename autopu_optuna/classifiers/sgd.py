@@ -7,7 +7,7 @@ from autopu_optuna.classifiers.guards import require_moderate
 from autopu_optuna.classifiers.kernels.stochastic_descent import descend
 from autopu_optuna.classifiers.linear import fitted_linear, from_stock
 from autopu_optuna.classifiers.predictor import Predictor
-from autopu_optuna.classifiers.registry import Classifier
+from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.classifiers.stock import fit_stock
 
 
@@ -26,4 +26,6 @@ def _fit_sklearn(X: Floats, y: Flags, seed: int, weights: Floats | None) -> Pred
     return fit_stock(SGDClassifier(loss="log_loss", random_state=seed), X, y, weights, from_stock)
 
 
-SGD = Classifier(_fit_fast, _fit_sklearn)
+SGD = ClassifierSpec(
+    "a linear model fitted by gradient descent", _fit_fast, _fit_sklearn, in_auto=False
+)

@@ -1,4 +1,4 @@
-"""A predictor as JSON and arrays, and back. Nothing in a state is imported or executed."""
+"""A predictor as JSON and arrays, and back. Only a named plugin's types are ever imported."""
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from autopu_optuna.classifiers.plugin import NO_PLUGINS, FittedPlugin, Plugins
 from autopu_optuna.classifiers.predictor import KINDS, Predictor
 from autopu_optuna.classifiers.registry import load_all
 
@@ -18,20 +19,34 @@ def to_state(predictor: Predictor) -> tuple[dict[str, Any], dict[str, np.ndarray
     return _encode(predictor, arrays), arrays
 
 
-def from_state(description: Any, arrays: Mapping[str, np.ndarray], n_features: int) -> Predictor:
+def from_state(
+    description: Any,
+    arrays: Mapping[str, np.ndarray],
+    n_features: int,
+    plugins: Plugins = NO_PLUGINS,
+) -> Predictor:
     """Rebuild and check a predictor. Raises ValueError if the state is damaged.
 
     A kind that another package defines is known once its module has been imported. A predictor
     checks those that it holds, because only it knows how many features they see.
     """
     try:
-        predictor = _decode(description, arrays)
+        predictor = _decode(description, arrays, plugins)
         if not isinstance(predictor, Predictor):
             raise ValueError("the state holds no predictor")
         predictor.check(n_features)
     except (TypeError, AttributeError, LookupError, OverflowError, RecursionError) as error:
         raise ValueError(f"a field has the wrong form ({error})") from error
     return predictor
+
+
+def plugin_names(description: Any) -> set[str]:
+    """The plugins that reading this description needs."""
+    if isinstance(description, dict) and description.keys() == {"plugin", "array"}:
+        return {description["plugin"]}
+    if isinstance(description, dict):
+        description = list(description.values())
+    return set().union(*map(plugin_names, description)) if isinstance(description, list) else set()
 
 
 def _field_names(kind: Any) -> list[str]:
@@ -41,6 +56,9 @@ def _field_names(kind: Any) -> list[str]:
 def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(value, Predictor):
         plain = value.plain()
+        if isinstance(plain, FittedPlugin):
+            content = np.frombuffer(plain.to_bytes(), np.uint8)
+            return {"plugin": plain.name, **_encode(content, arrays)}
         if not is_dataclass(plain) or KINDS.get(getattr(plain, "kind", "")) is not type(plain):
             raise TypeError(f"{type(plain).__name__} is not a dataclass with a kind of its own")
         encoded = {name: _encode(getattr(plain, name), arrays) for name in _field_names(plain)}
@@ -58,13 +76,15 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     raise TypeError(f"a predictor's field cannot hold this {type(value).__name__}")
 
 
-def _decode(value: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+def _decode(value: Any, arrays: Mapping[str, np.ndarray], plugins: Plugins) -> Any:
     if isinstance(value, list):
-        return tuple(_decode(item, arrays) for item in value)
+        return tuple(_decode(item, arrays, plugins) for item in value)
     if not isinstance(value, dict):
         return value
     if value.keys() == {"array"}:
         return _array(value["array"], arrays)
+    if value.keys() == {"plugin", "array"}:
+        return plugins[value["plugin"]].restore(_array(value["array"], arrays).tobytes())
     if value.keys() != {"kind", "fields"}:
         raise ValueError("an entry is neither a predictor nor an array")
     if value["kind"] not in KINDS:
@@ -74,7 +94,7 @@ def _decode(value: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     kind = KINDS[value["kind"]]
     if value["fields"].keys() != set(_field_names(kind)):
         raise ValueError(f"{kind.kind} needs the fields {', '.join(_field_names(kind))}")
-    return kind(**{name: _decode(item, arrays) for name, item in value["fields"].items()})
+    return kind(**{name: _decode(item, arrays, plugins) for name, item in value["fields"].items()})
 
 
 def _array(name: str, arrays: Mapping[str, np.ndarray]) -> np.ndarray:

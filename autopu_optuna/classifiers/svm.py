@@ -14,9 +14,10 @@ from autopu_optuna.classifiers import guards, radial
 from autopu_optuna.classifiers.blocks import in_blocks
 from autopu_optuna.classifiers.kernels import lbfgs, smo
 from autopu_optuna.classifiers.predictor import Predictor
-from autopu_optuna.classifiers.registry import Classifier
+from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.errors import ImpossibleFit
+from autopu_optuna.genes import Gene, Range
 
 _FOLDS = 5
 _ALL_PAIRS_ROWS = 3000  # beyond it, distances are computed when first needed
@@ -147,4 +148,12 @@ def _fit_sklearn(
     return fit_stock(estimator, X, y, weights, partial(_from_stock, rate))
 
 
-SVM = Classifier(_fit_fast, _fit_sklearn)
+SVM = ClassifierSpec(
+    "a support vector machine",
+    _fit_fast,
+    _fit_sklearn,
+    (Gene("svm_c", Range(0.1, 10, log=True)), Gene("svm_gamma", Range(0.1, 5, log=True))),
+    lambda params, size: {"C": params["svm_c"], "gamma": params["svm_gamma"] / size.features},
+    {"svm_c": "C = {:.2g}"},
+    row_limit=5_000,
+)

@@ -20,5 +20,5 @@ def warm_up(offset: float = 0.0) -> None:
     X[y] += 4.0
     fits: list[tuple[str, dict[str, Any]]] = [(name, {}) for name in CLASSIFIER_NAMES] + _VARIANTS
     start = int(offset * len(fits)) % len(fits)
-    for name, params in fits[start:] + fits[:start]:
-        fit_classifier(name, X, y, seed=0, params=params).probability(X)
+    for name, settings in fits[start:] + fits[:start]:
+        fit_classifier(name, X, y, seed=0, settings=settings).probability(X)

@@ -35,11 +35,10 @@ def demo(
         count = round(_HIDDEN_SHARE * len(malignant))
         truth["hidden"] = np.random.default_rng(seed).choice(malignant, count, replace=False)
         labelled = np.isin(np.arange(len(X)), np.setdiff1d(malignant, truth["hidden"]))
-        truth["table"] = Dataset.from_arrays(X, labelled.astype(int))
-        return truth["table"]
+        return Dataset.from_arrays(X, labelled.astype(int))
 
-    outcome = run_fit(read, Search(trials=trials, seed=seed), out, workers)
-    shortlist, hidden = outcome.shortlist(truth["table"]), set(truth["hidden"].tolist())
+    shortlist = run_fit(read, Search(trials=trials, seed=seed), out, workers).shortlist
+    hidden = set(truth["hidden"].tolist())
     found = len(hidden.intersection(shortlist[: len(hidden)].tolist()))
     display.result(
         [

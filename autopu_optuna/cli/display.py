@@ -10,7 +10,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from autopu_optuna.results.effort import Effort
+    from autopu_optuna.model.effort import Effort
     from autopu_optuna.service.status import Progress
 
 _LOG_LINE_SECONDS = 10

@@ -46,9 +46,10 @@ def evaluate(
 ) -> None:
     """Compare methods on labelled tables with positives hidden. Run it again to resume."""
     from autopu_optuna.evaluation.experiment import read_experiment
+    from autopu_optuna.evaluation.means import Means
     from autopu_optuna.evaluation.published import Published
     from autopu_optuna.evaluation.report import Report
-    from autopu_optuna.evaluation.running import Means, Run
+    from autopu_optuna.evaluation.running import Run
     from autopu_optuna.service.location import locate
     from autopu_optuna.service.runners import runner_count
 

@@ -3,8 +3,9 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -12,17 +13,17 @@ from autopu_optuna.cli import display
 from autopu_optuna.cli.options import (
     OptionalStorage,
     Out,
+    PluginModules,
     Search,
     Storage,
     Workers,
     grouped,
 )
 from autopu_optuna.cli.table_options import Columns, Data, Reading
+from autopu_optuna.cli.wording import status_line, summary_lines
 
 if TYPE_CHECKING:
-    from autopu_optuna.results.effort import Effort
-    from autopu_optuna.results.outcome import Outcome
-    from autopu_optuna.service.study import Study
+    from autopu_optuna.model.result import FitResult
     from autopu_optuna.tables import Dataset
 
 _DEFAULT_STUDY = "autopu"
@@ -51,33 +52,36 @@ def run_fit(
     workers: int,
     storage: str | None = None,
     name: str = _DEFAULT_STUDY,
-) -> "Outcome":
+) -> "FitResult":
     from autopu_optuna.service.runners import Pool, runner_count
 
     start, budget, threads = time.monotonic(), options.budget(), runner_count("--workers", workers)
-    with Pool(threads) as pool:  # First, so that the runners load beside this process.
-        from autopu_optuna.results.conclusion import search
-        from autopu_optuna.results.effort import Effort
-        from autopu_optuna.results.sheets import make_folder
-        from autopu_optuna.service.database import Database
+    # The pool comes first, so that the runners load beside this process.
+    with Pool(threads) as pool, ExitStack() as searching:
+        from autopu_optuna import api
+        from autopu_optuna.model.effort import Effort
+        from autopu_optuna.report.export import write_results
+        from autopu_optuna.report.sheets import make_folder
         from autopu_optuna.service.location import STUDY_FILE, locate
         from autopu_optuna.service.submission import Submission
 
         effort = Effort(threads, budget or math.inf, start)
         request, location = options.request(), locate(storage or out / STUDY_FILE)
-        submission = Submission(name, table := read(), request)
+        submission = Submission(name, dataset := read(), request)
         make_folder(out)
-        with Database(location, create=True) as database:
-            study = submission.to(database)
-            _say_what_was_read(table)
-            try:
-                with display.progress_bar(effort) as show:
-                    search(study, pool, effort, show)
-                pool.close(keep=False)  # The final model needs their memory more.
-                return _write_results(study, table, effort, out)
-            except KeyboardInterrupt:
-                display.say("Interrupted. Finished trials are stored: the same command resumes.")
-                raise
+        searching.callback(pool.close, keep=False)  # The final model needs their memory more.
+        watcher = api.Watcher(
+            submitted=lambda: _say_what_was_read(dataset),
+            progress=searching.enter_context(display.progress_bar(effort)),
+            searched=searching.close,
+        )
+        try:
+            result = api.fit(submission, location, pool, effort, watcher)
+            _show_results(*write_results(result, out), out)
+        except KeyboardInterrupt:
+            display.say("Interrupted. Finished trials are stored: the same command resumes.")
+            raise
+    return result
 
 
 @grouped
@@ -90,51 +94,40 @@ def submit(
     reading: Reading,
 ) -> None:
     """Store a table and a search for workers to run, or give a study more trials."""
-    from autopu_optuna.cli.wording import status_line
-    from autopu_optuna.service.database import Database
+    from autopu_optuna import api
     from autopu_optuna.service.location import locate
-    from autopu_optuna.service.status import describe
     from autopu_optuna.service.submission import Submission
 
     request, budget, location = search.request(), search.budget(), locate(storage)
     submission = Submission(study, columns.read(data, reading), request)
-    with Database(location, create=True) as database:
-        stored = submission.to(database, budget)
-        _say_what_was_read(submission.dataset)
-        display.result([status_line(describe(stored))])
+    status = api.submit(submission, location, budget)
+    _say_what_was_read(submission.dataset)
+    display.result([status_line(status)])
 
 
 def export(
     storage: Storage,
     out: Out,
     study: Annotated[str | None, Option(help="Needed if the storage has several.")] = None,
+    plugin: PluginModules = None,
 ) -> None:
     """Write a study's results so far, even while it runs."""
-    from autopu_optuna.results.effort import Effort
-    from autopu_optuna.results.sheets import make_folder
-    from autopu_optuna.service.database import Database
+    from autopu_optuna import api
+    from autopu_optuna.model.effort import Effort
+    from autopu_optuna.search.plugins import load_plugins
     from autopu_optuna.service.location import locate
     from autopu_optuna.service.runners import runner_count
-    from autopu_optuna.service.study import Study
 
-    with Database(locate(storage)) as database:
-        stored = Study.named(database, study)
-        make_folder(out)
-        _write_results(stored, stored.table(), Effort(runner_count("workers", -1)), out)
+    effort, plugins = Effort(runner_count("workers", -1)), load_plugins(plugin or ())
+    _show_results(*api.export(locate(storage), study, plugins, effort, out), out)
 
 
-def _say_what_was_read(table: "Dataset") -> None:
-    for note in table.notes:
+def _say_what_was_read(dataset: "Dataset") -> None:
+    for note in dataset.notes:
         display.say(note)
-    display.warn(table.warnings)
+    display.warn(dataset.warnings)
 
 
-def _write_results(study: "Study", table: "Dataset", effort: "Effort", out: Path) -> "Outcome":
-    from autopu_optuna.cli.wording import summary_lines
-    from autopu_optuna.results import conclusion, export
-
-    outcome = conclusion.conclude(study, table, effort)
-    summary, warnings = export.export(study, table, outcome, out)
+def _show_results(summary: dict[str, Any], warnings: list[str], out: Path) -> None:
     display.warn(warnings)
     display.result([*summary_lines(summary), f"Results are in {out}"])
-    return outcome

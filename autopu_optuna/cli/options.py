@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from autopu_optuna.checks import seconds
-from autopu_optuna.search.settings import CHOICES, GOALS, PRESETS, Aims
+from autopu_optuna.errors import InputError
+from autopu_optuna.recipes.presets import PRESETS
+from autopu_optuna.recipes.settings import CHOICES, GOALS, Aims
 
 if TYPE_CHECKING:
-    from autopu_optuna.service.submission import Request
+    from autopu_optuna.recipes.request import Request
 
 _STORAGE = "A PostgreSQL or SQLite URL, or a fit's output folder."
 Storage = Annotated[str, Option(envvar="AUTOPU_STORAGE", metavar="URL", help=_STORAGE)]
@@ -24,6 +26,10 @@ OptionalStorage = Annotated[
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 Workers = Annotated[int, Option(help="Trials to run at once; -1 is one for each core.")]
 Seed = Annotated[int, Option(help="The same data, settings and seed give the same study.")]
+PluginModules = Annotated[
+    list[str] | None,
+    Option(metavar="MODULE", help="A module or .py file with a dict CLASSIFIERS. Repeatable."),
+]
 
 
 def _one_of(name: str) -> Any:
@@ -57,17 +63,37 @@ class Search:
     trial_timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="Kill a slower trial. [default: 3600]")
     ] = None
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="GENE=A,B", help="Narrow the space; a number takes LOW:HIGH. Repeatable."),
+    ] = None
+    plugin: PluginModules = None
+    start_from: Annotated[
+        str | None, Option(metavar="STORAGE", help="Try this study's best trials first.")
+    ] = None
+    start_study: Annotated[
+        str | None, Option(metavar="NAME", help="Needed if --start-from has several studies.")
+    ] = None
 
     def budget(self) -> float | None:
         return None if self.time_budget is None else seconds("--time-budget", self.time_budget)
 
     def request(self) -> "Request":
-        from autopu_optuna.service.submission import Request
+        from autopu_optuna import api
+        from autopu_optuna.recipes.narrowing import parse_only
+        from autopu_optuna.recipes.request import Request
+        from autopu_optuna.search.plugins import load_plugins
 
         given = asdict(self)
         aims = Aims(**{field.name: given.pop(field.name) for field in fields(Aims)})
         del given["time_budget"]
-        return Request.of(**given, aims=aims)
+        source, name = given.pop("start_from"), given.pop("start_study")
+        if name is not None and source is None:
+            raise InputError("--start-study names a study of --start-from: give that too")
+        given["only"] = parse_only(given["only"] or ())
+        plugins = load_plugins(given.pop("plugin") or ())
+        start = () if source is None else api.best_params(source, name)
+        return Request.of(**given, aims=aims, plugins=plugins, start=start)
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from autopu_optuna.cli import display
-from autopu_optuna.cli.options import grouped
+from autopu_optuna.cli.options import PluginModules, grouped
 from autopu_optuna.cli.table_options import Data, Reading
 from autopu_optuna.errors import InputError
 
@@ -27,18 +27,20 @@ def predict(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="A .csv or .xlsx file. [default: stdout]")
     ] = None,
+    plugin: PluginModules = None,
     reading: Reading,
 ) -> None:
     """Score a table's rows with a saved model."""
-    from autopu_optuna.results.effort import Effort
-    from autopu_optuna.results.model_file import load_model
-    from autopu_optuna.results.sheets import make_folder, prediction_columns, write_table
+    from autopu_optuna.model.effort import Effort
+    from autopu_optuna.model.model_file import load_model
+    from autopu_optuna.report.sheets import make_folder, prediction_columns, write_table
+    from autopu_optuna.search.plugins import load_plugins
     from autopu_optuna.service.runners import runner_count
     from autopu_optuna.tables import read_rows, write_csv
 
     if out and out.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"--out {out} is neither a .csv nor an .xlsx file: name one of those")
-    loaded = load_model(model)
+    loaded = load_model(model, load_plugins(plugin or ()))
     rows = read_rows(data, loaded.schema, reading=reading.options())
     if out and out.exists() and (out.is_dir() or out.samefile(data)):
         raise InputError(f"--out {out} is a folder or the input: name a file for the predictions")

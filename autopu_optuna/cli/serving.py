@@ -10,11 +10,11 @@ from typer import Option
 
 from autopu_optuna.checks import seconds
 from autopu_optuna.cli import display
-from autopu_optuna.cli.options import Storage, Workers
+from autopu_optuna.cli.options import PluginModules, Storage, Workers
 from autopu_optuna.cli.signals import until_terminated
 from autopu_optuna.cli.wording import status_line
 from autopu_optuna.errors import InputError
-from autopu_optuna.search.settings import DEFAULT_LEASE
+from autopu_optuna.recipes.settings import DEFAULT_LEASE
 
 
 def worker(
@@ -26,6 +26,7 @@ def worker(
     lease: Annotated[
         float, Option(metavar="SECONDS", help="Others take its trials after this long a silence.")
     ] = DEFAULT_LEASE,
+    plugin: PluginModules = None,
 ) -> None:
     """Run trials of the studies in a storage."""
     from autopu_optuna.service.runners import Pool, runner_count
@@ -34,21 +35,22 @@ def worker(
         raise InputError(f"--lease is {lease:g}: give at least 1 second")
     display.show_logs(logging.INFO)
     with until_terminated(), Pool(runner_count("--workers", workers)) as pool:
+        from autopu_optuna.search.plugins import load_plugins
         from autopu_optuna.service.database import Database
         from autopu_optuna.service.location import locate
         from autopu_optuna.service.study import Study
         from autopu_optuna.service.worker import Worker
 
-        location = locate(storage)
+        location, plugins = locate(storage), load_plugins(plugin or ())
         # A worker may be the first to reach a new server, but a missing file is a typo.
         create = location.is_postgres and study is None
         with Database(location, create=create, patience=math.inf) as database:
-            only = None if study is None else Study(database, study)
+            only = None if study is None else Study(database, study, plugins)
             if only:
                 only.check_versions()
             pool.wait_until_warm()  # First, so that compiling uses none of a study's time budget.
             display.say(f"Working for {location}")
-            Worker(database, pool, only, lease=lease).run()
+            Worker(database, pool, only, lease=lease, plugins=plugins).run()
 
 
 def status(

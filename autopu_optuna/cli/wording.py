@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from autopu_optuna.search.settings import OBJECTIVES
+from autopu_optuna.recipes.settings import OBJECTIVES
 
 
 def status_line(status: dict[str, Any]) -> str:
@@ -19,7 +19,7 @@ def status_line(status: dict[str, Any]) -> str:
 
 
 def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
-    from autopu_optuna.results.answer import answer
+    from autopu_optuna.report.advice import advice
 
     best, objective = summary["best"], OBJECTIVES[summary["settings"]["objective"]]
     failed = f" ({summary['failed_trials']} failed)" if summary["failed_trials"] else ""
@@ -29,7 +29,7 @@ def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
         yield "  " + ", ".join(f"{name}={value}" for name, value in best["params"].items())
     else:
         yield f"The model blends {len(summary['members'])} learners."
-    yield from answer(summary)
+    yield from advice(summary)
     yield from summary["cautions"].values()
     yield from summary["limits"]
     yield from (f"A rerun may differ: {reason}." for reason in summary["exemptions"])

@@ -15,9 +15,12 @@ from threadpoolctl import threadpool_limits
 
 from autopu_optuna.arrays import Flags
 from autopu_optuna.checks import check_choice
+from autopu_optuna.classifiers import CLASSIFIER_NAMES
 from autopu_optuna.errors import AutoPUError, ImpossibleFit, InputError
 from autopu_optuna.evaluation.entries import check_keys, content_key, typed
-from autopu_optuna.evaluation.splits import Answer, Task
+from autopu_optuna.evaluation.means import Means
+from autopu_optuna.evaluation.splits import Exercise, Predictions
+from autopu_optuna.recipes.recipe import current_version
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +50,17 @@ class Estimator:
 
     @property
     def definition(self) -> dict[str, Any]:
-        """With the user's own source, so that an edited estimator is run again."""
+        """With the user's own source or our parts' versions, so that a changed one runs again."""
         source = [file.read_text("utf-8", "replace") for file in self._own_files()]
         named = {"estimator": self.path, "params": self.params}
+        if self.is_ours:
+            parts = (
+                "preparation",
+                "family two_step",
+                *(f"classifier {n}" for n in CLASSIFIER_NAMES),
+            )
+            raised = {part: version for part in parts if (version := current_version(part)) != 1}
+            return named | raised
         return named | {"source": content_key(source)} if source else named
 
     def _own_files(self) -> list[Path]:
@@ -58,7 +69,7 @@ class Estimator:
             return []
         return sorted([*self.folder.glob(f"{top}.py"), *self.folder.glob(f"{top}/**/*.py")])
 
-    def check(self) -> None:
+    def check(self, means: Means) -> None:
         """Our estimators and scikit-learn's check their params before they refuse empty data."""
         model = self._build(seed=0)
         if self.params and (self.is_ours or self.path.startswith("sklearn.")):
@@ -74,22 +85,24 @@ class Estimator:
     def is_ours(self) -> bool:
         return self.path.startswith("autopu_optuna.")
 
-    def answer(self, task: Task) -> Answer:
-        model, (X, X_test) = self._build(task.seed), task.standardised()
+    def predict(self, exercise: Exercise, means: Means) -> Predictions:
+        model, (X, X_test) = self._build(exercise.seed), exercise.standardised()
         with threadpool_limits(1):
             start = time.process_time()
             try:
-                model.fit(X, task.training.labelled.astype(int))
+                model.fit(X, exercise.training.labelled.astype(int))
             except ImpossibleFit as reason:  # As in a search, such a fold scores 0.
                 log.warning("%s finds nothing in a fold: %s", type(model).__name__, reason)
                 nothing = np.zeros(len(X_test))
-                return Answer(nothing, nothing > 0, time.process_time() - start)
+                return Predictions(nothing, nothing > 0, time.process_time() - start)
             scores = predicted = _as_flags(model.predict(X_test))
             if hasattr(model, "predict_proba"):
                 scores = model.predict_proba(X_test)[:, -1]
             elif hasattr(model, "decision_function"):
                 scores = model.decision_function(X_test)
-            return Answer(np.ravel(scores).astype(float), predicted, time.process_time() - start)
+            return Predictions(
+                np.ravel(scores).astype(float), predicted, time.process_time() - start
+            )
 
     def _build(self, seed: int) -> Any:
         module, _, name = self.path.rpartition(".")

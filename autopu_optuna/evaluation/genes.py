@@ -3,16 +3,9 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
-
 from autopu_optuna.evaluation.cells import Scenario, rows_of
 from autopu_optuna.evaluation.searching import Search
-from autopu_optuna.search.spaces import SPACES
+from autopu_optuna.genes import OneOf, Range
 
 _MOST_VALUES = 40
 
@@ -38,21 +31,19 @@ def gene_frequencies(*scenarios: Scenario) -> list[Frequency]:
         if not isinstance(method.learner, Search) or not rows:
             continue
         winners = [row["genes"] or {} for row in rows]
-        space = SPACES[method.learner.request.settings.space]
-        for gene, distribution in space.distributions.items():
-            counts = Counter(winner[gene] for winner in winners if gene in winner)
-            if counts and 1 < len(values := _grid(distribution)) <= _MOST_VALUES:
+        for gene in method.learner.request.recipe.space.genes:
+            counts = Counter(winner[gene.name] for winner in winners if gene.name in winner)
+            if counts and 1 < len(values := _grid(gene.values)) <= _MOST_VALUES:
                 shares = {value: counts[value] / counts.total() for value in values}
-                found.append(Frequency(method.name, gene, counts.total(), shares))
+                found.append(Frequency(method.name, gene.name, counts.total(), shares))
     return found
 
 
-def _grid(values: BaseDistribution) -> list[Any]:
+def _grid(values: OneOf | Range) -> list[Any]:
     """The values that are equally likely by chance. A continuous or log-scaled gene has none."""
-    if isinstance(values, CategoricalDistribution):
+    if isinstance(values, OneOf):
         return list(values.choices)
-    assert isinstance(values, IntDistribution | FloatDistribution)
-    if values.log or values.step is None:
+    if values.log or not (step := values.step or values.whole):
         return []
-    steps = round((values.high - values.low) / values.step)
-    return [round(values.low + at * values.step, 10) for at in range(steps + 1)]
+    steps = round((values.high - values.low) / step)
+    return [values.nearest(values.low + at * step) for at in range(steps + 1)]

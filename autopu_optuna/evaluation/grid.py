@@ -14,7 +14,7 @@ _PROTOCOL = 1
 
 
 @dataclass(frozen=True)
-class Fold:
+class OuterFold:
     """One outer fold, which is the same for every method. `table` is the table's key."""
 
     dataset: str
@@ -48,12 +48,12 @@ def table_keys(tables: dict[str, Dataset]) -> dict[str, str]:
     return {name: table_key(table) for name, table in tables.items()}
 
 
-def outer_folds(experiment: Experiment, keys: dict[str, str]) -> list[Fold]:
+def outer_folds(experiment: Experiment, keys: dict[str, str]) -> list[OuterFold]:
     """`keys` has the key of each table, by its name."""
     places = product(
         experiment.seeds, experiment.hidings, experiment.shares, keys, range(experiment.folds)
     )
     return [
-        Fold(name, keys[name], share, hiding, seed, fold, experiment.folds)
+        OuterFold(name, keys[name], share, hiding, seed, fold, experiment.folds)
         for seed, hiding, share, name, fold in places
     ]

@@ -16,7 +16,7 @@ from autopu_optuna.evaluation.records import Row
 from autopu_optuna.evaluation.searching import Search
 from autopu_optuna.evaluation.shares import ShareSeries
 from autopu_optuna.evaluation.summaries import MEASURES, cpu_seconds, mean_of
-from autopu_optuna.search.settings import OBJECTIVES
+from autopu_optuna.recipes.settings import OBJECTIVES
 
 _PALETTE = [*qualitative.D3, *qualitative.Dark24]
 
@@ -117,7 +117,7 @@ def _curves(scenario: Scenario, objective: str) -> go.Figure:
         method.name
         for method in scenario.methods
         if isinstance(method.learner, Search)
-        and method.learner.request.settings.objective == objective
+        and method.learner.request.recipe.settings.objective == objective
     ]
     complete, datasets = scenario.complete(), scenario.scored_datasets()
     subsets = {name: [name] for name in datasets}

@@ -1,4 +1,4 @@
-"""Fit one rival on one task. This file runs in the rival's environment, without our package."""
+"""Fit one rival on one exercise. This file runs in the rival's environment, without our package."""
 
 import json
 import os
@@ -70,17 +70,17 @@ def _switch_off_update_check() -> None:
 
 
 def main() -> None:
-    order, task = json.loads(sys.argv[1]), np.load(sys.argv[2])
+    order, exercise = json.loads(sys.argv[1]), np.load(sys.argv[2])
     fit = {"elkan-noto": _elkan_noto, "pu-bagging": _bagging, "tpot": _tpot}[order["name"]]
     _switch_off_update_check()
     import_module(order["package"])  # Before the clock starts.
     start = time.process_time()
-    model = fit(task["X"], task["s"], order["seed"], order["params"])
-    scores = predicted = model.predict(task["X_test"]) == 1
+    model = fit(exercise["X"], exercise["s"], order["seed"], order["params"])
+    scores = predicted = model.predict(exercise["X_test"]) == 1
     if hasattr(model, "predict_proba"):
-        scores = model.predict_proba(task["X_test"])[:, -1]
+        scores = model.predict_proba(exercise["X_test"])[:, -1]
     elif hasattr(model, "decision_function"):
-        scores = model.decision_function(task["X_test"])
+        scores = model.decision_function(exercise["X_test"])
     spent = time.process_time() - start
     np.savez(sys.argv[3], scores=np.asarray(scores, float), predicted=predicted, cpu_seconds=spent)
     os._exit(0)  # Fits that TPOT has timed out may still hold threads.

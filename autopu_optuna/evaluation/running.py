@@ -1,10 +1,9 @@
 """Run the folds that the results file lacks."""
 
-import sys
 import traceback
 from collections import deque
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,38 +11,18 @@ import numpy as np
 from filelock import Timeout
 from sklearn.metrics import average_precision_score
 
-from autopu_optuna.errors import AutoPUError, InputError
+from autopu_optuna.errors import AutoPUError
 from autopu_optuna.evaluation.entries import content_key, inside
-from autopu_optuna.evaluation.estimators import Estimator
 from autopu_optuna.evaluation.experiment import Experiment, Method
-from autopu_optuna.evaluation.grid import Fold, load_tables, outer_folds, table_keys
+from autopu_optuna.evaluation.grid import OuterFold, load_tables, outer_folds, table_keys
+from autopu_optuna.evaluation.means import Means
 from autopu_optuna.evaluation.records import Records, Row
-from autopu_optuna.evaluation.rivals import Rival
 from autopu_optuna.evaluation.searching import Search
-from autopu_optuna.evaluation.splits import Answer, Split, Task, split
+from autopu_optuna.evaluation.splits import Predictions, Split, split
 from autopu_optuna.service import jobs
-from autopu_optuna.service.database import Database
-from autopu_optuna.service.location import Location
 from autopu_optuna.tables import Dataset
 
 _ERROR_CHARACTERS = 300
-
-
-@dataclass(frozen=True)
-class Means:
-    """Where and how to compute. None of it changes a score. `pythons` is by rival package."""
-
-    workers: int = 1
-    storage: Location | None = None
-    timed: bool = False
-    pythons: Mapping[str, str | None] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        if self.timed and self.storage:
-            raise InputError("other workers' CPU time cannot be counted: drop --timed or --storage")
-
-    def python(self, rival: Rival) -> str:
-        return self.pythons.get(rival.package) or sys.executable
 
 
 class Run:
@@ -90,21 +69,14 @@ class Run:
         return self._means.timed and row["cache"] in ("shared", "storage")
 
     def _prepare(self, methods: list[Method]) -> None:
-        learners = [method.learner for method in methods]
-        for method, learner in zip(methods, learners, strict=True):
+        for method in methods:
             with inside(f"method {method.name!r}"):
-                if isinstance(learner, Rival):
-                    learner.check_installed(self._means.python(learner))
-                elif isinstance(learner, Estimator):
-                    learner.check()
-        searches = any(isinstance(learner, Search) for learner in learners)
-        if searches and self._means.storage:
-            Database(self._means.storage, create=True).close()
-        if searches or any(isinstance(one, Estimator) and one.is_ours for one in learners):
+                method.learner.check(self._means)
+        if any(method.learner.is_ours for method in methods):
             self._say("loading the kernels; the first run compiles them")
             jobs.warm_up(0.0)  # Or the first method's CPU time would include it.
 
-    def _run_fold(self, fold: Fold) -> None:
+    def _run_fold(self, fold: OuterFold) -> None:
         table, searched = self._tables[fold.dataset], False
         place = {name: getattr(fold, name) for name in ("hiding", "seed", "fold", "folds")}
         rows = split(table, share=fold.hidden, **place)
@@ -115,9 +87,11 @@ class Run:
                     continue
                 row = {"key": key, "method": method.name, "definition": method.key, **asdict(fold)}
                 try:
-                    task = rows.task(table, fold.seed, fold.fold)
-                    answer = self._answer(method, task, key, searched)
-                    row |= measures(table, rows, answer)
+                    exercise = rows.exercise(table, fold.seed, fold.fold)
+                    predictions = method.learner.predict(
+                        exercise, self._means.for_row(key, searched)
+                    )
+                    row |= measures(table, rows, predictions)
                 except (Exception, SystemExit) as error:  # noqa: BLE001 - recorded and run again
                     row["error"] = _described(error)
                     self._failed.add(key)
@@ -125,22 +99,11 @@ class Run:
                 self._records.append(row)
             self._say(f"{fold}, {method.name}: {_outcome(row)}")
 
-    def _answer(self, method: Method, task: Task, key: str, searched: bool) -> Answer:
-        learner, means = method.learner, self._means
-        if isinstance(learner, Rival):
-            return learner.answer(task, means.python(learner))
-        if isinstance(learner, Estimator):
-            return learner.answer(task)
-        cold = means.timed or not searched
-        return learner.answer(
-            task, f"evaluate-{key}", workers=means.workers, storage=means.storage, cold=cold
-        )
 
-
-def measures(table: Dataset, rows: Split, answer: Answer) -> dict[str, Any]:
-    """The answer against the true classes."""
-    truth, called = table.labelled[rows.test], answer.predicted
-    if not called.shape == answer.scores.shape == truth.shape:
+def measures(table: Dataset, rows: Split, predictions: Predictions) -> dict[str, Any]:
+    """The predictions against the true classes."""
+    truth, called = table.labelled[rows.test], predictions.predicted
+    if not called.shape == predictions.scores.shape == truth.shape:
         raise AutoPUError(f"{len(truth)} test rows got predictions of shape {called.shape}")
     positive = table.labelled[rows.training]
     return {
@@ -148,13 +111,13 @@ def measures(table: Dataset, rows: Split, answer: Answer) -> dict[str, Any]:
         "fp": np.count_nonzero(~truth & called),
         "fn": np.count_nonzero(truth & ~called),
         "tn": np.count_nonzero(~truth & ~called),
-        "average_precision": round(float(average_precision_score(truth, answer.scores)), 4),
-        "cpu_seconds": round(answer.cpu_seconds, 3),
+        "average_precision": round(float(average_precision_score(truth, predictions.scores)), 4),
+        "cpu_seconds": round(predictions.cpu_seconds, 3),
         "training_rows": len(positive),
         "hidden_positives": np.count_nonzero(positive & ~rows.labelled),
         "share_of_positives": round(float(positive.mean()), 4),
         "share_in_unlabelled": round(float(positive[~rows.labelled].mean()), 4),
-        **answer.details,
+        **predictions.details,
     }
 
 

@@ -1,20 +1,25 @@
-"""A search as a method: an ordinary study on the task's training rows."""
+"""A search as a method: an ordinary study on the exercise's training rows."""
 
 import os
 import time
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
 
+from autopu_optuna import api
 from autopu_optuna.evaluation.entries import check_keys
-from autopu_optuna.evaluation.splits import Answer, Task
-from autopu_optuna.results.conclusion import conclude, search
-from autopu_optuna.results.effort import Effort
-from autopu_optuna.search.settings import Aims, Settings, non_defaults
+from autopu_optuna.evaluation.means import Means
+from autopu_optuna.evaluation.splits import Exercise, Predictions
+from autopu_optuna.model.effort import Effort
+from autopu_optuna.recipes.recipe import format_1_recipe
+from autopu_optuna.recipes.request import Request
+from autopu_optuna.recipes.settings import Aims, Settings, non_defaults
+from autopu_optuna.report.summary import summarise
+from autopu_optuna.search.strategies import SAMPLER_OPTIONS, Strategy
+from autopu_optuna.search.trials import StoredTrial
 from autopu_optuna.service.database import Database
-from autopu_optuna.service.location import Location, in_memory
-from autopu_optuna.service.optuna_tables import StoredTrial
+from autopu_optuna.service.location import in_memory
 from autopu_optuna.service.runners import Pool
-from autopu_optuna.service.submission import Request, Submission
+from autopu_optuna.service.submission import Submission
 
 ESTIMATES = ("share_of_positives", "hidden_positives", "precision", "recall", "f_measure")
 _AIMS = [field.name for field in fields(Aims)]
@@ -24,50 +29,57 @@ _SETTINGS = [field.name for field in fields(Settings) if field.name != "seed"]
 @dataclass(frozen=True)
 class Search:
     request: Request
+    is_ours: ClassVar[bool] = True
 
     @classmethod
     def of(cls, entry: dict[str, Any]) -> "Search":
-        check_keys(entry, ("preset", "trials", "trial_timeout", *_SETTINGS, *_AIMS))
-        aims = Aims(**{name: entry[name] for name in _AIMS if name in entry})
-        return cls(Request.of(**{k: v for k, v in entry.items() if k not in _AIMS}, aims=aims))
+        own = ("preset", "trials", "trial_timeout", "only", *_SETTINGS)
+        check_keys(entry, (*own, *_AIMS, *SAMPLER_OPTIONS))
+
+        def given(names: Any) -> dict[str, Any]:
+            return {name: entry[name] for name in names if name in entry}
+
+        aims, options = Aims(**given(_AIMS)), given(SAMPLER_OPTIONS)
+        request = Request.of(**given(own), aims=aims, sampler_options=options)
+        Strategy(request.recipe)
+        return cls(request)
 
     @property
     def definition(self) -> dict[str, Any]:
-        request = self.request
+        """The recipe, the trials and the aims. Settings stand for a recipe of study format 1."""
+        request, recipe = self.request, self.request.recipe
         resolved = {"trials": request.trials or request.default_trials}
-        resolved |= non_defaults(request.settings) | non_defaults(request.aims)
-        timeout = request.trial_timeout
-        return {**resolved, "trial_timeout": timeout} if timeout else resolved
+        resolved |= non_defaults(recipe.settings) | non_defaults(request.aims)
+        whole = {} if recipe == format_1_recipe(recipe.settings) else {"recipe": recipe.to_json()}
+        timeout = {"trial_timeout": request.trial_timeout} if request.trial_timeout else {}
+        return {**resolved, **whole, **timeout}
 
-    def answer(
-        self, task: Task, name: str, *, workers: int, storage: Location | None, cold: bool
-    ) -> Answer:
-        request = replace(self.request, settings=replace(self.request.settings, seed=task.seed))
-        submission, effort = Submission(name, task.training, request), Effort(workers)
-        with (
-            Pool(workers, cold=cold) as pool,
-            Database(storage or in_memory(), create=True) as database,
-        ):
+    def check(self, means: Means) -> None:
+        if means.storage:
+            Database(means.storage, create=True).close()
+
+    def predict(self, exercise: Exercise, means: Means) -> Predictions:
+        request, effort = self.request.with_seed(exercise.seed), Effort(means.workers)
+        submission = Submission(means.study_name, exercise.training, request)
+        with Pool(means.workers, cold=means.cold) as pool:
             pool.wait_until_warm()
             start = _cpu_seconds(pool)
-            study = submission.to(database)
-            search(study, pool, effort)
-            outcome = conclude(study, task.training, effort)
-            scores = outcome.model.probability(task.test_values, effort)
-            spent, trials = _cpu_seconds(pool) - start, outcome.trials
+            result = api.fit(submission, means.storage or in_memory(), pool, effort)
+            scores = result.model.probability(exercise.test_values, effort)
+            spent, summary = _cpu_seconds(pool) - start, summarise(result)
         details = {
-            "cache": "storage" if storage else "cold" if cold else "shared",
-            "trials": len(trials),
-            "failed_trials": sum(trial.value is None for trial in trials),
-            "genes": {name: _rounded(value) for name, value in outcome.best.params.items()},
-            "curve": learning_curve(trials),
+            "cache": "storage" if means.storage else "cold" if means.cold else "shared",
+            "trials": summary["trials"],
+            "failed_trials": summary["failed_trials"],
+            "genes": {name: _rounded(value) for name, value in result.best.params.items()},
+            "curve": learning_curve(result.search.trials),
             "estimates": {
                 name: [round(float(found[part]), 4) for part in ("estimate", "low", "high")]
                 for name in ESTIMATES
-                if (found := outcome.findings.get(name))
+                if (found := summary.get(name))
             },
         }
-        return Answer(scores, scores > outcome.model.threshold, spent, details)
+        return Predictions(scores, scores > result.model.threshold, spent, details)
 
 
 def learning_curve(trials: list[StoredTrial]) -> list[tuple[int, float]]:

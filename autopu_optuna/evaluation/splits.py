@@ -1,4 +1,4 @@
-"""Outer folds with hidden positives. The true classes stop here: a method gets only a `Task`."""
+"""Outer folds with hidden positives. The true classes stop here: a method gets an `Exercise`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,7 @@ _FEWEST_LABELLED = 2
 
 
 @dataclass(frozen=True)
-class Task:
+class Exercise:
     """All that a method sees: training rows with observed labels, and test rows with none."""
 
     training: Dataset
@@ -32,8 +32,8 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Answer:
-    """A method's answer to a task. `details` are further columns of the results file."""
+class Predictions:
+    """A method's output for the test rows. `details` are further columns of the results file."""
 
     scores: Floats
     predicted: Flags
@@ -49,13 +49,13 @@ class Split:
     test: Indices
     labelled: Flags
 
-    def task(self, table: Dataset, seed: int, fold: int) -> Task:
+    def exercise(self, table: Dataset, seed: int, fold: int) -> Exercise:
         # The reader's remarks were made with the true classes in view, so they stay behind.
         observed = replace(table.take(self.training), labelled=self.labelled, notes=(), warnings=())
         # With one seed for all, every search would start from the same random genomes, and the
         # winning genes would show that seed's luck.
         own = np.random.SeedSequence([seed, fold, *table.values.shape]).generate_state(1)[0]
-        return Task(observed, table.values[self.test], int(own) // 2)
+        return Exercise(observed, table.values[self.test], int(own) // 2)
 
 
 def _at_random(training: Dataset, rng: np.random.Generator) -> Indices:

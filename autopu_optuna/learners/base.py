@@ -56,14 +56,14 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
         return self.classes_[positive.astype(int)]
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Accuracy against `y`. It counts a hidden positive that is found as an error."""
+        """Accuracy against `y`, which counts a hidden positive that is found as an error.
+
+        So do not choose settings by it: pass ``scoring=pu_scorer("auc")`` to a grid search.
+        """
         labels = np.asarray(y).ravel()
         if not np.isin(labels.astype(object), self.classes_.astype(object)).all():  # Blanks.
-            labels = self.classes_[self._read_labels(labels).astype(int)]
+            labels = self.classes_[labelled_rows(labels).astype(int)]
         return super().score(X, labels, sample_weight)
-
-    def _read_labels(self, labels: NDArray[Any]) -> Flags:
-        return Dataset.from_arrays(np.linspace(0, 0.5, len(labels))[:, None], labels).labelled
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState | None):
@@ -106,6 +106,12 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
         # A blank is no class, and scikit-learn's metrics take the greater class as positive.
         is_plain = labels.dtype.kind in "biu" or _in_order(*examples.tolist())
         self.classes_ = examples if is_plain else np.array([0, 1])
+
+
+def labelled_rows(y: ArrayLike) -> Flags:
+    """Whether each label marks a positive, as `fit` reads it."""
+    labels = _marks(np.asarray(y).ravel())
+    return Dataset.from_arrays(np.linspace(0, 0.5, len(labels))[:, None], labels).labelled
 
 
 def _in_order(unlabelled: Any, positive: Any) -> bool:

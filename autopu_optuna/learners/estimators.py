@@ -11,9 +11,9 @@ from autopu_optuna.classifiers import CLASSIFIER_NAMES, ENGINES, Predictor
 from autopu_optuna.data.preparer import Preparer
 from autopu_optuna.learners.base import PUEstimator
 from autopu_optuna.learners.baselines import fit_df_pu, fit_s_em
-from autopu_optuna.learners.configuration import two_step_from
 from autopu_optuna.learners.threads import one_blas_thread
 from autopu_optuna.learners.training import WHOLE, Training
+from autopu_optuna.learners.two_step import two_step_from
 
 _Learner = Callable[[Training], tuple[Predictor, Indices]]
 
@@ -115,17 +115,17 @@ class TwoStepClassifier(_ReliableNegativeLearner):
         self.random_state = random_state
 
     def _learner(self) -> _Learner:
-        genes = self.get_params()
+        params = self.get_params()
         whole_number("iteration_count_1a", self.iteration_count_1a)
         for name in ("threshold_1a", "threshold_1b", "spy_rate", "spy_tolerance"):
-            genes[name] = round(share(name, genes[name]), 10)
+            params[name] = round(share(name, params[name]), 10)
         for name in ("classifier_1a", "classifier_1b", "classifier_2"):
-            check_choice(name, genes[name], CLASSIFIER_NAMES)
+            check_choice(name, params[name], CLASSIFIER_NAMES)
         for name in ("flag_1b", "spy_flag"):
-            flag(name, genes[name])
+            flag(name, params[name])
 
         def learn(training: Training) -> tuple[Predictor, Indices]:
-            learner = two_step_from(genes, training.X.shape[1])
+            learner = two_step_from(params, training.X.shape[1])
             negatives = learner.reliable_negatives(training)
             return learner.phase_2(training, negatives), negatives
 

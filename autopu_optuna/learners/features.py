@@ -1,6 +1,8 @@
 """Other views of the features for a learner: compressed tails, a selection or a projection."""
 
+import math
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -11,6 +13,8 @@ from scipy.linalg import eigh
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.classifiers import Predictor
 from autopu_optuna.classifiers.guards import check_floats
+from autopu_optuna.genes import FLAG, Gene, OneOf, Params, Range, when
+from autopu_optuna.learners.training import Training
 
 _FLAT = 1e-9  # A spread below this is rounding: the inputs are standardised.
 
@@ -112,3 +116,40 @@ class Projected(View):
     def check(self, n_features: int) -> None:
         check_floats("axes", self.axes, n_features, self.axes.shape[-1])
         self._predictor.check(self.axes.shape[1])
+
+
+def view_genes(free: Sequence[str], projected: Sequence[str]) -> list[Gene]:
+    """For the families that may see any view, and those that always see a projection."""
+    is_projected = when("family", *projected) + when("features", "projected")
+    return [
+        Gene("compress", FLAG),
+        Gene("features", OneOf(("all", "selected", "projected")), when("family", *free)),
+        Gene("selected_share", Range(0.03, 0.7, log=True), when("features", "selected")),
+        Gene("components", Range(3, 96, log=True, whole=True), is_projected),
+    ]
+
+
+def fit_views(training: Training, params: Params) -> tuple[Training, list[View]]:
+    """The training set as the learner sees it, and the steps that lead there."""
+    views: list[View] = []
+    if params.get("compress"):
+        views.append(Compressed.fit(training.X))
+        training = training.with_features(views[-1].view(training.X))
+    if params.get("features") == "selected":
+        count = math.ceil(params["selected_share"] * training.X.shape[1])
+        views.append(Selected.fit(training.X, training.labelled, count))
+    elif "components" in params:
+        views.append(Projected.fit(training.X, params["components"]))
+    else:
+        return training, views
+    return training.with_features(views[-1].view(training.X)), views
+
+
+def describe_views(params: Params) -> str:
+    """Empty where the learner sees the features as they are."""
+    compressed = " with extreme values drawn in" if params.get("compress") else ""
+    if params.get("features") == "selected":
+        return f"the most telling {params['selected_share']:.0%} of the features{compressed}"
+    if "components" in params:
+        return f"up to {params['components']} principal components of the features{compressed}"
+    return compressed and f"the features{compressed}"

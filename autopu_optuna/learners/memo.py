@@ -1,27 +1,11 @@
 """A bounded cache of what fitted classifiers scored."""
 
-import hashlib
 from collections import OrderedDict
 from dataclasses import dataclass
-
-import numpy as np
 
 from autopu_optuna.arrays import Floats
 
 _ENTRY_OVERHEAD_BYTES = 400
-
-
-def digest(*parts: object) -> bytes:
-    """A content hash of arrays and of values with a stable `repr`."""
-    state = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            state.update(f"{part.dtype.str}{part.shape}".encode())
-            state.update(np.ascontiguousarray(part).data)
-        else:
-            state.update(repr(part).encode())
-        state.update(b"\0")
-    return state.digest()[:16]
 
 
 @dataclass(frozen=True)

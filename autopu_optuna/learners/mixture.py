@@ -14,8 +14,12 @@ from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.classifiers import Predictor
 from autopu_optuna.classifiers.blocks import in_blocks
 from autopu_optuna.classifiers.guards import check_floats
+from autopu_optuna.genes import Gene, Params, Range
+from autopu_optuna.learners.mean import Mean
+from autopu_optuna.learners.spec import Learned, LearnerSpec
+from autopu_optuna.learners.training import Training
 
-_ROUNDS = 15
+_ROUNDS, _STARTS = 15, 3
 _RIDGE = 1e-2  # Keeps a component from collapsing on a flag or on repeated rows.
 _FAR = 1e6
 
@@ -35,7 +39,7 @@ class Mixture(Predictor):
     temperature: float
 
     def log_densities(self, X: Floats) -> Floats:
-        """Components by rows."""
+        """(components, rows)."""
         densities = np.empty((len(self.offsets), len(X)))
         for density, whitener, centre in zip(densities, self.whiteners, self.centres, strict=True):
             whitened = X @ whitener
@@ -110,3 +114,31 @@ def _expect(mixture: Mixture, X: Floats, labelled: Flags, label_rate: float) -> 
     negative[:, labelled] = -np.inf
     shares = np.exp(densities - densities.max(axis=0))
     return shares / shares.sum(axis=0)
+
+
+def _fit(training: Training, params: Params) -> Learned:
+    """The mean of a few runs of EM, because each ends in another local optimum."""
+    settings = (training.labelled, params["clusters"], params["mixture_shrinkage"])
+
+    def run(start: int) -> Predictor:
+        return training.defer(
+            lambda: fit_mixture(training.X, *settings, training.rng("em", start)),
+            ("mixture", *settings, training.seed_for("em", start)),
+        )
+
+    return Learned(Mean(tuple(map(run, range(1 if params["clusters"] == 1 else _STARTS)))))
+
+
+def _describe(params: Params) -> str:
+    return (
+        f"a Gaussian mixture (clusters in each class: {params['clusters']}) in which an unlabelled "
+        "row may belong to either class"
+    )
+
+
+_GENES = (
+    Gene("clusters", Range(1, 8, whole=True)),
+    Gene("mixture_shrinkage", Range(0.1, 10, log=True)),
+)
+# Its cost grows with the square of the features.
+MIXTURE = LearnerSpec(_fit, _describe, _GENES, always_projected=True)

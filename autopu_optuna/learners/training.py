@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats, Indices
-from autopu_optuna.classifiers import Predictor, fit_classifier
-from autopu_optuna.learners.memo import Memo, Scored, digest
+from autopu_optuna.classifiers import Predictor, classifier_spec, fit_classifier
+from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
+from autopu_optuna.classifiers.spec import ClassifierSpec
+from autopu_optuna.data.task import Label, Labels
+from autopu_optuna.digests import digest
+from autopu_optuna.learners.memo import Memo, Scored
 
 WHOLE = -1  # In a seed, the number of the fold that holds nothing out.
-# Classifiers whose cost is quadratic or cubic in the rows see at most this many.
-ROW_LIMITS = {"gaussian_process": 3_500, "svm": 5_000, "knn": 10_000}
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Choice:
     """A classifier's name, with the settings that differ from its defaults."""
 
     name: str
-    params: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -36,35 +39,49 @@ class Tally:
 
 
 class Training:
-    """Prepared rows with their observed labels. `seed` is the root of all randomness on them."""
+    """Prepared rows with their labels. `seed` is the root of all randomness on them.
+
+    `positives`, `unlabelled` and `negatives` (the confirmed ones) index the rows of each label.
+    `others` are all but the positives.
+    """
 
     def __init__(
         self,
         X: Floats,
-        labelled: Flags,
+        labels: Labels | Flags,
         *,
         seed: tuple[int, ...],
         engine: str = "fast",
         memo: Memo | None = None,
+        task_digest: bytes = b"",
+        plugins: Plugins = NO_PLUGINS,
     ) -> None:
         self.X = X
-        self.labelled = labelled
-        self.positives: Indices = np.flatnonzero(labelled)
-        self.unlabelled: Indices = np.flatnonzero(~labelled)
+        self.labelled: Flags = labels == Label.POSITIVE
+        self.positives: Indices = np.flatnonzero(self.labelled)
+        self.unlabelled: Indices = np.flatnonzero(labels == Label.UNLABELLED)
+        self.negatives: Indices = np.flatnonzero(labels == Label.NEGATIVE)
+        self.others: Indices = np.flatnonzero(~self.labelled)
         self.seed = seed
         self.engine = engine
         self.memo = memo
         self.tally = Tally()
+        self._task_digest = task_digest
+        self._plugins = plugins
 
     @cached_property
     def key(self) -> bytes:
-        return digest(self.X, self.engine)
+        return digest(self._task_digest, self.X, self.labelled, self.engine)
 
     def with_features(self, X: Floats) -> "Training":
         """The same rows under other features."""
-        other = Training(X, self.labelled, seed=self.seed, engine=self.engine, memo=self.memo)
-        other.tally = self.tally
+        other = copy(self)
+        other.X = X
+        vars(other).pop("key", None)
         return other
+
+    def spec(self, classifier: str) -> ClassifierSpec:
+        return classifier_spec(classifier, self._plugins)
 
     def seed_for(self, *stage: object) -> int:
         """A seed from the stage's name alone, so that a cache cannot change a result."""
@@ -84,7 +101,7 @@ class Training:
         """Fit on `positives` against `negatives`; `weights` lists them in that order."""
         rows = np.concatenate([positives, negatives])
         y = np.arange(len(rows)) < len(positives)
-        limit = ROW_LIMITS.get(choice.name, len(rows))
+        limit = self.spec(choice.name).row_limit or len(rows)
         if len(rows) > limit:
             self.tally.limited.add(choice.name)
             kept = _thin(y, limit, self.rng("limit", *stage))
@@ -99,15 +116,17 @@ class Training:
                 y,
                 seed=seed,
                 engine=self.engine,
-                params=choice.params,
+                settings=choice.settings,
                 weights=weights,
+                plugins=self._plugins,
             ),
-            (choice, rows, y, weights, seed),
+            # A plugin's code can change under the same name, so nothing of it is cached.
+            None if choice.name in self._plugins else (choice, rows, y, weights, seed),
         )
 
-    def defer(self, fit: Callable[[], Predictor], recipe: tuple[object, ...]) -> Predictor:
-        """Any fit on these rows. `recipe` must hold all that it depends on, but the features."""
-        return _Deferred(self, fit, recipe)
+    def defer(self, fit: Callable[[], Predictor], inputs: tuple[object, ...] | None) -> Predictor:
+        """Any fit on the rows. `inputs` hold all else that it depends on, or None for no cache."""
+        return _Deferred(self, fit, inputs)
 
 
 def _thin(y: Flags, limit: int, rng: np.random.Generator) -> Indices:
@@ -126,10 +145,10 @@ class _Deferred(Predictor):
     """A fit that runs only if the memo lacks the scores that are asked of it."""
 
     def __init__(
-        self, training: Training, fit: Callable[[], Predictor], recipe: tuple[object, ...]
+        self, training: Training, fit: Callable[[], Predictor], inputs: tuple[object, ...] | None
     ) -> None:
         self._training = training
-        self._recipe = recipe
+        self._inputs = inputs
         self._make = fit
         self._fitted: Predictor | None = None
 
@@ -149,9 +168,9 @@ class _Deferred(Predictor):
 
     def probability(self, X: Floats) -> Floats:
         memo, tally = self._training.memo, self._training.tally
-        if memo is None:
+        if memo is None or self._inputs is None:
             return self._score(X).probabilities
-        key = digest(self._training.key, *self._recipe, X)
+        key = digest(self._training.key, *self._inputs, X)
         if scored := memo.get(key):
             tally.saved_fit_seconds += scored.fit_seconds
             tally.saved_predict_seconds += scored.predict_seconds

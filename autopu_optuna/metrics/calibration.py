@@ -30,7 +30,7 @@ class Curves:
     intercepts: Floats
 
     def each(self, scores: Floats) -> Floats:
-        """Curves by rows."""
+        """(curves, scores): the value of each curve at each score."""
         return expit(self.slopes[:, None] * scores + self.intercepts[:, None])
 
     def __call__(self, scores: Floats) -> Floats:
@@ -46,7 +46,7 @@ class Curves:
 
 
 @dataclass(frozen=True)
-class Posterior:
+class CurvePosterior:
     """For each value of c: its weight, the best (log a, t), and their covariance."""
 
     label_rates: Floats
@@ -74,7 +74,7 @@ def _unlabelled_curves(weights: Floats, label_rates: Floats, points: Floats) -> 
 
 def fit_capped_sigmoid(
     scores: Floats, labelled: Flags, label_rate: float | None = None
-) -> Posterior:
+) -> CurvePosterior:
     """`scores` are standardised. Give `label_rate` (c) where it is known."""
     if label_rate is not None:
         return _on_grid(scores, labelled, np.array([min(label_rate, 1 - 1e-9)]))
@@ -84,7 +84,7 @@ def fit_capped_sigmoid(
     return _on_grid(scores, labelled, expit(np.linspace(alive[0] - step, alive[-1] + step, _GRID)))
 
 
-def _on_grid(scores: Floats, labelled: Flags, rates: Floats) -> Posterior:
+def _on_grid(scores: Floats, labelled: Flags, rates: Floats) -> CurvePosterior:
     """`rates` are evenly spaced in their log odds."""
     shares = np.clip(labelled.mean() / rates, 0.001, 0.98)
     points = np.column_stack([np.full(len(rates), _LOG_SLOPE), np.quantile(scores, 1 - shares)])
@@ -100,7 +100,7 @@ def _on_grid(scores: Floats, labelled: Flags, rates: Floats) -> Posterior:
     evidence = likelihood + prior - np.linalg.slogdet(information)[1] / 2
     weights = np.exp(evidence - evidence.max())
     covariances = np.linalg.inv(information).astype(np.float64)
-    return Posterior(rates, weights / weights.sum(), points, covariances)
+    return CurvePosterior(rates, weights / weights.sum(), points, covariances)
 
 
 _PRIOR_PRECISION = np.array([_LOG_SLOPE_SPREAD, _MIDPOINT_SPREAD]) ** -2

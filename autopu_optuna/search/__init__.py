@@ -1,1 +1,1 @@
-"""Spaces as conditional suggestions, the objectives, and the presets that combine them."""
+"""Choosing and scoring trials, for a recipe."""

@@ -1,4 +1,4 @@
-"""All that scoring a configuration needs: the sample, prepared once for each fold."""
+"""All that scoring a trial needs: the sampled task, prepared once for each fold."""
 
 from dataclasses import dataclass
 
@@ -6,13 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autopu_optuna.arrays import Floats, Indices
+from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
 from autopu_optuna.data.preparer import Preparer
+from autopu_optuna.data.task import Task
 from autopu_optuna.learners.memo import Memo
 from autopu_optuna.learners.training import Training
-from autopu_optuna.search.settings import Settings
-from autopu_optuna.tables import Dataset
-
-MAX_FEATURES = 1_000
+from autopu_optuna.recipes.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -24,14 +23,22 @@ class Fold:
 
 
 class Problem:
+    """`folds` has the validation fold of each of the task's rows."""
+
     def __init__(
-        self, data: Dataset, folds: NDArray[np.int8], settings: Settings, memo: Memo | None = None
+        self,
+        task: Task,
+        folds: NDArray[np.int8],
+        recipe: Recipe,
+        plugins: Plugins = NO_PLUGINS,
+        memo: Memo | None = None,
     ) -> None:
-        self.data = data
+        self.task = task
         self.folds = folds
-        self.settings = settings
-        # The reference engine reuses nothing but whole repeated configurations.
-        self._memo = memo if settings.engine == "fast" else None
+        self.recipe = recipe
+        self.plugins = plugins
+        # The reference engine reuses nothing but whole repeated trials.
+        self._memo = memo if recipe.settings.engine == "fast" else None
         self._prepared: dict[int, Fold] = {}
 
     def fold(self, index: int) -> Fold:
@@ -40,15 +47,17 @@ class Problem:
         return self._prepared[index]
 
     def _prepare(self, index: int) -> Fold:
-        held_out = self.folds == index
-        values, labelled = self.data.values[~held_out], self.data.labelled[~held_out]
-        preparer = Preparer.fit(self.data.schema, values, labelled, max_features=MAX_FEATURES)
+        held_out, settings = self.folds == index, self.recipe.settings
+        rows, most = self.task.take(~held_out), self.recipe.sampling.features
+        preparer = Preparer.fit(rows.schema, rows.values, rows.labelled, max_features=most)
         training = Training(
-            preparer.transform(values),
-            labelled,
-            seed=(self.settings.seed, index),
-            engine=self.settings.engine,
+            preparer.transform(rows.values),
+            rows.labels,
+            seed=(settings.seed, index),
+            engine=settings.engine,
             memo=self._memo,
+            task_digest=b"" if self._memo is None else self.task.digest,
+            plugins=self.plugins,
         )
-        X_held_out = preparer.transform(self.data.values[held_out])
+        X_held_out = preparer.transform(self.task.values[held_out])
         return Fold(preparer, training, np.flatnonzero(held_out), X_held_out)

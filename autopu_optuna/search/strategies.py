@@ -1,15 +1,18 @@
-"""The sampler that a study's settings name, and the batches in which it is asked."""
+"""The sampler that a recipe names, and the batches in which it is asked."""
 
+import inspect
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 
+from autopu_optuna.errors import InputError
+from autopu_optuna.genes import Params
+from autopu_optuna.recipes.recipe import TPE_START, Recipe
 from autopu_optuna.samplers import BOSampler, EBOSampler, GASampler
 from autopu_optuna.samplers.base import BatchSampler
-from autopu_optuna.search.settings import Settings
-from autopu_optuna.search.spaces import SPACES
+from autopu_optuna.search.distributions import distributions
 
 _OURS: dict[str, Callable[..., BatchSampler]] = {
     "ga": GASampler,
@@ -18,37 +21,42 @@ _OURS: dict[str, Callable[..., BatchSampler]] = {
     "bo-ei": partial(BOSampler, expected_improvement=True),
     "ebo": EBOSampler,
 }
-_TPE_START = 10  # Optuna's default.
 _OPTUNAS: dict[str, Callable[..., BaseSampler]] = {
     "random": RandomSampler,
-    "tpe": partial(TPESampler, n_startup_trials=_TPE_START),
+    "tpe": partial(TPESampler, n_startup_trials=TPE_START),
 }
+# A recipe's `sampler_options` may set these. Its settings decide the other arguments.
+SAMPLER_OPTIONS = (
+    *("crossover_rate", "swap_rate", "mutation_rate", "tournament_size"),
+    *("n_explorers", "n_candidates"),
+)
 
 
-def own_sampler(settings: Settings) -> BatchSampler:
-    space = SPACES[settings.space]
+def own_sampler(recipe: Recipe) -> BatchSampler:
+    settings = recipe.settings
     return _OURS[settings.sampler](
         seed=settings.seed,
-        search_space=space.distributions,
+        search_space=distributions(recipe.space),
         population_size=settings.population,
-        start=space.start[: settings.population],
+        start=recipe.first_params,
         **({"batch_size": settings.batch_size} if settings.batch_size != 1 else {}),
+        **recipe.sampler_options,
     )
-
-
-def planned_trials(settings: Settings) -> int:
-    """How many first trials are the space's portfolio or, without one, a random start."""
-    portfolio = len(SPACES[settings.space].start) if settings.sampler in _OURS else 0
-    random_start = _TPE_START if settings.sampler == "tpe" else settings.population
-    return min(portfolio or random_start, settings.population)
 
 
 class Strategy:
     """Gives the sampler for each batch, such that a batch depends only on the ones before it."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._own = own_sampler(settings) if settings.sampler in _OURS else None
+    def __init__(self, recipe: Recipe) -> None:
+        """Raises an InputError for an option that the sampler does not take."""
+        self._recipe, self._settings = recipe, recipe.settings
+        name = recipe.settings.sampler
+        taken = inspect.signature((_OURS | _OPTUNAS)[name]).parameters
+        for option in recipe.sampler_options:
+            if option not in taken:
+                known = ", ".join(each for each in SAMPLER_OPTIONS if each in taken) or "none"
+                raise InputError(f"the {name} sampler has no {option}; its own settings: {known}")
+        self._own = own_sampler(recipe) if name in _OURS else None
 
     def batch(self, number: int) -> range:
         """The trial numbers of the batch that holds `number`."""
@@ -63,3 +71,8 @@ class Strategy:
         # Optuna's samplers keep their random state to themselves, so each batch gets a new one.
         seed = np.random.SeedSequence([self._settings.seed, batch.start]).generate_state(1)[0]
         return _OPTUNAS[self._settings.sampler](seed=int(seed))
+
+    def params_to_enqueue(self, number: int) -> Params | None:
+        """Optuna's samplers take no first params, so those are enqueued for them."""
+        first = () if self._own else self._recipe.first_params
+        return first[number] if number < len(first) else None

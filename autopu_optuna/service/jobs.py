@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from autopu_optuna.learners.memo import Memo, Scored
-    from autopu_optuna.search.objective import Evaluation
+    from autopu_optuna.search.objective import TrialResult
     from autopu_optuna.search.problem import Problem
 
 _memo: "Memo | None" = None
@@ -33,11 +33,11 @@ def forget() -> None:
 
 
 def run_trial(
-    evaluate: "Callable[[Problem, dict[str, Any]], Evaluation]",
+    evaluate: "Callable[[Problem, dict[str, Any]], TrialResult]",
     params: dict[str, Any],
     problem_parts: tuple[Any, ...] | None,
     news: "dict[bytes, Scored]",
-) -> "tuple[Evaluation, dict[bytes, Scored]]":
+) -> "tuple[TrialResult, dict[bytes, Scored]]":
     """`problem_parts` is None for the same problem as last time. Memo entries go both ways."""
     from autopu_optuna.learners.memo import Memo
     from autopu_optuna.search.problem import Problem
@@ -47,7 +47,7 @@ def run_trial(
     _memo.learn(news)
     if problem_parts is not None:
         _problem = None  # Free the old folds first.
-        data, folds, settings = problem_parts
-        _problem = Problem(data, folds, settings, _memo)
+        task, folds, recipe, plugins = problem_parts
+        _problem = Problem(task, folds, recipe, plugins, _memo)
     assert _problem is not None
     return evaluate(_problem, params), _memo.take_news()

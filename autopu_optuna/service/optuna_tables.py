@@ -8,7 +8,7 @@ The tests hold this module to what `optuna.load_study` reads.
 import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -18,6 +18,7 @@ from optuna.distributions import BaseDistribution, distribution_to_json, json_to
 from optuna.trial import TrialState
 
 from autopu_optuna.errors import InputError
+from autopu_optuna.search.trials import StoredTrial
 from autopu_optuna.service.failures import RESTORE, Damaged
 from autopu_optuna.service.own_tables import checksum
 
@@ -57,19 +58,6 @@ _TABLES = (
 
 _parse_distribution = lru_cache(maxsize=1024)(json_to_distribution)
 _dump_distribution = lru_cache(maxsize=1024)(distribution_to_json)
-
-
-@dataclass
-class StoredTrial:
-    number: int
-    params: dict[str, Any] = field(default_factory=dict)
-    distributions: dict[str, BaseDistribution] = field(default_factory=dict)
-    attrs: dict[str, Any] = field(default_factory=dict)
-    state: TrialState = TrialState.WAITING
-    value: float | None = None
-    trial_id: int = -1
-    started: datetime | None = None
-    finished: datetime | None = None
 
 
 def _now() -> datetime:
@@ -192,24 +180,39 @@ def add_trials(connection: sa.Connection, study_id: int, trials: Sequence[Stored
     rows = [{"study_id": study_id, "number": t.number, "state": "WAITING"} for t in trials]
     connection.execute(_trials.insert(), rows)
     query = sa.select(_trials.c.trial_id).where(*_from(study_id, trials[0].number))
-    params, attrs, checksums = [], [], []
     ids = connection.scalars(query.order_by(_trials.c.number)).all()
-    for trial_id, trial in zip(ids, trials, strict=True):
-        attrs += _attr_rows("trial_id", trial_id, trial.attrs)
-        checksums += _attr_rows("trial_id", trial_id, {_PARAMS_CHECKSUM: _params_checksum(trial)})
-        params += [
-            {
-                "trial_id": trial_id,
-                "param_name": name,
-                "param_value": distribution.to_internal_repr(trial.params[name]),
-                "distribution_json": _dump_distribution(distribution),
-            }
-            for name, distribution in trial.distributions.items()
-        ]
+    add_params(connection, [replace(t, trial_id=i) for i, t in zip(ids, trials, strict=True)])
+
+
+def add_params(connection: sa.Connection, trials: Sequence[StoredTrial]) -> None:
+    """Store the params and attributes of trials that have none yet."""
+    params = [
+        {
+            "trial_id": trial.trial_id,
+            "param_name": name,
+            "param_value": distribution.to_internal_repr(trial.params[name]),
+            "distribution_json": _dump_distribution(distribution),
+        }
+        for trial in trials
+        for name, distribution in trial.distributions.items()
+    ]
     connection.execute(_params.insert(), params)
-    connection.execute(_trial_system_attrs.insert(), checksums)
-    if attrs:
+    sums = ((t.trial_id, {_PARAMS_CHECKSUM: _params_checksum(t)}) for t in trials)
+    rows = [row for trial_id, sealed in sums for row in _attr_rows("trial_id", trial_id, sealed)]
+    connection.execute(_trial_system_attrs.insert(), rows)
+    if attrs := [row for t in trials for row in _attr_rows("trial_id", t.trial_id, t.attrs)]:
         connection.execute(_trial_attrs.insert(), attrs)
+
+
+def set_trial_attrs(connection: sa.Connection, trial_id: int, attrs: Mapping[str, Any]) -> None:
+    _replace_attrs(connection, _trial_attrs, "trial_id", trial_id, attrs)
+
+
+def enqueued_params(connection: sa.Connection, trial_id: int) -> dict[str, Any]:
+    """What was passed to `study.enqueue_trial`."""
+    query = sa.select(_trial_system_attrs.c.value_json)
+    stored = connection.scalar(query.filter_by(trial_id=trial_id, key="fixed_params"))
+    return json.loads(stored or "{}")
 
 
 def _checksum(*parts: object) -> str:
@@ -349,6 +352,6 @@ def finish_trial(
         row = {"trial_id": trial_id, "objective": 0, "value": value, "value_type": "FINITE"}
         connection.execute(_values.insert(), row)
     if attrs:
-        _replace_attrs(connection, _trial_attrs, "trial_id", trial_id, attrs)
+        set_trial_attrs(connection, trial_id, attrs)
     seal = {_RESULT_CHECKSUM: {"of": list(attrs), "sum": _result_checksum(value, attrs, attrs)}}
     connection.execute(_trial_system_attrs.insert(), _attr_rows("trial_id", trial_id, seal))

@@ -1,6 +1,8 @@
 """Extend a study by one batch, by asking its sampler on an in-memory mirror."""
 
-from collections import defaultdict, deque
+import logging
+from collections import ChainMap, defaultdict, deque
+from dataclasses import replace
 from enum import Enum, auto
 from itertools import takewhile
 from statistics import fmean
@@ -10,12 +12,16 @@ import optuna
 import sqlalchemy as sa
 from optuna.trial import TrialState
 
-from autopu_optuna.search.spaces import SPACES
+from autopu_optuna.errors import InputError
+from autopu_optuna.search.distributions import distributions, suggest
+from autopu_optuna.search.enqueued import completed
 from autopu_optuna.search.strategies import Strategy
+from autopu_optuna.search.trials import StoredTrial, frozen, quiet_study
 from autopu_optuna.service import optuna_tables, queue
-from autopu_optuna.service.optuna_tables import StoredTrial
 from autopu_optuna.service.own_tables import forget_fits
-from autopu_optuna.service.study import Study, frozen, quiet_study
+from autopu_optuna.service.study import Study, is_enqueued
+
+log = logging.getLogger(__name__)
 
 _SHARED_TRIALS = 100  # Before a new batch, so many trials' cached fits stay for other workers.
 
@@ -42,16 +48,19 @@ class Planner:
 
     def __init__(self, study: Study) -> None:
         self._study = study
-        self._space = SPACES[study.settings.space]
-        self._strategy = Strategy(study.settings)
+        self._distributions = distributions(study.recipe.space)
+        self._history: list[StoredTrial] = []  # The finished trials before the first open one.
+        self._seconds: dict[tuple[str, str], deque[float]] = defaultdict(lambda: deque(maxlen=30))
+        self._first: dict[frozenset[tuple[str, Any]], int] = {}  # Of each params in the history.
+        self._start_mirror()
+
+    def _start_mirror(self) -> None:
+        self._strategy = Strategy(self._study.recipe)
         self._storage = optuna.storages.InMemoryStorage()
         sampler = self._strategy.sampler(self._strategy.batch(0))
         self._mirror = quiet_study("mirror", sampler, self._storage)
-        self._history: list[StoredTrial] = []  # The finished trials before the first open one.
-        self._seconds: dict[tuple[str, str], deque[float]] = defaultdict(lambda: deque(maxlen=30))
         self._mirrored = 0
         self._asked: list[tuple[optuna.Trial, dict[str, Any]]] = []
-        self._first: dict[frozenset[tuple[str, Any]], int] = {}
 
     def advance(self, claim: queue.Claim) -> bool:
         """Store at most one batch and hand back the claim. Returns whether the study has ended."""
@@ -64,6 +73,7 @@ class Planner:
         finished, need = self._study.database.write(lambda c: self._store(c, claim, batch))
         self._history += finished
         for trial in finished:
+            self._first.setdefault(_identity(trial.params), trial.number)
             if "repeat_of" not in trial.attrs:
                 for choice in _choices(trial):
                     self._seconds[choice].append(trial.attrs.get("seconds", 0.0))
@@ -84,8 +94,10 @@ class Planner:
         if queue.PLAN not in queued:
             return [], _Need.NOTHING  # The study ended while this worker was away.
         recent = optuna_tables.read_trials(connection, study.id, known)
+        for trial in filter(is_enqueued, recent):
+            self._complete(connection, trial)
         if missing := [t for t in batch if known + len(recent) <= t.number < budget]:
-            optuna_tables.add_trials(connection, study.id, missing)
+            optuna_tables.add_trials(connection, study.id, self._with_repeats(missing, recent))
             forget_fits(connection, study.key, before=missing[0].number - _SHARED_TRIALS)
             recent += optuna_tables.read_trials(connection, study.id, missing[0].number)
         open_trials = self._settle_repeats(connection, recent, budget)
@@ -99,6 +111,29 @@ class Planner:
             queue.release(connection, claim)
         return finished, _Need.RESULTS if open_trials else _Need.BATCH
 
+    def _complete(self, connection: sa.Connection, trial: StoredTrial) -> None:
+        """Give an enqueued trial its params. It takes the place of the planned one."""
+        given = optuna_tables.enqueued_params(connection, trial.trial_id)
+        trial.attrs["enqueued"] = True
+        optuna_tables.set_trial_attrs(connection, trial.trial_id, trial.attrs)
+        try:
+            trial.params = completed(given, self._study.recipe, trial.number)
+        except InputError as error:
+            log.warning("Enqueued trial %d cannot run: %s", trial.number, error)
+            optuna_tables.finish_trial(connection, trial.trial_id, None, {"error": str(error)})
+            trial.state = TrialState.FAIL
+            return
+        trial.distributions = {name: self._distributions[name] for name in trial.params}
+        optuna_tables.add_params(connection, [replace(trial, attrs={})])
+
+    def _with_repeats(self, new: list[StoredTrial], recent: list[StoredTrial]) -> list[StoredTrial]:
+        """`new`, with each trial marked that has the params of an earlier one."""
+        firsts = ChainMap({}, self._first)
+        for trial in (*recent, *new):
+            firsts.setdefault(_identity(trial.params), trial.number)
+        marked = ((trial, firsts[_identity(trial.params)]) for trial in new)
+        return [t if at == t.number else replace(t, attrs={"repeat_of": at}) for t, at in marked]
+
     def _settle_repeats(
         self, connection: sa.Connection, recent: list[StoredTrial], budget: int
     ) -> list[StoredTrial]:
@@ -111,7 +146,7 @@ class Planner:
             if not original.state.is_finished():
                 open_trials.append(trial)
                 continue
-            attrs = original.attrs | {"seconds": 0.0}
+            attrs = {k: v for k, v in original.attrs.items() if k != "enqueued"} | {"seconds": 0.0}
             optuna_tables.finish_trial(connection, trial.trial_id, original.value, attrs)
             trial.attrs |= attrs
             trial.value = original.value
@@ -120,9 +155,10 @@ class Planner:
         return open_trials
 
     def _mirror_until(self, end: int) -> None:
+        if any("enqueued" in trial.attrs for trial in self._history[self._mirrored : end]):
+            self._start_mirror()  # It may hold the planned trial in that one's place.
         asked = {trial.number: trial for trial, _ in self._asked}
         for stored in self._history[self._mirrored : end]:
-            self._first.setdefault(_identity(stored.params), stored.number)
             if trial := asked.get(stored.number):
                 self._tell(trial, stored)
             else:
@@ -147,13 +183,12 @@ class Planner:
         if not self._asked or self._mirrored != numbers.start:
             self._mirror_until(numbers.start)
             self._mirror.sampler = self._strategy.sampler(numbers)
-            for _ in numbers:
+            for number in numbers:
+                if params := self._strategy.params_to_enqueue(number):
+                    self._mirror.enqueue_trial(dict(params))
                 trial = self._mirror.ask()
-                self._asked.append((trial, self._space.suggest(trial)))
-        batch, distributions = [], self._space.distributions
-        for trial, params in self._asked:
-            first = self._first.setdefault(_identity(params), trial.number)
-            attrs = {} if first == trial.number else {"repeat_of": first}
-            used = {name: distributions[name] for name in params}
-            batch.append(StoredTrial(trial.number, params, used, attrs))
-        return batch
+                self._asked.append((trial, suggest(self._study.recipe.space, trial)))
+        return [
+            StoredTrial(trial.number, params, {name: self._distributions[name] for name in params})
+            for trial, params in self._asked
+        ]

@@ -11,9 +11,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from autopu_optuna.arrays import Floats
+from autopu_optuna.search.trials import StoredTrial
 from autopu_optuna.service import optuna_tables
 from autopu_optuna.service.backends import Backend
-from autopu_optuna.service.optuna_tables import StoredTrial
 from autopu_optuna.service.own_tables import forget_fits, queue, write_blob
 from autopu_optuna.service.study import KEY_ATTR, Study, scores_name, stored_key
 

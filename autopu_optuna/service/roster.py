@@ -8,6 +8,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from autopu_optuna.classifiers.plugin import Plugins
+from autopu_optuna.data.task import Task
 from autopu_optuna.errors import AutoPUError
 from autopu_optuna.service import environment, queue
 from autopu_optuna.service.database import Database
@@ -38,7 +40,8 @@ class Served:
 
     @cached_property
     def problem_parts(self) -> tuple[Any, ...]:
-        return self.study.sampled_table(), self.sample.folds, self.study.settings
+        study = self.study
+        return Task.of(study.sampled_table()), self.sample.folds, study.recipe, study.plugins
 
     def keep_limits(self) -> bool:
         """Take up changed limits, and end the study at its deadline. Returns whether it goes on."""
@@ -59,9 +62,10 @@ class Served:
 
 
 class Roster:
-    def __init__(self, database: Database, only: Study | None) -> None:
+    def __init__(self, database: Database, only: Study | None, plugins: Plugins) -> None:
         self._database = database
         self._only = only
+        self._plugins = plugins
         self._refused: set[str] = set()
         self.studies: dict[int, Served] = {}
         if only is not None:
@@ -102,7 +106,7 @@ class Roster:
 
     def _admit(self, name: str, key: str) -> None:
         try:
-            served = Served(Study(self._database, name))
+            served = Served(Study(self._database, name, self._plugins))
             if served.keep_limits():
                 self.studies[served.study.id] = served
                 log.info("Serving study %r", name)

@@ -57,7 +57,9 @@ def _describe(connection: sa.Connection, study: Study) -> dict[str, Any]:
         state = "out of time"
     else:
         state = "running" if queue.is_served(connection, study) else "waiting"
-    exemptions = []
+    exemptions = list(record.get("exemptions", ()))
+    if enqueued := optuna_tables.trials_with(connection, study.id, "enqueued"):
+        exemptions.append(f"trials were enqueued by hand: {enqueued[:10]}")
     if abandoned := optuna_tables.trials_with(connection, study.id, "abandoned"):
         exemptions.append(f"trials timed out or were abandoned: {abandoned[:10]}")
     if len(record["cpus"]) > 1:

@@ -1,25 +1,29 @@
-"""A stored study. It describes itself: its settings, limits and data are in the storage."""
+"""A stored study. It describes itself: its recipe, limits and data are in the storage."""
 
 import json
+import sys
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import optuna
 import sqlalchemy as sa
 from optuna.trial import TrialState
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.errors import AutoPUError, InputError
-from autopu_optuna.search.sample import Sample
-from autopu_optuna.search.settings import Aims, Settings
+from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
+from autopu_optuna.data.sample import Sample
+from autopu_optuna.errors import AutoPUError, InputError, option
+from autopu_optuna.recipes.presets import FORMAT_1_PRESETS
+from autopu_optuna.recipes.recipe import Recipe, current_version, format_1_recipe
+from autopu_optuna.recipes.settings import Aims, Settings
+from autopu_optuna.search.trials import StoredTrial
 from autopu_optuna.service import environment, optuna_tables
 from autopu_optuna.service.database import Database
-from autopu_optuna.service.optuna_tables import StoredTrial
 from autopu_optuna.service.own_tables import read_blob
 from autopu_optuna.tables import Dataset
 
-FORMAT = 1
+FORMAT = 2  # 1 stored its settings, and no recipe.
 _PREFIX = "autopu:"
 KEY_ATTR = f"{_PREFIX}key"
 
@@ -50,7 +54,9 @@ def study_names(database: Database) -> list[str]:
 
 
 class Study:
-    def __init__(self, database: Database, name: str) -> None:
+    def __init__(self, database: Database, name: str, plugins: Plugins = NO_PLUGINS) -> None:
+        """`plugins` are those that the user has named. The study takes the ones that it needs."""
+        self._named_plugins = plugins
         self.database = database
         self.name = name
         study_id = None
@@ -67,19 +73,57 @@ class Study:
             raise InputError(f"study {name!r} has a newer format: upgrade autopu-optuna")
         self.key: str = record["key"]
         self.settings = Settings(**record["settings"])
-        self.planned_trials: int = record["planned_trials"]
+        self._format: int = record["format"]
+        # What preset names meant when it was made.
+        self.presets = (
+            {name: Settings(**settings) for name, settings in record["presets"].items()}
+            if self._format > 1
+            else {name: preset.settings for name, preset in FORMAT_1_PRESETS.items()}
+        )
         self.data: dict[str, Any] = record["data"]
         self.versions: dict[str, str] = record["versions"]
 
     @classmethod
-    def named(cls, database: Database, name: str | None) -> "Study":
+    def named(
+        cls,
+        database: Database,
+        name: str | None,
+        plugins: Plugins = NO_PLUGINS,
+        flag: str = "--study",
+    ) -> "Study":
         """The study of that name, or else the storage's only study."""
         if name is not None:
-            return cls(database, name)
+            return cls(database, name, plugins)
         if len(names := study_names(database)) != 1:
             known = ", ".join(map(repr, names[:20])) or "none"
-            raise InputError(f"name a study with --study; {database.location} has: {known}")
-        return cls(database, names[0])
+            raise InputError(f"name a study with {flag}; {database.location} has: {known}")
+        return cls(database, names[0], plugins)
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        if self._format == 1:
+            return format_1_recipe(self.settings)
+        content = self._blob("recipe")
+        try:
+            return Recipe.from_json(content)
+        except (ValueError, LookupError, TypeError, AttributeError) as damage:
+            raise InputError(
+                f"the recipe of study {self.name!r} is damaged ({damage}): submit it anew"
+            ) from None
+
+    @cached_property
+    def plugins(self) -> Plugins:
+        """Raises an InputError if the user has not named one that the study needs."""
+        for name, stored in self.recipe.plugins.items():
+            named = self._named_plugins.get(name)
+            if named is None or named.digest != stored["digest"]:
+                fault = "" if named is None else ", and the one given has other settings"
+                raise InputError(
+                    f"study {self.name!r} needs the added classifier {name!r} "
+                    f"({stored['estimator']}){fault}: give the {option('plugin')} that it was "
+                    "submitted with"
+                )
+        return {name: self._named_plugins[name] for name in self.recipe.plugins}
 
     def record(self, connection: sa.Connection) -> dict[str, Any]:
         record = read_record(connection, self.id)
@@ -93,27 +137,48 @@ class Study:
     def aims(self) -> Aims:
         return Aims(**self.database.read(self.record)["aims"])
 
+    def _own_versions(self) -> dict[str, str]:
+        parts = {part: str(current_version(part) or "none") for part in self.recipe.versions}
+        return library_versions(self.plugins) | parts
+
     def other_versions(self) -> list[str]:
         """What the study was made with, where this machine has something else."""
-        own = environment.versions()
+        stored = {part: str(version) for part, version in self.recipe.versions.items()}
+        stored |= self.versions
         return [
-            f"{name} {wanted} (here {own.get(name)})"
-            for name, wanted in self.versions.items()
-            if own.get(name) != wanted
+            f"{name} {stored[name]} (here {own})"
+            for name, own in self._own_versions().items()
+            if stored.get(name, own) != own
         ]
 
     def _has_finished(self, connection: sa.Connection, trials: int | None) -> bool:
         budget = trials or self.limits(connection).trials
         return count_finished(optuna_tables.count_trials(connection, self.id, budget)) == budget
 
-    def check_versions(self, trials: int | None = None) -> None:
-        """Refuse to add scores that could differ from the ones that the study would have had."""
-        differences = self.other_versions()
-        if differences and not self.database.read(lambda c: self._has_finished(c, trials)):
+    def check_versions(self, trials: int | None = None, *, adopt: bool = False) -> None:
+        """Refuse to add scores that could differ from the ones that the study would have had.
+
+        With `adopt`, the study takes this machine's versions instead, and becomes exempt.
+        """
+        differences = ", ".join(self.other_versions())
+        if not differences or self.database.read(lambda c: self._has_finished(c, trials)):
+            return
+        if None in map(current_version, self.recipe.versions):
+            raise InputError(f"study {self.name!r} needs {differences}: upgrade autopu-optuna")
+        if not adopt:
             raise InputError(
-                f"study {self.name!r} needs {', '.join(differences)}, or its scores would change: "
-                "install those versions, or start a new study"
+                f"study {self.name!r} needs {differences}, or its scores would change: install "
+                "those versions, resume it with `autopu fit`, or start a new study"
             )
+        self.versions = self._own_versions()
+
+        def write(connection: sa.Connection) -> None:
+            optuna_tables.lock_study(connection, self.id)
+            exemptions = self.record(connection).get("exemptions", [])
+            exemptions.append(f"it was resumed without its {differences}")
+            write_record(connection, self.id, versions=self.versions, exemptions=exemptions)
+
+        self.database.write(write)
 
     def join(self, connection: sa.Connection) -> list[str]:
         """Start the study's clock and record this CPU. Returns the study's other CPU types."""
@@ -158,29 +223,50 @@ class Study:
         """A trial's out-of-fold probabilities, in the order of the sample."""
         return np.frombuffer(self._blob(scores_name(number)), "<f8")
 
-    def trials(self) -> list[StoredTrial]:
+    def trials(self, start: int = 0) -> list[StoredTrial]:
         """Those within the budget. After it is lowered, later ones are kept but do not count."""
-        return self.database.read(
-            lambda c: optuna_tables.read_trials(c, self.id)[: self.limits(c).trials]
+
+        def read(connection: sa.Connection) -> list[StoredTrial]:
+            budget = self.limits(connection).trials
+            stored = optuna_tables.read_trials(connection, self.id, start)
+            return [trial for trial in stored if trial.number < budget]
+
+        return self.database.read(read)
+
+    def enqueued_beyond_budget(self) -> int:
+        """The budget that would run every enqueued trial, or 0 if the present one does."""
+        later = self.database.read(
+            lambda c: optuna_tables.read_trials(c, self.id, self.limits(c).trials)
         )
+        return max((t.number + 1 for t in later if is_enqueued(t)), default=0)
 
     def best_trials(self, count: int) -> list[StoredTrial]:
         return self.database.read(
             lambda c: optuna_tables.best_trials(c, self.id, count, self.limits(c).trials)
         )
 
-    def snapshot(self) -> optuna.Study:
-        """A copy in memory, which holds no connection and no password."""
-        copy = quiet_study(self.name, optuna.samplers.RandomSampler())
-        for key, value in self.database.read(self.record).items():
-            copy.set_user_attr(_PREFIX + key, value)
-        for trial in self.trials():
-            copy.add_trial(frozen(trial))
-        return copy
+    def user_attrs(self) -> dict[str, Any]:
+        record = self.database.read(self.record) | {"recipe": json.loads(self.recipe.to_json())}
+        return {_PREFIX + key: value for key, value in record.items()}
 
 
 class StudyGone(AutoPUError):
     """The study was deleted after it was opened."""
+
+
+def library_versions(plugins: Plugins) -> dict[str, str]:
+    """Of the libraries that we use, and of those that the plugins' estimators come from."""
+    packages = {package for plugin in plugins.values() for package in plugin.packages}
+    found = {name: getattr(sys.modules.get(name), "__version__", None) for name in sorted(packages)}
+    theirs = {
+        name: str(version) for name, version in found.items() if version and name != "sklearn"
+    }
+    return environment.versions() | theirs
+
+
+def is_enqueued(trial: StoredTrial) -> bool:
+    """Whether Optuna's `enqueue_trial` made it, and no planner has given it params yet."""
+    return trial.state == TrialState.WAITING and not trial.params
 
 
 def count_finished(counts: dict[TrialState, int]) -> int:
@@ -193,31 +279,3 @@ def scores_name(number: int) -> str:
 
 def stored_key(value_json: str) -> str:
     return json.loads(value_json)
-
-
-def frozen(trial: StoredTrial) -> optuna.trial.FrozenTrial:
-    result = optuna.trial.create_trial(
-        state=trial.state,
-        value=trial.value,
-        params=trial.params,
-        distributions=trial.distributions,
-        user_attrs=trial.attrs,
-    )
-    result.datetime_start, result.datetime_complete = trial.started, trial.finished
-    return result
-
-
-def quiet_study(
-    name: str,
-    sampler: optuna.samplers.BaseSampler,
-    storage: optuna.storages.InMemoryStorage | None = None,
-) -> optuna.Study:
-    """An in-memory study, without the line that Optuna logs for each new one."""
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))
-    try:
-        return optuna.create_study(
-            storage=storage, study_name=name, sampler=sampler, direction="maximize"
-        )
-    finally:
-        optuna.logging.set_verbosity(verbosity)

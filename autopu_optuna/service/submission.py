@@ -2,84 +2,47 @@
 
 import json
 import uuid
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
 
-from autopu_optuna.checks import seconds, whole_number
+from autopu_optuna.data.sample import Sample, draw_sample
+from autopu_optuna.data.task import Task
+from autopu_optuna.digests import digest
 from autopu_optuna.errors import InputError
-from autopu_optuna.learners.memo import digest
-from autopu_optuna.search.sample import Sample, draw_sample
-from autopu_optuna.search.settings import (
-    MAX_TRIALS,
+from autopu_optuna.recipes.request import Request
+from autopu_optuna.recipes.settings import (
     OBJECTIVES,
-    PRESETS,
-    Aims,
-    Settings,
-    non_defaults,
-    preset_settings,
 )
-from autopu_optuna.search.strategies import planned_trials
-from autopu_optuna.service import environment, optuna_tables, own_tables, queue
+from autopu_optuna.search.plugins import try_plugins
+from autopu_optuna.search.strategies import Strategy
+from autopu_optuna.service import optuna_tables, own_tables, queue
 from autopu_optuna.service.database import Database
-from autopu_optuna.service.study import FORMAT, KEY_ATTR, Limits, Study, stored_key, write_record
+from autopu_optuna.service.study import (
+    FORMAT,
+    KEY_ATTR,
+    Limits,
+    Study,
+    library_versions,
+    stored_key,
+    write_record,
+)
 from autopu_optuna.tables import Dataset
 
 DEFAULT_TRIAL_TIMEOUT = 3600.0
 _MAX_NAME = 200
 
 
-@dataclass(frozen=True)
-class Request:
-    """A search that a user asks for. Where a limit is None, a resumed study keeps its own."""
-
-    settings: Settings
-    default_trials: int
-    trials: int | None = None
-    trial_timeout: float | None = None
-    aims: Aims = field(default_factory=Aims)
-
-    @classmethod
-    def of(
-        cls,
-        preset: str,
-        *,
-        trials: int | None = None,
-        trial_timeout: float | None = None,
-        aims: Aims | None = None,
-        **overrides: Any,
-    ) -> "Request":
-        settings, aims = preset_settings(preset, **overrides), aims or Aims()
-        if settings.final_model == "best" and aims != Aims():
-            raise InputError(
-                "a goal, a prior and case-control data need the ensemble as the final model: "
-                "use the auto preset, or --final-model ensemble"
-            )
-        return cls(
-            settings,
-            PRESETS[preset].trials,
-            None if trials is None else whole_number("trials", trials, 1, MAX_TRIALS),
-            None if trial_timeout is None else seconds("trial timeout", trial_timeout),
-            aims,
-        )
-
-    def limits(self, stored: Limits | None, time_budget: float | None) -> dict[str, Any]:
-        before = stored or Limits(self.default_trials, DEFAULT_TRIAL_TIMEOUT)
-        timeout = self.trial_timeout or before.trial_timeout
-        clock = (time_budget, None) if time_budget else (before.time_budget, before.deadline)
-        return asdict(Limits(self.trials or before.trials, timeout, *clock))
-
-
 class Submission:
     """A request on a table, checked before any storage is touched."""
 
     def __init__(self, name: str | None, dataset: Dataset, request: Request) -> None:
-        """Without a name, the data and settings give one, so that the same request resumes."""
+        """Without a name, the data and the request give one, so that the same request resumes."""
         self.digests = dataset.digests()
         if name is None:
-            content = json.dumps([self.digests, non_defaults(request.settings)], sort_keys=True)
+            content = json.dumps([self.digests, request.identity()], sort_keys=True)
             name = f"autopu-{digest(content).hex()[:12]}"
         if not isinstance(name, str) or not 0 < len(name) <= _MAX_NAME or not name.isprintable():
             raise InputError(f"give the study a name of 1 to {_MAX_NAME} printable characters")
@@ -87,15 +50,25 @@ class Submission:
         self.name = name
         self.dataset = dataset
         self.request = request
-        self.sample = draw_sample(dataset, request.settings.seed)
+        task, recipe = Task.of(dataset), request.recipe
+        self.sample = draw_sample(task, recipe.sampling, recipe.settings.seed)
+        Strategy(recipe)
+        try_plugins(request.plugins, task)
 
-    def to(self, database: Database, time_budget: float | None = None) -> Study:
-        """`time_budget` binds every worker, from when the first one opens the study."""
+    def to(
+        self, database: Database, time_budget: float | None = None, *, adopt_versions: bool = False
+    ) -> Study:
+        """`time_budget` binds every worker, from when the first one opens the study.
+
+        A study that exists keeps its recipe. With `adopt_versions`, it goes on after an upgrade.
+        """
         if database.read(lambda c: optuna_tables.find_study(c, self.name)) is None:
             blobs = _blobs(self.dataset, self.sample)
+            blobs["recipe"] = self.request.recipe.to_json().encode()
             database.write(lambda connection: self._create(connection, blobs, time_budget))
-        study = Study(database, self.name)
+        study = Study(database, self.name, self.request.plugins)
         self._check_same(study)
+        study.check_versions(self.request.trials, adopt=adopt_versions)
         database.write(lambda connection: self._renew(connection, study, time_budget))
         return study
 
@@ -114,12 +87,12 @@ class Submission:
             study_id,
             format=FORMAT,
             key=key,
-            settings=asdict(self.request.settings),
-            planned_trials=planned_trials(self.request.settings),
+            settings=asdict(self.request.recipe.settings),
+            presets={self.request.preset: asdict(self.request.preset_settings)},
             aims=asdict(self.request.aims),
-            limits=self.request.limits(None, time_budget),
+            limits=self._limits(None, time_budget),
             data=self._data(),
-            versions=environment.versions(),
+            versions=library_versions(self.request.plugins),
             cpus=[],
         )
         for name, content in blobs.items():
@@ -136,7 +109,7 @@ class Submission:
 
     def _note(self) -> str:
         """Markdown for the dashboard. It holds none of the user's text."""
-        data, settings = self._data(), self.request.settings
+        data, settings = self._data(), self.request.recipe.settings
         value = OBJECTIVES[settings.objective]
         return (
             f"## Positive-unlabelled search\n\n{data['rows']:,} rows, {data['labelled']:,} of them "
@@ -147,14 +120,9 @@ class Submission:
         )
 
     def _check_same(self, study: Study) -> None:
-        stored, given = asdict(study.settings), asdict(self.request.settings)
-        differences = [
-            f"{name.replace('_', ' ')} (stored {stored[name]}, given {given[name]})"
-            for name in given
-            if stored[name] != given[name]
-        ]
-        digests = study.data["digests"]
-        if parts := [part for part in digests if digests[part] != self.digests[part]]:
+        differences = self.request.differences(study.recipe, study.presets)
+        stored, given = study.data["digests"], self.digests
+        if parts := [part for part in stored | given if stored.get(part) != given.get(part)]:
             differences.append(f"the data ({', '.join(parts)})")
         if differences:
             raise InputError(
@@ -162,7 +130,13 @@ class Submission:
                 f"{' and '.join(differences)}: give the same to resume it, or another "
                 "output folder or study name to start anew"
             )
-        study.check_versions(self.request.trials)
+
+    def _limits(self, stored: Limits | None, time_budget: float | None) -> dict[str, Any]:
+        request = self.request
+        before = stored or Limits(request.default_trials, DEFAULT_TRIAL_TIMEOUT)
+        timeout = request.trial_timeout or before.trial_timeout
+        clock = (time_budget, None) if time_budget else (before.time_budget, before.deadline)
+        return asdict(Limits(request.trials or before.trials, timeout, *clock))
 
     def _renew(self, connection: sa.Connection, study: Study, time_budget: float | None) -> None:
         optuna_tables.lock_study(connection, study.id)
@@ -171,7 +145,7 @@ class Submission:
             connection
         ):
             stored = replace(stored, time_budget=None, deadline=None)  # It is spent: go on.
-        limits = self.request.limits(stored, time_budget)
+        limits = self._limits(stored, time_budget)
         write_record(connection, study.id, limits=limits, aims=asdict(self.request.aims))
         queue.drop(connection, study, start=limits["trials"])
         queue.wake(connection, study)

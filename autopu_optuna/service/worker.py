@@ -11,9 +11,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
 from autopu_optuna.errors import AutoPUError
-from autopu_optuna.search.objective import Evaluation, evaluate
-from autopu_optuna.search.settings import DEFAULT_LEASE
+from autopu_optuna.recipes.settings import DEFAULT_LEASE
+from autopu_optuna.search.objective import TrialResult, evaluate
 from autopu_optuna.service import jobs, queue
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.exchange import Exchange, News
@@ -34,7 +35,7 @@ _GRACE_SECONDS = 5.0  # After an outage, the other workers get this long to reco
 class _Running:
     claim: Claim
     served: Served
-    result: Future[tuple[Evaluation, News]]
+    result: Future[tuple[TrialResult, News]]
     started: float
 
 
@@ -48,11 +49,12 @@ class Worker:
         study: Study | None = None,
         *,
         lease: float = DEFAULT_LEASE,
-        objective: Callable[..., Evaluation] = evaluate,
+        plugins: Plugins = NO_PLUGINS,
+        objective: Callable[..., TrialResult] = evaluate,
     ) -> None:
         self._database = database
         self._pool = pool
-        self._roster = Roster(database, study)
+        self._roster = Roster(database, study, plugins)
         self._lease = lease
         self._objective = objective
         self._running: dict[Runner, _Running] = {}
@@ -157,7 +159,7 @@ class Worker:
         outcome: tuple[Any, ...]
         news: News = {}
         try:
-            evaluation, news = running.result.result()
+            result, news = running.result.result()
         except RunnerDied as death:
             self._retry(runner, str(death))
             return
@@ -166,9 +168,9 @@ class Worker:
             runner.problem_key = None
             outcome = (None, {"error": str(bug).strip().splitlines()[-1]})
         else:
-            outcome = (evaluation.value, evaluation.attrs, evaluation.scores)
-            if not math.isfinite(evaluation.value):
-                outcome = (None, {"error": f"its score was {evaluation.value}"})
+            outcome = (result.value, result.attrs, result.scores)
+            if not math.isfinite(result.value):
+                outcome = (None, {"error": f"its score was {result.value}"})
             self._exchange.hand_out(news, (r for r in self._pool.runners if r is not runner))
         self._database.write(
             lambda connection: self._finish(connection, running.claim, outcome, news)

@@ -29,7 +29,7 @@ for rows, features in [(96, 4), (150, 37)]:
     y = np.arange(rows) % 3 == 0
     X[y, :2] += 1.5
     for name, params in fits:
-        fitted = fit_classifier(name, X, y, seed=0, params=params)
+        fitted = fit_classifier(name, X, y, seed=0, settings=params)
         scores[f"{name} {params} {rows}"] = fitted.probability(X + 0.1).tolist()
 compiled = {
     f"{name}.{key} {signature}": value.inspect_llvm(signature)

@@ -18,7 +18,7 @@ Y = X[:, 0] + 0.5 * RNG.normal(size=len(X)) > 0.3
 def scores(engine, seed=0, rows=150, **params):
     labels = Y[:rows] | (np.arange(rows) == 0)
     labels[1] = False
-    model = fit_classifier("mlp", X[:rows], labels, seed=seed, engine=engine, params=params)
+    model = fit_classifier("mlp", X[:rows], labels, seed=seed, engine=engine, settings=params)
     return model.probability(X)
 
 

@@ -39,7 +39,7 @@ SETTINGS = [
 @pytest.mark.parametrize(("name", "params", "tolerance"), SETTINGS)
 @pytest.mark.parametrize("shape", [(110, 5), (40, 60)], ids=["tall", "wide"])
 def test_parameters_mean_what_they_do_in_scikit_learn(name, params, tolerance, shape):
-    assert_engines_agree(name, *table(*shape), tolerance, params=params)
+    assert_engines_agree(name, *table(*shape), tolerance, settings=params)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_parameters_mean_what_they_do_in_scikit_learn(name, params, tolerance, s
 def test_weights_mean_what_they_do_in_scikit_learn(name, params, tolerance):
     X, y, unseen = table()
     weights = np.where(y, 4.0, 0.5) * (np.arange(len(y)) % 7)
-    assert_engines_agree(name, X, y, unseen, tolerance, params=params, weights=weights)
+    assert_engines_agree(name, X, y, unseen, tolerance, settings=params, weights=weights)
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -78,13 +78,13 @@ def test_lda_ignores_repeated_rows_and_columns(shape):
 
 def test_lda_without_shrinking_a_singular_covariance():
     X, y, unseen = table()
-    assert_engines_agree("lda", X * [1, 1, 1, 1, 0], y, unseen, 1e-9, params={"shrinkage": 0.0})
+    assert_engines_agree("lda", X * [1, 1, 1, 1, 0], y, unseen, 1e-9, settings={"shrinkage": 0.0})
 
 
 def test_lda_shrinks_a_column_that_is_constant_within_a_class():
     X, y, unseen = table()
     X[y, 1] = 0.1
-    assert_engines_agree("lda", X, y, unseen, 1e-9, params={"shrinkage": 0.2})
+    assert_engines_agree("lda", X, y, unseen, 1e-9, settings={"shrinkage": 0.2})
 
 
 def test_svm_with_a_cache_that_holds_few_rows(monkeypatch):
@@ -144,7 +144,7 @@ def test_impossible_fit_gives_its_reason(engine, name, scale, options, reason):
 )
 def test_bad_parameter_is_named(engine, name, params):
     with pytest.raises(InputError, match=next(iter(params))):
-        fit_classifier(name, *table()[:2], seed=0, engine=engine, params=params)
+        fit_classifier(name, *table()[:2], seed=0, engine=engine, settings=params)
 
 
 @pytest.mark.parametrize(

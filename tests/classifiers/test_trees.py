@@ -54,7 +54,7 @@ def test_one_feature_leaves_nothing_to_chance(name, decimals):
 def test_settings_and_weights_match_stock(name, params, weighted):
     X, y = table(400, 3)
     weights = some_weights(400) if weighted else None
-    fast, stock = both_engines(name, X, y, table(99, 3, 1)[0], params=params, weights=weights)
+    fast, stock = both_engines(name, X, y, table(99, 3, 1)[0], settings=params, weights=weights)
     np.testing.assert_allclose(fast, stock, atol=1e-7)
 
 
@@ -70,14 +70,14 @@ def test_gradient_boosting_rounds_its_leaves_as_stock_does(n_rows):
 def test_histogram_boosting_matches_stock_around_the_number_of_bins(n_rows):
     X, y = table(n_rows)
     X[:, 1] = X[:, 1].round()
-    fast, stock = both_engines(HIST, X, y, table(200, seed=1)[0], params={"max_iter": 20})
+    fast, stock = both_engines(HIST, X, y, table(200, seed=1)[0], settings={"max_iter": 20})
     np.testing.assert_allclose(fast, stock, atol=1e-7)
 
 
 @pytest.mark.parametrize(("n_rows", "stops"), [(10_000, False), (10_001, True)])
 def test_histogram_boosting_stops_early_only_on_large_tables(n_rows, stops):
     X, y = table(n_rows, 1)
-    model = fit_classifier(HIST, X, y[::-1].copy(), seed=0, params={"max_iter": 40})
+    model = fit_classifier(HIST, X, y[::-1].copy(), seed=0, settings={"max_iter": 40})
     assert (len(model.roots) < 40) == stops
     assert len(model.roots) >= 10
 
@@ -126,7 +126,7 @@ def test_every_search_of_the_forest_finds_the_best_cut(n_rows, min_leaf, depth):
     ranks, rows = forests.rank(columns, np.argsort(columns)), forests.sampling(y, None, False)
     tree = forests.grow(columns, ranks, rows, forests.Limits(1, min_leaf, depth), 1, 0)
     params = {"min_samples_leaf": min_leaf, "max_depth": depth}
-    stock = fit_classifier("decision_tree", X, y, seed=0, engine="sklearn", params=params)
+    stock = fit_classifier("decision_tree", X, y, seed=0, engine="sklearn", settings=params)
     np.testing.assert_allclose(tree.probability(X * 0.9), stock.probability(X * 0.9))
 
 

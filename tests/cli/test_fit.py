@@ -1,5 +1,6 @@
 """`autopu fit` and `predict`, as real processes."""
 
+from autopu_optuna.search.distributions import distributions
 import io
 import json
 import signal
@@ -11,16 +12,15 @@ import pandas as pd
 import pytest
 
 from autopu_optuna import AutoPUClassifier, EBOSampler
+from autopu_optuna.recipes.spaces import SPACES
+from autopu_optuna.search.distributions import suggest
 from autopu_optuna.search.objective import evaluate
-from autopu_optuna.search.problem import Problem
-from autopu_optuna.search.sample import draw_sample
-from autopu_optuna.search.settings import Settings
-from autopu_optuna.search.spaces import SPACES
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.location import locate
 from autopu_optuna.service.status import progress
 from autopu_optuna.service.study import Study
 from autopu_optuna.tables import read_dataset
+from tests import made_up
 from tests.made_up import AUTOPU, autopu, frame
 from tests.signalling import signalled
 
@@ -87,10 +87,10 @@ def test_predict_gives_the_shortlists_probabilities_in_the_inputs_order(table, o
 
 def test_plain_optimize_gives_the_same_trials(table, out):
     data, space = read_dataset(table, label="known", id_column="name"), SPACES["extended"]
-    problem = Problem(data, draw_sample(data, 3).folds, Settings("ebo", "extended", seed=3))
-    sampler = EBOSampler(seed=3, population_size=8, search_space=space.distributions)
+    problem = made_up.problem(data, "ebo-2", seed=3)
+    sampler = EBOSampler(seed=3, population_size=8, search_space=distributions(space))
     study = optuna.create_study(sampler=sampler, direction="maximize")
-    study.optimize(lambda trial: evaluate(problem, space.suggest(trial)).value, n_trials=TRIALS)
+    study.optimize(lambda trial: evaluate(problem, suggest(space, trial)).value, n_trials=TRIALS)
     assert course(study.trials) == course(trials_in(out))
 
 

@@ -7,7 +7,7 @@ from sklearn.utils import all_estimators
 from autopu_optuna import AutoPUClassifier, DFPUClassifier, SEMClassifier, TwoStepClassifier
 from autopu_optuna.evaluation.estimators import Estimator
 from autopu_optuna.evaluation.experiment import read_experiment
-from autopu_optuna.evaluation.grid import Fold
+from autopu_optuna.evaluation.grid import OuterFold
 
 STUDIES = Path(__file__).parents[2] / "studies"
 
@@ -106,7 +106,9 @@ def test_a_methods_key_follows_its_resolved_settings_and_not_its_name(experiment
 
 def test_keys_stay_those_of_committed_results(experiment):
     (method,) = experiment("a = { preset = 'bo-1' }").methods
-    assert Fold("any", "0123456789ab", 0.4, "random", 0, 1, 5).key(method) == "0e587545f1307364"
+    assert (
+        OuterFold("any", "0123456789ab", 0.4, "random", 0, 1, 5).key(method) == "0e587545f1307364"
+    )
 
 
 @pytest.mark.parametrize("path", sorted(STUDIES.glob("biomedical*.toml")), ids=lambda p: p.stem)

@@ -1,3 +1,4 @@
+from autopu_optuna.evaluation.means import Means
 from dataclasses import replace
 
 import numpy as np
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 
 from autopu_optuna.evaluation.running import measures
 from autopu_optuna.evaluation.searching import Search
-from autopu_optuna.evaluation.splits import Answer, split
+from autopu_optuna.evaluation.splits import Predictions, split
 from autopu_optuna.tables import Dataset
 
 X = np.random.default_rng(0).normal(size=(100, 2))
@@ -40,26 +41,28 @@ def test_bias_leaves_the_obvious_positives_labelled():
 
 
 def test_folds_do_not_share_a_search_seed():
-    assert len({cut(fold=fold).task(TABLE, 0, fold).seed for fold in range(5)}) == 5
+    assert len({cut(fold=fold).exercise(TABLE, 0, fold).seed for fold in range(5)}) == 5
 
 
 def test_test_fold_and_hidden_labels_change_no_search():
     rows, search = cut(), Search.of({"preset": "bo-1", "population": 3, "trials": 4})
 
-    def answer(table, rows):
-        return search.answer(rows.task(table, 0, 0), "study", workers=1, storage=None, cold=True)
+    def predict(table, rows):
+        return search.predict(
+            rows.exercise(table, 0, 0), Means()
+        )
 
     flipped = ~TABLE.labelled
     flipped[rows.training[rows.labelled]] = True
-    first, second = answer(TABLE, rows), answer(replace(TABLE, labelled=flipped), rows)
+    first, second = predict(TABLE, rows), predict(replace(TABLE, labelled=flipped), rows)
     assert first.details == second.details
     assert np.array_equal(first.scores, second.scores)
-    assert answer(TABLE, cut(share=0)).details["curve"] != first.details["curve"]
+    assert predict(TABLE, cut(share=0)).details["curve"] != first.details["curve"]
 
 
 def test_an_answer_is_measured_against_the_true_classes():
     rows = cut(share=0.25)
-    row = measures(TABLE, rows, Answer(X[rows.test, 0], np.ones(20, bool), 1.0))
+    row = measures(TABLE, rows, Predictions(X[rows.test, 0], np.ones(20, bool), 1.0))
     assert [row[name] for name in ("tp", "fp", "fn", "tn", "average_precision")] == [8, 12, 0, 0, 1]
     assert (row["share_of_positives"], row["hidden_positives"]) == (0.4, 8)
     assert row["share_in_unlabelled"] == round(8 / 56, 4)

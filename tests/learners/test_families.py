@@ -5,10 +5,11 @@ from sklearn.metrics import roc_auc_score
 
 from autopu_optuna.classifiers.state import from_state, to_state
 from autopu_optuna.errors import ImpossibleFit
-from autopu_optuna.learners.configuration import learn
+from autopu_optuna.learners.registry import learn
 from autopu_optuna.learners.training import Training
-from autopu_optuna.search.portfolio import PORTFOLIO
-from autopu_optuna.search.spaces import SPACES
+from autopu_optuna.recipes.portfolio import PORTFOLIO
+from autopu_optuna.recipes.spaces import SPACES
+from autopu_optuna.search.distributions import suggest
 from tests.made_up import blobs
 
 
@@ -43,7 +44,7 @@ def test_random_configurations_fit_awkward_rows_or_say_why_not(kind):
     study, fitted = optuna.create_study(sampler=optuna.samplers.RandomSampler(0)), 0
     for _ in range(60):
         try:
-            predictor = learn(rows, SPACES["wide"].suggest(study.ask())).predictor
+            predictor = learn(rows, suggest(SPACES["wide"], study.ask())).predictor
             scores = predictor.probability(rows.X)
         except ImpossibleFit:
             continue

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from autopu_optuna.classifiers import classifier_spec
 from autopu_optuna.learners import training as module
 from autopu_optuna.learners.memo import Memo, Scored
 from autopu_optuna.learners.networks import layer_widths
@@ -21,7 +22,7 @@ def test_the_memo_drops_the_least_recently_used_entry():
 
 
 def test_a_row_limit_thins_the_common_class_first(monkeypatch):
-    monkeypatch.setitem(module.ROW_LIMITS, "knn", 60)
+    monkeypatch.setitem(vars(classifier_spec("knn")), "row_limit", 60)
     X, s, _ = blobs()
     training = Training(X, s == 1, seed=(0, 0))
     seen = []

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autopu_optuna.metrics.blending import soft_weights
-from autopu_optuna.metrics.estimates import Census, Estimates, proportion
+from autopu_optuna.metrics.class_posterior import Census, ClassPosterior
+from autopu_optuna.metrics.intervals import Interval
 from autopu_optuna.metrics.scores import retrieval
 
 
@@ -18,11 +19,11 @@ def world(rows=2000, share=0.3, rate=0.5, gap=3.0, seed=0):
 
 
 def estimates(scores, labelled, **known):
-    return Estimates(scores, labelled, Census(labelled.sum(), (~labelled).sum(), **known), 0)
+    return ClassPosterior(scores, labelled, Census(labelled.sum(), (~labelled).sum(), **known), 0)
 
 
 def covers(figure, truth):
-    return figure["low"] <= truth <= figure["high"]
+    return figure.low <= truth <= figure.high
 
 
 @pytest.mark.parametrize("rate", [0.15, 0.5, 0.85])
@@ -34,7 +35,7 @@ def test_intervals_cover_the_hidden_count_and_the_f_measure(rate):
         cut = found.best_cut(1.0)
         f_measure = retrieval(y, scores > cut).f_measure
         hidden = covers(found.hidden_positives(), (y & ~labelled).sum())
-        covered.append((hidden, covers(found.quality(cut)["f_measure"], f_measure)))
+        covered.append((hidden, covers(found.quality(cut).f_measure, f_measure)))
     assert (np.mean(covered, axis=0) >= 0.75).all()
 
 
@@ -50,7 +51,7 @@ def test_the_f_measures_interval_covers_a_model_that_averages_noisy_folds():
         found = estimates((held_out - centre) / spread, y & (rng.random(5000) < 0.6))
         cut = found.best_cut(1.0)
         truth = retrieval(y, (new - centre) / spread > cut).f_measure
-        covered.append(covers(found.quality(cut)["f_measure"], truth))
+        covered.append(covers(found.quality(cut).f_measure, truth))
     assert np.mean(covered) >= 0.9
 
 
@@ -83,7 +84,9 @@ def test_probabilities_add_up_to_the_positives():
 def test_a_sample_of_the_unlabelled_rows_speaks_for_the_whole_table():
     scores, labelled, y = world(40_000, share=0.05)
     kept = labelled | (np.arange(len(y)) % 8 == 0)
-    found = Estimates(scores[kept], labelled[kept], Census(labelled.sum(), (~labelled).sum()), 0)
+    found = ClassPosterior(
+        scores[kept], labelled[kept], Census(labelled.sum(), (~labelled).sum()), 0
+    )
     assert covers(found.hidden_positives(), (y & ~labelled).sum())
     assert found.for_new_rows(scores).sum() == pytest.approx(y.sum(), rel=0.15)
 
@@ -92,14 +95,14 @@ def test_a_prior_fixes_the_count():
     scores, labelled, _ = world()
     found = estimates(scores, labelled, prior=0.25)
     hidden = 500 - labelled.sum()
-    assert found.hidden_positives() == {"estimate": hidden, "low": hidden, "high": hidden}
+    assert found.hidden_positives() == Interval(hidden, hidden, hidden)
     assert found.for_unlabelled(scores[~labelled]).sum() == pytest.approx(hidden, rel=0.001)
 
 
 def test_case_control_positives_are_no_part_of_the_population():
     scores, labelled, y = world()
     found = estimates(scores, labelled, case_control=True)
-    assert found.share_of_positives()["estimate"] == pytest.approx(y[~labelled].mean(), abs=0.04)
+    assert found.share_of_positives().estimate == pytest.approx(y[~labelled].mean(), abs=0.04)
     np.testing.assert_array_equal(found.for_new_rows(scores), found.for_unlabelled(scores))
 
 
@@ -109,12 +112,12 @@ def test_any_scores_give_ordered_probabilities_and_intervals(values, labelled_co
     found = estimates(scores, np.arange(len(scores)) < min(labelled_count, len(scores) - 5))
     probabilities = found.for_new_rows(np.linspace(-50, 50, 30))
     assert (np.diff([0, *probabilities, 1]) >= 0).all()
-    for figure in (found.share_of_positives(), *found.quality(found.best_cut(1.0)).values()):
-        assert 0 <= figure["low"] <= figure["estimate"] <= figure["high"] <= 1
+    for figure in (found.share_of_positives(), *vars(found.quality(found.best_cut(1.0))).values()):
+        assert 0 <= figure.low <= figure.estimate <= figure.high <= 1
 
 
 def test_jeffreys_interval_for_five_of_ten():
-    assert proportion(5, 10) == pytest.approx(
+    assert vars(Interval.of_proportion(5, 10)) == pytest.approx(
         {"estimate": 0.5, "low": 0.262, "high": 0.738}, abs=1e-3
     )
 

@@ -6,11 +6,10 @@ from sklearn.metrics import f1_score
 from sklearn.preprocessing import StandardScaler
 
 from autopu_optuna.learners.memo import Memo
+from autopu_optuna.recipes.spaces import SPACES
+from autopu_optuna.search.distributions import suggest
 from autopu_optuna.search.objective import evaluate
-from autopu_optuna.search.problem import Problem
-from autopu_optuna.search.sample import draw_sample
-from autopu_optuna.search.settings import Settings
-from autopu_optuna.search.spaces import SPACES
+from tests import made_up
 from tests.made_up import blobs, dataset
 
 GENES = {
@@ -23,8 +22,7 @@ GENES = {
 
 
 def problem(memo=None, engine="fast", **shape):
-    data = dataset(**shape)
-    return Problem(data, draw_sample(data, 0).folds, Settings("ebo", "base", engine=engine), memo)
+    return made_up.problem(dataset(**shape), memo=memo, engine=engine)
 
 
 def test_the_objective_equals_the_method_written_out_with_scikit_learn():
@@ -61,7 +59,7 @@ def test_any_other_exception_is_not_scored():
 def test_the_memo_changes_no_score(space):
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     cached, plain = problem(Memo(), rows=60), problem(rows=60)
-    configurations = [SPACES[space].suggest(study.ask()) for _ in range(5)]
+    configurations = [suggest(SPACES[space], study.ask()) for _ in range(5)]
     configurations += [genes | {"threshold_1a": 0.45} for genes in configurations]
     for genes in configurations:
         first, second = evaluate(cached, genes), evaluate(plain, genes)

@@ -16,13 +16,14 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
+from autopu_optuna.recipes.request import Request
 from autopu_optuna.service.dashboard import dashboard_server
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.location import locate
 from autopu_optuna.service.runners import Pool
 from autopu_optuna.service.status import describe
 from autopu_optuna.service.study import Study
-from autopu_optuna.service.submission import Request, Submission
+from autopu_optuna.service.submission import Submission
 from autopu_optuna.service.worker import Worker
 from autopu_optuna.tables import Dataset
 from tests.service.objectives import cheap, no_warm_up

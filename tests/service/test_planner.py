@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autopu_optuna.search.spaces import SPACES
+from autopu_optuna.recipes.spaces import SPACES
+from autopu_optuna.search.distributions import suggest
 from autopu_optuna.search.strategies import own_sampler
 from autopu_optuna.service import queue
 from autopu_optuna.service.planner import Planner
@@ -77,8 +78,8 @@ def test_plain_optimize_gives_the_same_trials(sampler, sqlite_url):
     submit(sqlite_url, sampler=sampler, trials=20, **SAMPLERS[sampler])
     work(sqlite_url)
     with opened(sqlite_url) as study:
-        plain = optuna.create_study(sampler=own_sampler(study.settings), direction="maximize")
-    plain.optimize(lambda trial: cheap(None, SPACES["base"].suggest(trial)).value, n_trials=20)
+        plain = optuna.create_study(sampler=own_sampler(study.recipe), direction="maximize")
+    plain.optimize(lambda trial: cheap(None, suggest(SPACES["base"], trial)).value, n_trials=20)
     assert [trial.value for trial in plain.trials] == [t.value for t in trials(sqlite_url)]
 
 

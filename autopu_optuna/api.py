@@ -1,0 +1,170 @@
+"""The one path from a table to its results. The command, the estimator and `evaluate` call it."""
+
+import logging
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import optuna
+
+from autopu_optuna.classifiers.plugin import Plugins
+from autopu_optuna.errors import InputError, option
+from autopu_optuna.genes import Params
+from autopu_optuna.model import final
+from autopu_optuna.model.candidates import candidate_trials
+from autopu_optuna.model.effort import Effort
+from autopu_optuna.model.result import FitResult
+from autopu_optuna.report.export import write_results
+from autopu_optuna.report.sheets import make_folder
+from autopu_optuna.search.callbacks import Callback, Callbacks
+from autopu_optuna.search.trials import SearchResult, StoredTrial, best_first
+from autopu_optuna.service.database import Database
+from autopu_optuna.service.location import Location, locate
+from autopu_optuna.service.runners import Pool
+from autopu_optuna.service.status import Progress, describe, progress
+from autopu_optuna.service.study import Study
+from autopu_optuna.service.submission import Submission
+from autopu_optuna.service.worker import Worker
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 0.5
+# Loading the kernels and writing the files, and then writing each row of the shortlist.
+_WRITING_SECONDS, _WRITING_ROW_SECONDS = 2.5, 1e-5
+_MOST_FOR_RESULTS = 0.4
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """Who hears of a fit as it goes. A callback cancels the search with `study.stop()`."""
+
+    submitted: Callable[[], None] = lambda: None
+    progress: Callable[[Progress], None] | None = None
+    callbacks: Sequence[Callback] = ()
+    searched: Callable[[], None] = lambda: None
+
+
+def submit(submission: Submission, location: Location, time_budget: float | None) -> dict[str, Any]:
+    """Store a study for workers, and return its status."""
+    with Database(location, create=True) as database:
+        return describe(submission.to(database, time_budget))
+
+
+def fit(
+    submission: Submission,
+    location: Location,
+    pool: Pool,
+    effort: Effort,
+    watcher: Watcher | None = None,
+) -> FitResult:
+    """Submit or resume a study, work on it, and build its model."""
+    watcher = watcher or Watcher()
+    with Database(location, create=True) as database:
+        study = submission.to(database, adopt_versions=True)
+        watcher.submitted()
+        stopped_at = run(study, pool, effort, watcher)
+        watcher.searched()
+        return final.build(read_search(study, stopped_at), submission.dataset, effort)
+
+
+def export(
+    location: Location, name: str | None, plugins: Plugins, effort: Effort, folder: Path
+) -> tuple[dict[str, Any], list[str]]:
+    """Write a stored study's results so far. Returns the summary, and warnings."""
+    with Database(location) as database:
+        study = Study.named(database, name, plugins)
+        make_folder(folder)
+        result = final.build(read_search(study), study.table(), effort)
+    return write_results(result, folder)
+
+
+def run(study: Study, pool: Pool, effort: Effort, watcher: Watcher) -> int | None:
+    """Work on the study until it ends, or until the results need the time that is left.
+
+    If a callback stopped it, returns the number of trials that count.
+    """
+    study.database.patience = math.inf
+    effort.start += pool.wait_until_warm()
+    next_look = reserve = 0.0
+    callbacks = (
+        Callbacks(watcher.callbacks, study.name, _finished(study, 0)) if watcher.callbacks else None
+    )
+
+    def tell_callbacks() -> bool:
+        if callbacks:
+            callbacks.call(_finished(study, callbacks.trials_seen))
+        return callbacks is not None and callbacks.is_stopped
+
+    def should_stop() -> bool:
+        nonlocal next_look, reserve
+        study.database.patience = max(effort.remaining, 0)
+        if time.monotonic() >= next_look:
+            next_look = time.monotonic() + _LOOK_SECONDS
+            if watcher.progress:
+                watcher.progress(progress(study))
+            if effort.budget < math.inf:
+                reserve = min(_result_seconds(study, effort), _MOST_FOR_RESULTS * effort.budget)
+        return tell_callbacks() or effort.remaining <= reserve
+
+    Worker(study.database, pool, study).run(should_stop)
+    if watcher.progress:
+        watcher.progress(progress(study))
+    if waiting := study.enqueued_beyond_budget():
+        log.warning("Enqueued trials wait beyond the budget: give the study %d trials", waiting)
+    return callbacks.trials_seen if tell_callbacks() and callbacks else None
+
+
+def _finished(study: Study, start: int) -> list[StoredTrial]:
+    return list(takewhile(lambda trial: trial.state.is_finished(), study.trials(start)))
+
+
+def _result_seconds(study: Study, effort: Effort) -> float:
+    if not study.best_trials(1):
+        return 0.0  # There is nothing to write yet, so all the time goes to a first trial.
+    rows, settings = study.data["rows"], study.settings
+    fitting = final.FINAL_MODELS[settings.final_model].expected_seconds(
+        settings, study.best_trials, rows, study.data["sample_rows"], effort.threads
+    )
+    return 1.25 * fitting + _WRITING_SECONDS + _WRITING_ROW_SECONDS * rows
+
+
+def read_search(study: Study, count: int | None = None) -> SearchResult:
+    """The study as it stands, or its first `count` trials."""
+    trials, status = study.trials()[:count], describe(study)
+    if versions := ", ".join(study.other_versions()):
+        status["exemptions"].append(f"the model was refitted without the study's {versions}")
+    needed = candidate_trials(study.recipe, trials) if study.settings.has_estimates else []
+    return SearchResult(
+        study.name,
+        study.recipe,
+        study.aims(),
+        study.plugins,
+        study.sample(),
+        trials,
+        status["trial_budget"],
+        {trial.number: study.scores(trial.number) for trial in needed},
+        status["exemptions"],
+        study.user_attrs(),
+    )
+
+
+def best_params(source: str | os.PathLike[str] | optuna.Study, name: str | None) -> list[Params]:
+    """The params of a study's scored trials, best first. `source` is a storage, or a study."""
+    if isinstance(source, optuna.Study):
+        name, complete = source.study_name, (optuna.trial.TrialState.COMPLETE,)
+        scored = source.get_trials(deepcopy=False, states=complete)
+        trials = [
+            StoredTrial(t.number, t.params, attrs=t.user_attrs, value=t.value) for t in scored
+        ]
+    else:
+        with Database(locate(source)) as database:
+            study = Study.named(database, name, flag=option("start_study"))
+            name, trials = study.name, study.trials()
+    if not (ranked := best_first(trials)):
+        raise InputError(f"study {name!r} has no completed trial to start from: name another")
+    return [trial.params for trial in ranked]

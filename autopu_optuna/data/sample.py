@@ -1,0 +1,79 @@
+"""The rows on which candidates are scored, and their folds. A study stores both."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autopu_optuna.arrays import Flags, Indices
+from autopu_optuna.data.task import Task
+from autopu_optuna.errors import InputError
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The most of a table that a search sees. `features` counts encoded columns."""
+
+    positives: int = 5_000
+    unlabelled: int = 10_000
+    cells: int = 50_000_000
+    features: int = 1_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`rows` index the table in ascending order; `folds` gives each one's validation fold."""
+
+    rows: Indices
+    folds: NDArray[np.int8]
+
+    def to_bytes(self) -> bytes:
+        buffer = io.BytesIO()
+        np.savez(buffer, rows=self.rows.astype("<i8"), folds=self.folds)
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Sample":
+        with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
+            return cls(arrays["rows"].astype(np.intp), arrays["folds"])
+
+
+def draw_sample(task: Task, sampling: Sampling, seed: int) -> Sample:
+    rng = np.random.default_rng(seed)
+    room = sampling.cells // task.values.shape[1]
+    positives = _at_most(np.flatnonzero(task.labelled), min(sampling.positives, room // 2), rng)
+    others = np.flatnonzero(~task.labelled)
+    others = _at_most(others, min(sampling.unlabelled, room - len(positives)), rng)
+    rows = np.union1d(positives, others)
+    groups = None if task.groups is None else task.groups[rows]
+    return Sample(rows, _folds(task.labelled[rows], groups, seed))
+
+
+def _at_most(rows: Indices, limit: int, rng: np.random.Generator) -> Indices:
+    return rows if len(rows) <= limit else rng.choice(rows, limit, replace=False)
+
+
+def _folds(labelled: Flags, groups: NDArray | None, seed: int) -> NDArray[np.int8]:
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+    for kind, rows in (("labelled positives", labelled), ("unlabelled rows", ~labelled)):
+        count = int(rows.sum()) if groups is None else len(np.unique(groups[rows]))
+        if count < FOLDS:
+            unit = kind if groups is None else f"groups with {kind}"
+            raise InputError(
+                f"too few {unit} to cross-validate: there are {count}; give at least {FOLDS}"
+            )
+    splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+    splits = splitter(FOLDS, shuffle=True, random_state=seed).split(labelled, labelled, groups)
+    folds = np.empty(len(labelled), np.int8)
+    for fold, (_, validation) in enumerate(splits):
+        if labelled[validation].all() or not labelled[validation].any():
+            raise InputError(
+                f"the groups cannot be split into {FOLDS} folds that each hold labelled and "
+                "unlabelled rows: use smaller groups, or none"
+            )
+        folds[validation] = fold
+    return folds

@@ -1,0 +1,67 @@
+"""All that learning may depend on: features, labels, groups and times."""
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.digests import digest
+from autopu_optuna.tables import Dataset, Schema
+
+Labels: TypeAlias = NDArray[np.int8]
+
+
+class Label(IntEnum):
+    NEGATIVE = -1
+    UNLABELLED = 0
+    POSITIVE = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """
+    Attributes
+    ----------
+    values : (rows, features), as `schema` types them.
+    labels : (rows,) of `Label`.
+    weights : (rows,) from 0 to 1: how much a row counts as an example of the unlabelled ones.
+    groups : (rows,) of codes. Rows with the same one stay in one fold.
+    times : (rows,): when each row arose.
+    """
+
+    schema: Schema
+    values: Floats
+    labels: Labels
+    weights: Floats | None = None
+    groups: NDArray[np.int64] | None = None
+    times: Floats | None = None
+
+    @classmethod
+    def of(cls, dataset: Dataset, weights: Floats | None = None) -> "Task":
+        labels = dataset.labelled.astype(np.int8)
+        return cls(dataset.schema, dataset.values, labels, weights, dataset.groups)
+
+    @cached_property
+    def labelled(self) -> Flags:
+        """Whether each row is a labelled positive."""
+        return self.labels == Label.POSITIVE
+
+    @cached_property
+    def unlabelled(self) -> Flags:
+        return self.labels == Label.UNLABELLED
+
+    @cached_property
+    def digest(self) -> bytes:
+        """It enters every cache key, so that a new field cannot be forgotten in one."""
+        return digest(self.schema.to_json(), *self._arrays().values())
+
+    def take(self, rows: NDArray[np.intp] | Flags) -> "Task":
+        return replace(self, **{name: array[rows] for name, array in self._arrays().items()})
+
+    def _arrays(self) -> dict[str, Any]:
+        names = (name for name in self.__dataclass_fields__ if name != "schema")
+        return {name: array for name in names if (array := getattr(self, name)) is not None}

@@ -1,0 +1,47 @@
+"""An estimate with its interval."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betaincinv, ndtri
+
+from autopu_optuna.arrays import Floats
+
+LEVEL = 0.9
+_TAILS = ((1 - LEVEL) / 2, (1 + LEVEL) / 2)
+
+
+@dataclass(frozen=True)
+class Interval:
+    estimate: float
+    low: float
+    high: float
+
+    @classmethod
+    def of_draws(cls, draws: Floats) -> "Interval":
+        return cls(*np.quantile(draws, [0.5, *_TAILS]).tolist())
+
+    @classmethod
+    def of_proportion(cls, hits: int, total: int) -> "Interval":
+        """Jeffreys' interval."""
+        low, high = betaincinv(hits + 0.5, total - hits + 0.5, _TAILS).tolist()
+        share = hits / total
+        return cls(share, min(low, share), max(high, share))
+
+    @classmethod
+    def of_normal(cls, mean: float, variance: float) -> "Interval":
+        reach = float(ndtri(_TAILS[1]) * np.sqrt(variance))
+        return cls(mean, mean - reach, mean + reach)
+
+    def map(self, function: Callable[[float], float]) -> "Interval":
+        """`function` never falls."""
+        return Interval(function(self.estimate), function(self.low), function(self.high))
+
+    def clipped(self, low: float, high: float) -> "Interval":
+        return self.map(lambda value: min(max(value, low), high))
+
+    def at_most(self, other: "Interval") -> "Interval":
+        return Interval(
+            min(self.estimate, other.estimate), min(self.low, other.low), min(self.high, other.high)
+        )

@@ -1,0 +1,61 @@
+"""A finished model: all that is needed to score new rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from autopu_optuna.arrays import Floats
+from autopu_optuna.classifiers import Predictor
+from autopu_optuna.data.preparer import Preparer
+from autopu_optuna.metrics.blending import stretch
+from autopu_optuna.metrics.calibration import Curves
+from autopu_optuna.model.effort import Effort
+from autopu_optuna.tables import Schema
+
+_CHUNK_ROWS = 20_000
+_CHUNK_CELLS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Branch:
+    """Predictors that were fitted on the same rows, and the preparation of those rows."""
+
+    preparer: Preparer
+    predictors: tuple[Predictor, ...]
+    weights: tuple[float, ...] = (1.0,)
+    offset: float = 0.0
+
+    def score(self, values: Floats) -> Floats:
+        X, total = self.preparer.transform(values), np.full(len(values), self.offset)
+        for predictor, weight in zip(self.predictors, self.weights, strict=True):
+            total += weight * stretch(predictor.probability(X))
+        return total
+
+
+@dataclass(frozen=True)
+class Model:
+    """`curves` turn the mean of the branches' scores into a probability.
+
+    Without them there is one predictor, and the probability is its own.
+    """
+
+    schema: Schema
+    branches: tuple[Branch, ...]
+    threshold: float = 0.5
+    curves: Curves | None = None
+
+    def _score(self, values: Floats) -> Floats:
+        if self.curves is None:
+            [branch] = self.branches
+            return branch.predictors[0].probability(branch.preparer.transform(values))
+        return np.mean([branch.score(values) for branch in self.branches], axis=0)
+
+    def score(self, values: Floats, effort: Effort | None = None) -> Floats:
+        """Rank values that `schema` produced, in chunks so that memory stays bounded."""
+        step = max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // values.shape[1]))
+        chunks = (values[start : start + step] for start in range(0, len(values), step))
+        return np.concatenate([np.empty(0), *(effort or Effort()).map(self._score, chunks)])
+
+    def probability(self, values: Floats, effort: Effort | None = None) -> Floats:
+        scores = self.score(values, effort)
+        return scores if self.curves is None else self.curves(scores)

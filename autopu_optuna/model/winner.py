@@ -1,0 +1,105 @@
+"""The published final model: the best trial's learner, refitted on all the searched rows."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from autopu_optuna.arrays import Floats
+from autopu_optuna.data.sample import FOLDS
+from autopu_optuna.errors import AutoPUError, ImpossibleFit
+from autopu_optuna.genes import Params
+from autopu_optuna.learners.training import WHOLE
+from autopu_optuna.model.cautions import IN_SAMPLE
+from autopu_optuna.model.effort import Effort
+from autopu_optuna.model.model import Branch, Model
+from autopu_optuna.model.refit import held_out_scores, refit
+from autopu_optuna.model.result import FitResult
+from autopu_optuna.recipes.portfolio import BASELINE
+from autopu_optuna.recipes.settings import Settings
+from autopu_optuna.samplers.lexicographic import lexicographic_elite
+from autopu_optuna.search.problem import Problem
+from autopu_optuna.search.trials import SearchResult, StoredTrial, best_first, frozen
+from autopu_optuna.tables import Dataset
+
+# One fit on all rows against five on four fifths each, for a cost between linear and cubic.
+_REFIT_SHARE = 1.6 / FOLDS
+
+
+def _cost(trial: StoredTrial, rows: int, threads: int) -> float:
+    """Seconds to refit it, to score the table, and to give the held-out scores."""
+    folds = trial.attrs.get("uncached_seconds", 0)
+    return folds * _REFIT_SHARE + (folds + trial.attrs.get("seconds_per_row", 0) * rows) / threads
+
+
+def expected_seconds(
+    settings: Settings,
+    best_trials: Callable[[int], list[StoredTrial]],
+    rows: int,
+    sample_rows: int,
+    threads: int,
+) -> float:
+    return sum(_cost(best, rows, threads) for best in best_trials(1))
+
+
+def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effort) -> FitResult:
+    def fitted(params: Params) -> Model:
+        [predictor] = refit(problem, [(WHOLE, params)], effort)
+        return Model(dataset.schema, (Branch(problem.fold(WHOLE).preparer, (predictor,)),))
+
+    ranked = _in_order_of_preference(search)
+    costs = [_cost(trial, len(dataset.labelled), effort.threads) for trial in ranked]
+    allowed = max(effort.allowance, min(costs))
+    notes, reason = [], "none fits in the time budget"
+    if costs[0] > allowed:
+        notes.append(
+            "The best learner could not be refitted within the time budget, so the model is "
+            "the best one that could. Export the study to get the other."
+        )
+    for trial in (trial for trial, cost in zip(ranked, costs, strict=True) if cost <= allowed):
+        try:
+            model = fitted(trial.params)
+        except ImpossibleFit as impossible:
+            reason = str(impossible)
+            continue
+        probabilities, tie_breaks = model.probability(dataset.values, effort), None
+        listed = probabilities[~dataset.labelled]
+        # A tree or a neighbour vote gives many rows one probability. The baseline orders those.
+        if len(np.unique(listed)) < len(listed):
+            tie_breaks = fitted(BASELINE).probability(dataset.values, effort)
+        held_out = probabilities.copy()
+        held_out[search.sample.rows] = _held_out(problem, trial, effort)
+        return FitResult(
+            dataset,
+            search,
+            model,
+            best=trial,
+            members=[(trial, 1.0)],
+            scores=probabilities,
+            held_out=held_out,
+            probabilities=probabilities,
+            estimates=None,
+            cautions=dict(IN_SAMPLE),
+            tie_breaks=tie_breaks,
+            row_limited=frozenset(problem.fold(WHOLE).training.tally.limited),
+            budget_notes=notes,
+        )
+    raise AutoPUError(
+        f"no learner could be fitted on all rows ({reason}): run more trials, or label more "
+        "positives"
+    )
+
+
+def _in_order_of_preference(search: SearchResult) -> list[StoredTrial]:
+    ranked, settings = best_first(search.trials), search.recipe.settings
+    if settings.final_model == "elite":
+        elite = lexicographic_elite([*map(frozen, search.trials)], settings.population)
+        ranked.sort(key=lambda trial: elite is None or trial.params != elite.params)
+    return ranked
+
+
+def _held_out(problem: Problem, trial: StoredTrial, effort: Effort) -> Floats:
+    """NaN if the learner cannot be fitted on every fold."""
+    try:
+        return held_out_scores(problem, trial.params, effort)
+    except ImpossibleFit:
+        return np.full(len(problem.folds), np.nan)

@@ -1,0 +1,1 @@
+"""What a study searches and how, as data. Nothing here runs a trial."""

@@ -1,0 +1,96 @@
+"""The settings of a search that each have a flag, and the aims of its final model.
+
+The command's help reads this module, so it imports nothing heavy.
+"""
+
+from dataclasses import asdict, dataclass, fields
+from numbers import Real
+from typing import Any
+
+from autopu_optuna.checks import MAX_SEED, check_choice, flag, whole_number
+from autopu_optuna.errors import InputError
+
+OBJECTIVES = {
+    "f-measure": "F-measure, with unlabelled rows as negative",
+    "auc": "AUC of labelled against unlabelled rows",
+}
+CHOICES = {
+    "sampler": ("ga", "ga-lexicographic", "bo", "bo-ei", "ebo", "random", "tpe"),
+    "space": ("base", "extended", "nas", "wide"),
+    "objective": tuple(OBJECTIVES),
+    "final_model": ("best", "elite", "calibrated", "ensemble"),
+    "engine": ("fast", "sklearn"),
+}
+OPTUNAS_SAMPLERS = ("random", "tpe")
+GOALS = ("f1", "precision", "recall")
+DEFAULT_LEASE = 30.0
+MAX_TRIALS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A resumed study must have the same."""
+
+    sampler: str
+    space: str
+    objective: str = "f-measure"
+    final_model: str = "best"
+    engine: str = "fast"
+    population: int = 101
+    batch_size: int = 1
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            check_choice(name.replace("_", " "), getattr(self, name), choices)
+        for name, low, high in (
+            ("population", 2, 10_000),
+            ("batch_size", 1, 100),
+            ("seed", 0, MAX_SEED),
+        ):
+            value = whole_number(name.replace("_", " "), getattr(self, name), low, high)
+            object.__setattr__(self, name, value)
+        if self.sampler == "ga-lexicographic" and self.objective != "f-measure":
+            raise InputError("the ga-lexicographic sampler needs the f-measure objective")
+        if self.final_model == "elite" and self.sampler != "ga-lexicographic":
+            raise InputError("the final model elite needs the ga-lexicographic sampler")
+        if self.batch_size != 1 and self.sampler not in ("bo", "bo-ei", "random", "tpe"):
+            raise InputError(
+                f"the {self.sampler} sampler sets its own batches: leave out the batch size"
+            )
+
+    @property
+    def has_estimates(self) -> bool:
+        """Whether the final model is calibrated on held-out scores, as the published is not."""
+        return self.final_model in ("calibrated", "ensemble")
+
+
+@dataclass(frozen=True)
+class Aims:
+    """How trials become a model. No trial depends on these, so they may change at any time."""
+
+    goal: str = "f1"
+    prior: float | None = None
+    case_control: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("goal", self.goal, GOALS)
+        object.__setattr__(self, "case_control", flag("case_control", self.case_control))
+        if self.prior is not None:
+            if not isinstance(self.prior, Real) or not 0 < self.prior < 1:
+                raise InputError(f"prior is {self.prior!r}: give a share between 0 and 1")
+            object.__setattr__(self, "prior", float(self.prior))
+
+    def check_against(self, labelled_share: float) -> None:
+        if self.prior is not None and not self.case_control and self.prior < labelled_share:
+            raise InputError(
+                f"prior is {self.prior}, but {labelled_share:.1%} of the rows are labelled "
+                "positive already: give the share of positives in all rows, or mark the data as "
+                "case-control"
+            )
+
+
+def non_defaults(chosen: Settings | Aims) -> dict[str, Any]:
+    """What names and keys are made from, so that a later setting changes none of them."""
+    defaults = {field.name: field.default for field in fields(chosen)}
+    return {name: value for name, value in asdict(chosen).items() if value != defaults[name]}

@@ -1,0 +1,1 @@
+"""A result as files and sentences for a person: the summary, the sheets and the page."""

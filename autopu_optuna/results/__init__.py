@@ -1,1 +1,0 @@
-"""A study -> its model, shortlist, summary and report."""

@@ -1,0 +1,33 @@
+import pytest
+from openpyxl import load_workbook
+
+from autopu_optuna.report.sheets import write_table
+from autopu_optuna.tables import writing
+
+FORMULA, PLAIN = {"id": ["=1+1", "b"]}, {"id": ["a", "b"]}
+
+
+def test_a_twin_holds_the_exact_text_and_goes_when_it_is_out_of_date(tmp_path):
+    for ids in (["-1"], ["=1+1"]):
+        write_table(tmp_path / "list.csv", {"id": ids})
+    assert load_workbook(tmp_path / "list.xlsx").active["A2"].value == "=1+1"
+    assert write_table(tmp_path / "list.csv", PLAIN) == []
+    assert [path.name for path in tmp_path.iterdir()] == ["list.csv"]
+
+
+@pytest.mark.parametrize("columns", [FORMULA, PLAIN])
+def test_a_workbook_that_the_user_saved_is_never_replaced(tmp_path, columns):
+    write_table(tmp_path / "list.csv", FORMULA)
+    book = load_workbook(twin := tmp_path / "list.xlsx")
+    book.active["B2"] = "confirmed in the lab"
+    book.save(twin)
+    saved = twin.read_bytes()
+    warnings = write_table(tmp_path / "list.csv", columns)
+    assert twin.read_bytes() == saved
+    assert ("left as it is" in " ".join(warnings)) == (columns is FORMULA)
+
+
+def test_a_list_too_long_for_a_workbook_is_still_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(writing, "XLSX_MAX_ROWS", 1)
+    assert "too large for a workbook" in write_table(tmp_path / "list.csv", FORMULA)[-1]
+    assert [path.name for path in tmp_path.iterdir()] == ["list.csv"]
