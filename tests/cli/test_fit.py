@@ -1,6 +1,5 @@
 """`autopu fit` and `predict`, as real processes."""
 
-from autopu_optuna.search.distributions import distributions
 import io
 import json
 import signal
@@ -13,7 +12,7 @@ import pytest
 
 from autopu_optuna import AutoPUClassifier, EBOSampler
 from autopu_optuna.recipes.spaces import SPACES
-from autopu_optuna.search.distributions import suggest
+from autopu_optuna.search.distributions import distributions, suggest
 from autopu_optuna.search.objective import evaluate
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.location import locate

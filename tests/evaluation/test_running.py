@@ -12,9 +12,9 @@ import pytest
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation import searching
 from autopu_optuna.evaluation.experiment import read_experiment
+from autopu_optuna.evaluation.means import Means
 from autopu_optuna.evaluation.records import Records
 from autopu_optuna.evaluation.running import Run
-from autopu_optuna.evaluation.means import Means
 from autopu_optuna.service.location import locate
 from tests.service.harness import AUTOPU, process, wait_until_finished
 

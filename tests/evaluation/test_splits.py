@@ -1,10 +1,10 @@
-from autopu_optuna.evaluation.means import Means
 from dataclasses import replace
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from autopu_optuna.evaluation.means import Means
 from autopu_optuna.evaluation.running import measures
 from autopu_optuna.evaluation.searching import Search
 from autopu_optuna.evaluation.splits import Predictions, split
@@ -48,9 +48,7 @@ def test_test_fold_and_hidden_labels_change_no_search():
     rows, search = cut(), Search.of({"preset": "bo-1", "population": 3, "trials": 4})
 
     def predict(table, rows):
-        return search.predict(
-            rows.exercise(table, 0, 0), Means()
-        )
+        return search.predict(rows.exercise(table, 0, 0), Means())
 
     flipped = ~TABLE.labelled
     flipped[rows.training[rows.labelled]] = True
