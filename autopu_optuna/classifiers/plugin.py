@@ -95,7 +95,9 @@ class Plugin:
 
         chosen = {k: self.objects.get(k, {}).get(v, v) for k, v in settings.items()}
         model = clone(self.estimator).set_params(**clone(chosen, safe=False))
-        fills = {"random_state": seed % 2**31, "n_jobs": 1}
+        fills = {"random_state": seed % 2**31}
+        if self.packages != {"sklearn"}:  # There None means 1, but elsewhere often every core.
+            fills["n_jobs"] = 1
         unset = (key for key, value in model.get_params().items() if value is None)
         return model.set_params(
             **{key: fills[last] for key in unset if (last := key.rpartition("__")[2]) in fills}

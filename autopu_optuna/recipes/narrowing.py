@@ -78,7 +78,9 @@ def _range(name: str, values: Range, listed: list[Any]) -> Range:
     if not low <= high:
         raise InputError(f"{name} is a number from {values}: give one, or a range as LOW:HIGH")
     first, last, step = values.nearest(low), values.nearest(high), values.step or int(values.whole)
-    first, last = round(first + step * (first < low), 10), round(last - step * (last > high), 10)
+    if step:
+        first = round(first + step * (first < low), 10)
+        last = round(last - step * (last > high), 10)
     if not max(low, values.low) <= first <= last <= min(high, values.high):
         raise InputError(f"{name} has no value from {low:g} to {high:g}: it runs from {values}")
     return replace(values, low=first, high=last)

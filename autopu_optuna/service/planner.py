@@ -95,7 +95,8 @@ class Planner:
             return [], _Need.NOTHING  # The study ended while this worker was away.
         recent = optuna_tables.read_trials(connection, study.id, known)
         for trial in filter(is_enqueued, recent):
-            self._complete(connection, trial)
+            if trial.number < budget:
+                self._complete(connection, trial)
         if missing := [t for t in batch if known + len(recent) <= t.number < budget]:
             optuna_tables.add_trials(connection, study.id, self._with_repeats(missing, recent))
             forget_fits(connection, study.key, before=missing[0].number - _SHARED_TRIALS)

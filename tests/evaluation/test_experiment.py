@@ -8,6 +8,7 @@ from autopu_optuna import AutoPUClassifier, DFPUClassifier, SEMClassifier, TwoSt
 from autopu_optuna.evaluation.estimators import Estimator
 from autopu_optuna.evaluation.experiment import read_experiment
 from autopu_optuna.evaluation.grid import OuterFold
+from autopu_optuna.evaluation.means import Means
 
 STUDIES = Path(__file__).parents[2] / "studies"
 
@@ -90,7 +91,9 @@ def test_no_classifier_is_refused_for_its_default_params():
     assert len(plain) > 30
     for kind in plain:
         if hasattr(kind(), "predict"):
-            Estimator(f"{kind.__module__}.{kind.__name__}", kind().get_params(deep=False)).check()
+            Estimator(f"{kind.__module__}.{kind.__name__}", kind().get_params(deep=False)).check(
+                Means()
+            )
 
 
 def test_a_methods_key_follows_its_resolved_settings_and_not_its_name(experiment):

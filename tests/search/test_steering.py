@@ -116,7 +116,7 @@ def test_a_scorer_chooses_the_setting_that_accuracy_misses(scorer):
 
 
 def test_the_scorers_values():
-    X, s, y = blobs(rows=4000, positives=1200, hidden=600)
+    X, s, y = blobs(rows=40_000, positives=12_000, hidden=6_000)
     model = LogisticRegression().fit(X, y)
     assert pu_scorer()(model, X, s) == pytest.approx(roc_auc_score(s, model.decision_function(X)))
     truth = f1_score(y, model.predict(X))
