@@ -1,5 +1,6 @@
 """`autopu predict`."""
 
+import os
 import shutil
 import sys
 import tempfile
@@ -10,7 +11,7 @@ from typer import Argument, Option
 
 from autopu_optuna.cli import display
 from autopu_optuna.cli.options import PluginModules, grouped
-from autopu_optuna.cli.table_options import Data, Reading
+from autopu_optuna.cli.table_options import Data, Join, Reading
 from autopu_optuna.errors import InputError
 
 _MAYBE_TRAINED_ON = (
@@ -24,6 +25,13 @@ def predict(
     model: Annotated[Path, Argument(help="A model.autopu file, or the folder that holds it.")],
     data: Data,
     *,
+    id: Annotated[
+        str | None, Option(metavar="COL", help="The column that names rows. [default: the model's]")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COL", help="Copy a column to the output. Repeatable.")
+    ] = None,
+    join: Join = None,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="A .csv or .xlsx file. [default: stdout]")
     ] = None,
@@ -41,12 +49,20 @@ def predict(
     if out and out.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"--out {out} is neither a .csv nor an .xlsx file: name one of those")
     loaded = load_model(model, load_plugins(plugin or ()))
-    rows = read_rows(data, loaded.schema, reading=reading.options())
-    if out and out.exists() and (out.is_dir() or out.samefile(data)):
+    rows = read_rows(
+        data,
+        loaded.schema,
+        reading=reading.options(),
+        join=join or (),
+        id_column=id,
+        keep=keep or (),
+    )
+    inputs = [path for path in (data, *(join or ())) if os.path.exists(path)]
+    if out and out.exists() and (out.is_dir() or any(map(out.samefile, inputs))):
         raise InputError(f"--out {out} is a folder or the input: name a file for the predictions")
     display.warn([*rows.warnings, _MAYBE_TRAINED_ON] if rows.has_label else rows.warnings)
     probabilities = loaded.probability(rows.values, Effort(runner_count("workers", -1)))
-    columns = prediction_columns(loaded, rows.ids, probabilities)
+    columns = prediction_columns(loaded, rows, probabilities)
     if out:
         make_folder(out.parent)
         display.warn(write_table(out, columns))

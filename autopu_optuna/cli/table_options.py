@@ -1,6 +1,6 @@
 """The options that say how to read a table, and what its columns are for."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +9,14 @@ from typer import Argument, Option
 if TYPE_CHECKING:
     from autopu_optuna.tables import Dataset, ReadOptions
 
-Data = Annotated[Path, Argument(help="A CSV, TSV, xlsx, Parquet or ARFF file.")]
+# Text, because a Path would spoil a URL.
+Data = Annotated[
+    str,
+    Argument(help="A table, such as a CSV, xlsx or Parquet file; with --query, a database URL."),
+]
+Join = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="More columns, matched on the id. Repeatable.")
+]
 
 
 @dataclass(frozen=True)
@@ -21,17 +28,32 @@ class Reading:
     decimal: Annotated[str | None, Option(help="'.' or ',', where 1,234 is ambiguous.")] = None
     date_order: Annotated[str | None, Option(help="dmy or mdy, where dates are ambiguous.")] = None
     encoding: Annotated[str | None, Option(help="An unusual text encoding.")] = None
+    separator: Annotated[
+        str | None, Option(metavar="CHAR", help="The character between cells, or tab or space.")
+    ] = None
+    missing: Annotated[
+        list[str] | None, Option(metavar="CODE", help="Stands for a gap, as -999 may. Repeatable.")
+    ] = None
+    query: Annotated[
+        str | None, Option(metavar="SQL", help="Read this SELECT from PostgreSQL or SQLite.")
+    ] = None
 
     def options(self) -> "ReadOptions":
         from autopu_optuna.tables import ReadOptions
 
-        return ReadOptions(**asdict(self))
+        return ReadOptions(**asdict(replace(self, missing=self.missing or [])))
 
 
 @dataclass(frozen=True)
 class Columns:
-    label: Annotated[str, Option(metavar="COL", help="The column that marks known positives.")]
+    label: Annotated[
+        str | None, Option(metavar="COL", help="The column that marks known positives.")
+    ] = None
+    known: Annotated[
+        Path | None, Option(metavar="FILE", help="The known positives' ids, in place of --label.")
+    ] = None
     id: Annotated[str | None, Option(metavar="COL", help="The column that names rows.")] = None
+    join: Join = None
     positive: Annotated[
         list[str] | None, Option(metavar="VALUE", help="A label that means positive. Repeatable.")
     ] = None
@@ -57,13 +79,15 @@ class Columns:
         list[str] | None, Option(metavar="COL", help="Read a column as categories. Repeatable.")
     ] = None
 
-    def read(self, path: Path, reading: Reading) -> "Dataset":
+    def read(self, path: str | Path, reading: Reading) -> "Dataset":
         from autopu_optuna.tables import read_dataset
 
         return read_dataset(
             path,
             label=self.label,
+            known=self.known,
             id_column=self.id,
+            join=self.join or (),
             positive=self.positive,
             drop=self.drop or (),
             group=self.group,

@@ -15,6 +15,10 @@ Ints = NDArray[np.int64]
 MAX_CATEGORIES = 32  # the commonest get a column each; the others are zero in all of them
 _FARTHEST = 1e6  # standard deviations: beyond any training row, and safe to square in float32
 _BLOCK_CELLS = 4_000_000
+# A lone value this many times the range of all others beyond them would swamp the scale. The long
+# tails of real columns, such as gene expression, reach about a third of that.
+_SWAMPING_RANGES = 100
+_FEWEST_FOR_A_RANGE = 20  # rows
 _NUMBER, _MISSING = -3, -2  # in `codes`, beside the categories' own
 
 
@@ -24,6 +28,7 @@ class Preparer:
 
     Each array has an entry for each output column: its column in the schema (`sources`), the
     category that it indicates (`codes`), and its stand-in for a missing value, mean and scale.
+    `bounds` is (2, columns): the least and greatest value let through, or None if all are.
     """
 
     sources: Ints
@@ -32,6 +37,7 @@ class Preparer:
     means: Floats
     scales: Floats
     screened: bool = False
+    bounds: Floats | None = None
 
     @classmethod
     def fit(
@@ -52,10 +58,12 @@ class Preparer:
             _learn(_encode(values, sources[at : at + step], codes[at : at + step]), labelled)
             for at in range(0, len(sources), step)
         ]
-        fills, means, scales, separation = np.concatenate(blocks, axis=1)
+        fills, means, scales, separation, *limits = np.concatenate(blocks, axis=1)
         kept = np.sort(np.argsort(-separation, kind="stable")[:max_features])
         screened = len(kept) < len(sources)
-        return cls(sources[kept], codes[kept], fills[kept], means[kept], scales[kept], screened)
+        bounds = np.array(limits)[:, kept]
+        learned = sources[kept], codes[kept], fills[kept], means[kept], scales[kept]
+        return cls(*learned, screened, bounds if np.isfinite(bounds).any() else None)
 
     @property
     def width(self) -> int:
@@ -65,18 +73,22 @@ class Preparer:
         """A new C-ordered array, each row of which depends on its own input row alone."""
         out = _encode(values, self.sources, self.codes)
         np.copyto(out, self.fills, where=~np.isfinite(out))
+        if self.bounds is not None:
+            np.clip(out, self.bounds[0], self.bounds[1], out=out)
         with np.errstate(over="ignore"):  # clipped below
             out -= self.means
             out /= self.scales
         return np.clip(out, -_FARTHEST, _FARTHEST, out=out)
 
     def to_state(self) -> dict[str, NDArray[Any]]:
-        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+        return {name: np.asarray(value) for name, value in vars(self).items() if value is not None}
 
     @classmethod
     def from_state(cls, arrays: Mapping[str, NDArray[Any]], schema: Schema) -> "Preparer":
         """Rebuild from `to_state`, or raise ValueError."""
-        _require(all(field.name in arrays for field in fields(cls)), "an array is missing")
+        _require(
+            {field.name for field in fields(cls)} <= {*arrays, "bounds"}, "an array is missing"
+        )
         sources, codes = (_vector(arrays[name], np.int64) for name in ("sources", "codes"))
         floats = [_vector(arrays[name], np.float64) for name in ("fills", "means", "scales")]
         fills, means, scales = floats
@@ -88,7 +100,11 @@ class Preparer:
         counts = np.array([len(column.categories) for column in schema.columns])[sources]
         indicates = (codes == _MISSING) | ((codes >= 0) & (codes < counts))
         _require(np.where(counts > 0, indicates, codes == _NUMBER).all(), "a category is unknown")
-        return cls(sources, codes, fills, means, scales, bool(screened.item()))
+        bounds = arrays.get("bounds")
+        if bounds is not None:
+            _require(bounds.shape == (2, len(sources)) and bounds.dtype == float, "lengths differ")
+            _require((bounds[0] < bounds[1]).all(), "a number is out of range")
+        return cls(sources, codes, fills, means, scales, bool(screened.item()), bounds)
 
 
 def _require(holds: object, fault: str) -> None:
@@ -130,9 +146,11 @@ def _encode(values: Floats, sources: Ints, codes: Ints) -> Floats:
 
 
 def _learn(block: Floats, labelled: Flags) -> Floats:
-    """Rows of fills, means, scales and separations, for the columns of a block that it spoils."""
+    """Rows of fills, means, scales, separations and two bounds. The block is spoiled."""
     fills = _impute(block)
     low, high = block.min(axis=0), block.max(axis=0)
+    bounds = _tame(block, low, high)
+    low, high = np.maximum(low, bounds[0]), np.minimum(high, bounds[1])
     # Dividing by a power of two is exact, and keeps the squares of huge values finite.
     unit = np.ldexp(1.0, np.frexp(np.maximum(-low, high))[1] - 1)
     block /= unit
@@ -147,7 +165,28 @@ def _learn(block: Floats, labelled: Flags) -> Floats:
     means = np.clip(mean * unit, low, high)
     scales = np.where(constant | (deviation * unit == 0), 1.0, deviation * unit)
     separation = np.divide(gap, deviation, out=np.full_like(gap, -1.0), where=~constant)
-    return np.array([np.where(np.isnan(fills), means, fills), means, scales, separation])
+    return np.array([np.where(np.isnan(fills), means, fills), means, scales, separation, *bounds])
+
+
+def _tame(block: Floats, low: Floats, high: Floats) -> Floats:
+    """Move each swamping value to the nearest other, in place. Returns (2, columns) bounds."""
+    bounds = np.tile([[-np.inf], [np.inf]], block.shape[1])
+    if len(block) < _FEWEST_FOR_A_RANGE:
+        return bounds
+    with np.errstate(over="ignore"):
+        # The first rows hold a range no wider than the others', which clears most columns cheaply.
+        first = np.sort(block[:_FEWEST_FOR_A_RANGE], axis=0)
+        suspects = np.flatnonzero(high - low > _SWAMPING_RANGES * (first[-2] - first[1]))
+        others = block[:, suspects]
+        others[others.argmin(axis=0), np.arange(len(suspects))] = np.nan
+        others[np.nanargmax(others, axis=0), np.arange(len(suspects))] = np.nan
+        least, most = np.fmin.reduce(others), np.fmax.reduce(others)
+        reach = np.where(most > least, _SWAMPING_RANGES * (most - least), np.inf)
+        bounds[0, suspects] = np.where(least - low[suspects] > reach, least, -np.inf)
+        bounds[1, suspects] = np.where(high[suspects] - most > reach, most, np.inf)
+    if np.isfinite(bounds).any():
+        np.clip(block, bounds[0], bounds[1], out=block)
+    return bounds
 
 
 def _impute(block: Floats) -> Floats:

@@ -13,8 +13,15 @@ from autopu_optuna.errors import InputError, options_spelled
 from autopu_optuna.evaluation.entries import check_keys, inside, kind_of, typed
 from autopu_optuna.tables import Dataset, ReadOptions, read_dataset
 
-_READING = {"sheet": str, "header": int, "decimal": str, "date_order": str, "encoding": str}
-_FILE_KEYS = ("label", "positive", "drop", *_READING)
+_READING = {
+    "sheet": str,
+    "header": int,
+    "decimal": str,
+    "date_order": str,
+    "encoding": str,
+    "separator": str,
+}
+_FILE_KEYS = ("label", "positive", "drop", "categorical", "missing", *_READING)
 _SPELLINGS = {key: f"`{key}`" for key in _FILE_KEYS}
 _KEYS = {
     "file": _FILE_KEYS,
@@ -81,7 +88,10 @@ def _from_file(file: Path, entry: dict[str, Any]) -> Dataset:
         label=typed("label", entry.get("label", "label"), str),
         positive=_listed(entry["positive"]) if "positive" in entry else None,
         drop=[typed("drop", name, str) for name in _listed(entry.get("drop", []))],
-        reading=ReadOptions(**reading),
+        categorical=[
+            typed("categorical", name, str) for name in _listed(entry.get("categorical", []))
+        ],
+        reading=ReadOptions(missing=[*map(str, _listed(entry.get("missing", [])))], **reading),
         true_classes=True,
     )
 

@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ import numpy as np
 from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.errors import InputError
 from autopu_optuna.model.model import Model
-from autopu_optuna.tables import Schema, atomic_path, write_csv, write_xlsx
+from autopu_optuna.tables import Rows, Schema, atomic_path, write_csv, write_xlsx
+from autopu_optuna.tables.remarks import quote
 
 _OUR_COLUMNS = ("rank", "probability", "predicted")
 # A zip comment, which a spreadsheet drops on saving. A workbook without it is the user's work.
@@ -31,21 +33,28 @@ def id_column(schema: Schema, ids: Sequence[str] | None, rows: Indices) -> dict[
     return {name: [ids[row] for row in rows.tolist()]}
 
 
-def prediction_columns(
-    model: Model, ids: Sequence[str] | None, probabilities: Floats
-) -> dict[str, Any]:
-    return id_column(model.schema, ids, np.arange(len(probabilities))) | {
+def prediction_columns(model: Model, rows: Rows, probabilities: Floats) -> dict[str, Any]:
+    schema = replace(model.schema, id_name=rows.id_name)
+    columns = id_column(schema, rows.ids, np.arange(len(probabilities))) | {
         "probability": probabilities,
         "predicted": (probabilities > model.threshold).astype(int),
     }
+    kept = {name: cells for name, cells in rows.kept.items() if name != rows.id_name}
+    return columns | {f"kept {name}" if name in columns else name: kept[name] for name in kept}
 
 
 def write_table(path: Path, columns: dict[str, Any]) -> list[str]:
-    """Write a CSV and, if that altered any text, a twin xlsx with the exact text. Warnings."""
+    """Write a CSV and, if a spreadsheet would not show it exactly, a twin xlsx. Warnings.
+
+    The first column holds the ids.
+    """
     if path.suffix.lower() == ".xlsx":
         write_xlsx(path, columns)
         return []
     warnings, twin = write_csv(path, columns), path.with_suffix(".xlsx")
+    ids = next(iter(columns.values()))
+    if odd := next((cell for cell in ids if isinstance(cell, str) and not cell.isascii()), None):
+        warnings.append(f"{path.name} is UTF-8, and Excel may garble ids such as {quote(odd)}.")
     if _is_untouched_twin(twin):
         twin.unlink()  # An earlier result's would mislead.
     return [*warnings, _write_twin(twin, columns)] if warnings else []

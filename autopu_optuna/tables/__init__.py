@@ -1,6 +1,6 @@
 """A user's file or frame -> features, labels, ids, and a schema that can be applied again.
 
-Importing this package loads numpy alone: pandas, pyarrow and openpyxl load on first use.
+Importing this package loads numpy alone: the libraries for files load on first use.
 """
 
 from autopu_optuna.tables.dataset import Dataset
@@ -13,6 +13,7 @@ from autopu_optuna.tables.reading import (
     read_checks,
     read_dataset,
     read_rows,
+    source_name,
 )
 from autopu_optuna.tables.schema import BiasColumns, Schema
 from autopu_optuna.tables.writing import atomic_path, defused, write_csv, write_xlsx
@@ -31,6 +32,7 @@ __all__ = [
     "read_checks",
     "read_dataset",
     "read_rows",
+    "source_name",
     "write_csv",
     "write_xlsx",
 ]

@@ -8,6 +8,7 @@ import numpy as np
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.errors import InputError, cure, option
 from autopu_optuna.tables.cells.columns import ColumnReader
+from autopu_optuna.tables.cells.kinds import look_like_measurements, sample_of
 from autopu_optuna.tables.formats.frames import table_from_data, table_from_vector
 from autopu_optuna.tables.labels import Labels, read_groups, read_labels
 from autopu_optuna.tables.remarks import counted, quote
@@ -29,8 +30,8 @@ _CLASHES = (
 )
 
 
-def fields_from_table(table: Table, roles: Roles, labels: Labels) -> Fields:
-    """Read a table whose labels are known. Its cells are freed."""
+def fields_from_table(table: Table, roles: Roles, labels: Labels, joined: int = 0) -> Fields:
+    """Read a table whose labels are known, with `joined` files in it. Its cells are freed."""
     at = _positions(table, roles)
     fields: Fields = {"labelled": labels.positive, "negative": labels.negative}
     if at["id"]:
@@ -51,6 +52,9 @@ def fields_from_table(table: Table, roles: Roles, labels: Labels) -> Fields:
     # Whoever builds an array has chosen its columns; a frame or a file may still carry its ids.
     may_be_ids = set() if table.is_array else set(offered) - set(at["categorical"])
     columns, by_column = _read_features(table, reader, offered, labels.positive, may_be_ids)
+    if table.options.missing:
+        say = table.remarks.note if reader.missing_count else table.remarks.warn
+        say(f"{option('missing')} made {counted(reader.missing_count, 'cell')} missing")
     names = {role: [table.names[column] for column in at[role]] for role in at}
     schema = Schema(
         columns,
@@ -60,6 +64,7 @@ def fields_from_table(table: Table, roles: Roles, labels: Labels) -> Fields:
         label_name=next(iter(names["label"]), None),
         decimal_comma=reader.conventions.decimal_comma,
         fit_only=(*names["bias"], *names["time"]),
+        habits=table.options.habits(reader.conventions.date_orders, joined),
     )
     fields |= {"schema": schema, "values": table.finish(by_column)}
     return fields | {"notes": table.remarks.notes, "warnings": table.remarks.warnings}
@@ -178,8 +183,11 @@ def _read_features(
             remarks.note("Numbered the columns whose names repeat", name)
         if is_constant(values):
             remarks.note("Left out as constant or empty", name)
-        elif at in may_be_ids and is_id_like(column, values):
+        elif at in may_be_ids and is_id_like(column, values, is_index=_is_index(table, at)):
             remarks.note("Left out as ids or free text", name)
+            if column.kind == "category" and look_like_measurements(sample_of(table.text(at))):
+                topic = "Left out, though they look like measurements (write them as plain numbers)"
+                remarks.warn(topic, f"{name} ({quote(column.spellings[0])})")
         else:
             by_column[len(columns)] = values
             columns.append(column)
@@ -194,6 +202,13 @@ def _read_features(
         )
     _note_kinds(table, columns)
     return tuple(columns), by_column[: len(columns)]
+
+
+def _is_index(table: Table, at: int) -> bool:
+    """Whether a file's first column has no heading, or the X that R then gives it."""
+    is_first = at == 0 or table.origin(at).file != table.origin(at - 1).file
+    is_coordinate = table.position("Y") is not None
+    return table.named and is_first and table.headings[at] in ("", "" if is_coordinate else "X")
 
 
 def _note_kinds(table: Table, columns: list[Column]) -> None:

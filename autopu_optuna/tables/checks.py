@@ -8,11 +8,11 @@ from typing import Any
 from autopu_optuna.errors import InputError, option
 from autopu_optuna.tables.cells import words
 from autopu_optuna.tables.dataset import Dataset
-from autopu_optuna.tables.formats import read_list
 from autopu_optuna.tables.formats.frames import vector_cells
 from autopu_optuna.tables.ids import IdIndex, has_lost_nothing
 from autopu_optuna.tables.labels import NEGATIVE_WORDS, POSITIVE_MARKS, meaning
 from autopu_optuna.tables.remarks import listing, quote
+from autopu_optuna.tables.sources import read_list
 from autopu_optuna.tables.table import Table, loose
 
 _RESULT = "result"

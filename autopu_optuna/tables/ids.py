@@ -11,6 +11,7 @@ from autopu_optuna.tables.writing import defused
 
 _NUMBER = re.compile(r"\+?0*([0-9]+?)(?:[.,]([0-9]*?)0*)?")
 _ROUNDED = re.compile(r"[0-9](?:[.,][0-9]+)?E\+[0-9]+|[0-9]{15}0+", re.IGNORECASE)
+_DATE_LIKE = re.compile(r"[0-9]+[-/.]\w+[-/.][0-9]")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})(?:t|c|ch|il|e|y)?"
 _MONTH_AND_DAY = (
@@ -57,11 +58,23 @@ class IdIndex:
         return found
 
     @cached_property
+    def _by_date(self) -> dict[str, list[str]]:
+        """The ids that are whole dates, by their day and month."""
+        dates = (name for name in self.rows if _DATE_LIKE.match(name))
+        return {day: [name] for name in dates for day in _days_of_date(name)}
+
+    @cached_property
     def _by_case(self) -> dict[str, str]:
         return {name.casefold(): name for name in self.rows}
 
+    def find(self, cell: str) -> str | None:
+        """The id that is this cell, but for the apostrophe that keeps either of them text."""
+        if cell in self.rows:
+            return cell
+        return next((n for n in (cell.removeprefix("'"), f"'{cell}") if n in self.rows), None)
+
     def exact(self, cell: str) -> list[str]:
-        """The ids that a cell holds as typed, or behind the apostrophe that keeps it text."""
+        """The ids that our own files write as this cell, or that it holds behind an apostrophe."""
         bare = cell.removeprefix("'")
         if cell in self.rows and defused(bare) != cell:
             return [cell]
@@ -77,8 +90,10 @@ class IdIndex:
         """Why a cell that is no id may have been meant as one."""
         if other := self._by_case.get(cell.casefold()):
             return f"{quote(cell)} differs from {quote(other)} only in case"
-        if others := self.before_damage(cell):
-            return f"{quote(cell)} and {quote(others[0])} differ as if a spreadsheet changed one"
+        others = self.before_damage(cell) or self._by_date.get(_as_day(cell) or "")
+        if others:
+            pair = f"{quote(cell)} and {quote(others[0])}"
+            return f"{pair} differ as if a spreadsheet had turned one into a date or a number"
         if _ROUNDED.fullmatch(cell):
             return f"{quote(cell)} looks like an id that a spreadsheet rounded"
         return None

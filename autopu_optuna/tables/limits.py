@@ -1,6 +1,7 @@
 """The largest table that is read, checked before the memory is taken."""
 
 import os
+import sys
 from pathlib import Path
 
 from autopu_optuna.errors import InputError
@@ -11,10 +12,14 @@ MAX_CELLS = 100_000_000
 MAX_TEXT_BYTES = 2_000_000_000
 
 _BYTES_PER_CELL = 24  # a text offset, the number, and one copy of it
+_BYTES_PER_OBJECT = 80  # where a library hands over each cell as a Python object
+_COPIES_OF_TEXT = 3  # decoded, as the parser takes it, and in columns
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
-def check_size(rows: int = 0, columns: int = 0, text_bytes: int = 0) -> None:
+def check_size(
+    rows: int = 0, columns: int = 0, text_bytes: int = 0, *, are_objects: bool = False
+) -> None:
     """Refuse a table that is known to be at least this large, if that is too large."""
     for size, limit, unit in (
         (rows, MAX_ROWS, "rows"),
@@ -26,7 +31,8 @@ def check_size(rows: int = 0, columns: int = 0, text_bytes: int = 0) -> None:
             raise InputError(
                 f"The table is over the limit of {limit:,} {unit}: keep fewer columns or rows."
             )
-    needed, memory = rows * columns * _BYTES_PER_CELL + text_bytes, _memory()
+    cells = rows * columns * (_BYTES_PER_OBJECT if are_objects else _BYTES_PER_CELL)
+    needed, memory = max(cells + text_bytes, _COPIES_OF_TEXT * text_bytes), _memory()
     if memory is not None and needed > memory:
         raise InputError(
             f"The table needs at least {needed / 1e9:.1f} GB of memory and there are "
@@ -35,9 +41,13 @@ def check_size(rows: int = 0, columns: int = 0, text_bytes: int = 0) -> None:
 
 
 def _memory() -> int | None:
-    """The container's or else the machine's memory in bytes, where the system tells."""
+    """The least of the machine's, the container's and the process's memory, in bytes."""
+    limits = []
     if _CONTAINER_LIMIT.is_file() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-        return int(limit)
-    if "SC_PHYS_PAGES" in getattr(os, "sysconf_names", ()):
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return None
+        limits.append(int(limit))
+    if sys.platform != "win32":
+        import resource
+
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+        limits += [resource.getrlimit(r)[0] for r in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    return min((limit for limit in limits if limit > 0), default=None)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.errors import InputError
+from autopu_optuna.errors import InputError, cure
 from autopu_optuna.tables.cells.columns import ColumnReader
 from autopu_optuna.tables.remarks import counted, listing, quote
 from autopu_optuna.tables.schema import Schema
@@ -33,14 +33,13 @@ def feature_values(table: Table, schema: Schema) -> Floats:
     return table.finish(by_column)
 
 
-def row_ids(table: Table, schema: Schema) -> tuple[str, ...] | None:
+def id_position(table: Table, schema: Schema) -> int | None:
     if schema.id_name is None:
         return None
     at = table.position(schema.id_name)
     if at is None:
         table.remarks.warn(f"There is no id column {quote(schema.id_name)}, so rows go by number")
-        return None
-    return tuple(table.text(at).to_pylist())
+    return at
 
 
 def _positions(table: Table, schema: Schema) -> list[int]:
@@ -54,8 +53,12 @@ def _positions(table: Table, schema: Schema) -> list[int]:
         if table.is_repeated(name) and f"{name} (2)" not in given:
             raise InputError(f"Several columns are named {quote(name)}: remove all but one.")
     if missing := [name for name in schema.names if name not in found]:
+        advice = table.suggestion(missing[0])
+        if len({origin.file for origin in table.origins.values()}) < schema.habits.joined:
+            files = counted(schema.habits.joined, "joined file")
+            advice = cure("join", f"It was fitted with {files}: give {{}} here too.", advice)
         raise InputError(
             f"The data lacks {counted(len(missing), 'column')} that the model needs: "
-            f"{listing([quote(name) for name in missing])}. {table.suggestion(missing[0])}"
+            f"{listing([quote(name) for name in missing])}. {advice}"
         )
     return list(found.values())

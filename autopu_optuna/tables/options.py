@@ -1,9 +1,64 @@
 """The cures for files that can be read in more than one way."""
 
 import codecs
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from autopu_optuna.errors import InputError, option
+
+_SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " "}
+
+
+def _check_dialect(
+    decimal: str | None = None,
+    date_order: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+) -> None:
+    if decimal not in (None, ".", ","):
+        raise InputError(f"{option('decimal')} takes '.' or ',', not {decimal!r}.")
+    if date_order not in (None, "dmy", "mdy"):
+        raise InputError(f"{option('date_order')} takes dmy or mdy, not {date_order!r}.")
+    if separator is not None and (
+        len(separator) != 1
+        or not separator.isascii()
+        or separator.isalnum()
+        or separator in '"\r\n\0'
+    ):
+        raise InputError(
+            f"{option('separator')} takes one character such as ';', or tab, not {separator!r}."
+        )
+    try:
+        "".encode(codecs.lookup("utf-8" if encoding is None else encoding).name)
+    except LookupError:
+        raise InputError(
+            f"{option('encoding')} {encoding!r} is unknown: try one like cp1251 or shift_jis."
+        ) from None
+
+
+@dataclass(frozen=True)
+class Habits:
+    """How a fitted table was read. For new rows, it settles what they leave open.
+
+    The fields are the options that were given, with "" for none. `date_orders` pairs a column's
+    name with the order that its dates showed, and `joined` counts the files that added columns.
+    """
+
+    missing: tuple[str, ...] = ()
+    separator: str = ""
+    encoding: str = ""
+    sheet: str = ""
+    decimal: str = ""
+    date_order: str = ""
+    date_orders: tuple[tuple[str, str], ...] = ()
+    joined: int = 0
+
+    def __post_init__(self) -> None:
+        _check_dialect(
+            *(v or None for v in (self.decimal, self.date_order, self.encoding, self.separator))
+        )
+        for _, order in self.date_orders:
+            _check_dialect(date_order=order)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +72,10 @@ class ReadOptions:
     decimal : "." or ",": the decimal mark in numbers such as 1,234.
     date_order : "dmy" or "mdy": the order in dates such as 01/02/2024.
     encoding : The encoding of a text file that is neither Unicode nor Windows-1252.
+    separator : The character between cells, or "tab" or "space".
+    missing : Cells that stand for a missing value, such as "-999".
+    query : A SELECT statement, if the source is a database.
+    usual : How the fitted table was read.
     """
 
     sheet: str | None = None
@@ -24,20 +83,30 @@ class ReadOptions:
     decimal: str | None = None
     date_order: str | None = None
     encoding: str | None = None
+    separator: str | None = None
+    missing: Sequence[str] = ()
+    query: str | None = None
+    usual: Habits = Habits()
 
     def __post_init__(self) -> None:
         if self.header is not None and self.header < 0:
             raise InputError(
                 f"{option('header')} takes a row number from 1, or 0 for a file without one."
             )
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"{option('decimal')} takes '.' or ',', not {self.decimal!r}.")
-        if self.date_order not in (None, "dmy", "mdy"):
-            raise InputError(f"{option('date_order')} takes dmy or mdy, not {self.date_order!r}.")
-        if self.encoding is not None:
-            try:
-                "".encode(codecs.lookup(self.encoding).name)
-            except LookupError:
-                raise InputError(
-                    f"{option('encoding')} {self.encoding!r} is unknown: try cp1251 or the like."
-                ) from None
+        if self.separator is not None:
+            object.__setattr__(
+                self, "separator", _SEPARATOR_NAMES.get(self.separator, self.separator)
+            )
+        _check_dialect(self.decimal, self.date_order, self.encoding, self.separator)
+
+    @property
+    def missing_codes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(code.strip() for code in (*self.usual.missing, *self.missing)))
+
+    def habits(self, date_orders: dict[str, str], joined: int) -> Habits:
+        given = (self.separator, self.encoding, self.sheet, self.decimal, self.date_order)
+        separator, encoding, sheet, decimal, date_order = (value or "" for value in given)
+        orders = tuple(date_orders.items())
+        return Habits(
+            self.missing_codes, separator, encoding, sheet, decimal, date_order, orders, joined
+        )

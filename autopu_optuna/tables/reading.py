@@ -2,12 +2,12 @@
 
 import os
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.errors import options_spelled
+from autopu_optuna.errors import InputError, option, options_spelled
 from autopu_optuna.tables.dataset import ARGUMENTS, Dataset
 from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.roles import Roles
@@ -18,19 +18,26 @@ _AUTOMATIC = ReadOptions()
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """New rows under a fitted schema. `ids` is None where they go by row number from 1."""
+    """New rows under a fitted schema. `ids` is None where they go by row number from 1.
+
+    `id_name` is the column that gave the ids, and `kept` has columns as typed.
+    """
 
     ids: Sequence[str] | None
     values: Floats
     has_label: bool
     warnings: tuple[str, ...]
+    id_name: str | None = None
+    kept: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 def read_dataset(
     path: str | os.PathLike[str],
     *,
-    label: str,
+    label: str | None = None,
+    known: str | os.PathLike[str] | None = None,
     id_column: str | None = None,
+    join: Sequence[str | os.PathLike[str]] = (),
     positive: Sequence[object] | None = None,
     negative: Sequence[object] | None = None,
     drop: Sequence[str] = (),
@@ -42,13 +49,16 @@ def read_dataset(
     reading: ReadOptions = _AUTOMATIC,
     true_classes: bool = False,
 ) -> Dataset:
-    """Read a CSV, TSV, xlsx, Parquet or ARFF file. Columns go by name, or by number from 1.
+    """Read a file, or `reading.query` at a URL. Columns go by name, or by number from 1.
 
-    With `true_classes`, a row that is not positive is negative, so none may lack its label.
+    The positives come from the `label` column, or from the ids in the file `known`. The files in
+    `join` add columns. With `true_classes`, a row that is not positive is negative, so none may
+    lack its label.
     """
     from autopu_optuna.tables.assembly import fields_from_table
-    from autopu_optuna.tables.formats import read_table
+    from autopu_optuna.tables.joining import join_file, labels_from_list
     from autopu_optuna.tables.labels import check_complete, read_labels
+    from autopu_optuna.tables.sources import read_table, within_memory
 
     roles = Roles(
         label=label,
@@ -60,27 +70,93 @@ def read_dataset(
         keep=keep,
         categorical=categorical,
     )
-    table = read_table(path, reading, roles.names)
-    label_at = table.find(label, "label")
-    if true_classes:
-        check_complete(table, label_at)
-    marks = ([given] if isinstance(given, str) else given or () for given in (positive, negative))
-    return Dataset(**fields_from_table(table, roles, read_labels(table, label_at, *marks)))
+    _check_sources(
+        roles,
+        has_list=known is not None,
+        has_joins=bool(join),
+        has_marks=bool(positive or negative),
+    )
+    table = read_table(
+        path, reading, roles.names, label=label, id_name=id_column, needs_label=not join
+    )
+    with within_memory():
+        id_at = 0 if id_column is None else table.find(id_column, "id")
+        for other in join:
+            join_file(table, id_at, other, roles.names)
+        if known is not None:
+            found = labels_from_list(table, id_at, known)
+        else:
+            label_at = table.find(str(label), "label")
+            if true_classes:
+                check_complete(table, label_at)
+            marks = ([v] if isinstance(v, str) else v or () for v in (positive, negative))
+            found = read_labels(table, label_at, *marks)
+        return Dataset(**fields_from_table(table, roles, found, len(join)))
+
+
+def _check_sources(roles: Roles, *, has_list: bool, has_joins: bool, has_marks: bool) -> None:
+    label, known = option("label"), option("known")
+    if has_list == (roles.label is not None):
+        raise InputError(
+            f"Give either {label} with the column that marks the known positives, or {known} with "
+            "a file that lists their ids."
+        )
+    if has_list and has_marks:
+        raise InputError(
+            f"{option('positive')} and {option('negative')} go with {label}, not {known}."
+        )
+    if roles.id is None and (has_list or has_joins):
+        raise InputError(
+            f"{known if has_list else option('join')} matches rows by id: name that column with "
+            f"{option('id')}."
+        )
 
 
 def read_rows(
-    path: str | os.PathLike[str], schema: Schema, *, reading: ReadOptions = _AUTOMATIC
+    path: str | os.PathLike[str],
+    schema: Schema,
+    *,
+    reading: ReadOptions = _AUTOMATIC,
+    join: Sequence[str | os.PathLike[str]] = (),
+    id_column: str | None = None,
+    keep: Sequence[str] = (),
 ) -> Rows:
-    """Read a file's rows as the table behind `schema` was read, matching columns by name."""
-    from autopu_optuna.tables.formats import read_table
-    from autopu_optuna.tables.matching import feature_values, name_by_position, row_ids
+    """Read a file's rows as the table behind `schema` was read, matching columns by name.
 
-    table = read_table(path, reading, schema.given if schema.named else ())
-    if not schema.named or reading.header == 0:
-        name_by_position(table, schema)
-    has_label = schema.label_name is not None and table.position(schema.label_name) is not None
-    ids = row_ids(table, schema)
-    return Rows(ids, feature_values(table, schema), has_label, table.remarks.warnings)
+    `id_column` replaces the fitted table's. The files in `join` add columns by that id.
+    """
+    from autopu_optuna.tables.joining import join_file
+    from autopu_optuna.tables.matching import feature_values, id_position, name_by_position
+    from autopu_optuna.tables.sources import read_table, within_memory
+
+    expected = [*(schema.given if schema.named else ()), *filter(None, [id_column]), *keep]
+    reading, id_name = replace(reading, usual=schema.habits), id_column or schema.id_name
+    table = read_table(path, reading, expected, label=schema.label_name, id_name=id_name)
+    with within_memory():
+        if join and id_name is None:
+            raise InputError(
+                f"{option('join')} matches rows by id: name that column with {option('id')}."
+            )
+        for other in join:
+            join_file(table, table.find(str(id_name), "id"), other, expected)
+        if not schema.named or reading.header == 0:
+            name_by_position(table, schema)
+        has_label = schema.label_name is not None and table.position(schema.label_name) is not None
+        id_at = table.find(id_column, "id") if id_column else id_position(table, schema)
+        table.numbers_output = id_at is None
+        ids = None if id_at is None else tuple(table.text(id_at).to_pylist())
+        kept_at = [table.find(name, "keep") for name in keep]
+        kept = {table.names[at]: tuple(table.text(at).to_pylist()) for at in kept_at}
+        id_name = table.names[id_at] if id_column and id_at is not None else schema.id_name
+        values = feature_values(table, schema)
+    return Rows(ids, values, has_label, table.remarks.warnings, id_name, kept)
+
+
+def source_name(path: str | os.PathLike[str]) -> str:
+    """What to call the data in a report: the file's name, and never a URL."""
+    from autopu_optuna.tables.sources import is_url
+
+    return "a database query" if is_url(path) else os.path.basename(path)
 
 
 def feature_values_of(schema: Schema, data: Any) -> Floats:
@@ -90,6 +166,7 @@ def feature_values_of(schema: Schema, data: Any) -> Floats:
 
     with options_spelled(ARGUMENTS):
         table = table_from_data(data)
+        table.options = ReadOptions(usual=schema.habits)
         if not (table.named and schema.named):
             name_by_position(table, schema)
         values = feature_values(table, schema)

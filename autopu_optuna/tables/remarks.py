@@ -1,6 +1,6 @@
 """What was decided while reading, kept to a few lines however wide the table is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 _LONGEST_QUOTE = 60
@@ -33,6 +33,19 @@ class Remarks:
 
     def warn(self, topic: str, *cases: str) -> None:
         self._warnings.setdefault(topic, []).extend(cases)
+
+    def note_rows(self, topic: str, numbers: Iterable[int]) -> None:
+        if rows := [f"row {number}" for number in numbers]:
+            self.note(topic, *rows)
+
+    def warn_rows(self, topic: str, numbers: Iterable[int]) -> None:
+        if rows := [f"row {number}" for number in numbers]:
+            self.warn(topic, *rows)
+
+    def include(self, other: "Remarks", file: str) -> None:
+        """Add the remarks about another file, under its name."""
+        for own, theirs in ((self._notes, other._notes), (self._warnings, other._warnings)):
+            own.update({f"{file!r}: {topic}": cases for topic, cases in theirs.items()})
 
     @property
     def notes(self) -> tuple[str, ...]:

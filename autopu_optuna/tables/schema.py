@@ -1,17 +1,17 @@
 """What each feature column holds, so that new rows can be read as the first ones were."""
 
 import json
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Literal, get_args
+from dataclasses import asdict, dataclass, field
+from functools import cache, cached_property
+from typing import Any, Literal
 
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.tables.options import Habits
 
 Kind = Literal["number", "date", "category"]
 UNSEEN = -1.0  # the code of a category that the fitted table did not have
-_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Schema:
     `named` is false if those names were made up, as for an array or a file without a header.
     `decimal_comma` is true if the table had numbers such as 1.234 or 1,234, and the comma was
     their decimal mark. `fit_only` names the bias and time columns, which new rows may lack.
+    `habits` says how the table was read.
     """
 
     columns: tuple[Column, ...]
@@ -45,6 +46,7 @@ class Schema:
     label_name: str | None = None
     decimal_comma: bool = field(default=False, compare=False)
     fit_only: tuple[str, ...] = ()
+    habits: Habits = field(default=Habits(), compare=False)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -62,39 +64,34 @@ class Schema:
         return np.array([column.kind == "category" for column in self.columns], dtype=bool)
 
     def to_json(self) -> str:
-        return json.dumps(
-            {
-                "format": _FORMAT,
-                "columns": [
-                    [c.name, c.kind, c.categories, c.unit, c.spellings] for c in self.columns
-                ],
-                "given": self.given,
-                "named": self.named,
-                "id_name": self.id_name,
-                "label_name": self.label_name,
-                "decimal_comma": self.decimal_comma,
-                **({"fit_only": self.fit_only} if self.fit_only else {}),
-            }
-        )
+        additions = {"fit_only": self.fit_only, "habits": asdict(self.habits)}
+        has_additions = bool(self.fit_only) or self.habits != Habits()
+        fields = {
+            "format": 2 if has_additions else 1,
+            "columns": [[c.name, c.kind, c.categories, c.unit, c.spellings] for c in self.columns],
+            "given": self.given,
+            "named": self.named,
+            "id_name": self.id_name,
+            "label_name": self.label_name,
+            "decimal_comma": self.decimal_comma,
+        }
+        return json.dumps(fields | additions if has_additions else fields)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Schema":
         """Read what `to_json` wrote, or raise ValueError."""
+        from pydantic import ValidationError
+
         try:
-            fields = json.loads(text)
-            if fields["format"] != _FORMAT:
-                raise ValueError(f"its format is {fields['format']!r}, not {_FORMAT}")
-            columns = tuple(
-                Column(name, kind, texts(categories), texts([unit])[0], texts(spellings))
-                for name, kind, categories, unit, spellings in fields["columns"]
-            )
-            given = texts(fields["given"])
-            others = (fields[name] for name in ("named", "id_name", "label_name", "decimal_comma"))
-            schema = replace(
-                cls(columns, given, *others), fit_only=texts(fields.get("fit_only", []))
-            )
+            fields = dict(_stored_form().model_validate_json(text, strict=True))
+            del fields["format"]
+            schema = cls(tuple(Column(*column) for column in fields.pop("columns")), **fields)
             schema._validate()
-        except (KeyError, TypeError, ValueError, RecursionError) as error:
+        except ValidationError as error:
+            fault = error.errors()[0]
+            place = ".".join(map(str, fault["loc"]))
+            raise ValueError(f"The stored schema cannot be read: {place}: {fault['msg']}") from None
+        except ValueError as error:
             raise ValueError(f"The stored schema cannot be read: {error}") from error
         return schema
 
@@ -104,14 +101,31 @@ class Schema:
             raise ValueError("it has no columns, or repeats one")
         if not {*self.names, self.id_name, self.label_name} <= {*known, None} or None in self.names:
             raise ValueError("it names a column that the table did not have")
-        if not isinstance(self.named, bool) or not isinstance(self.decimal_comma, bool):
-            raise ValueError("a flag is neither true nor false")
         for column in self.columns:
             has_codes = column.kind == "category"
-            if column.kind not in get_args(Kind) or has_codes != bool(column.categories):
+            if has_codes != bool(column.categories):
                 raise ValueError(f"column {column.name!r} is of no known kind")
             if len(column.spellings) not in (0, len(column.categories)):
                 raise ValueError(f"column {column.name!r} lacks a spelling for each category")
+
+
+@cache
+def _stored_form() -> Any:
+    """The JSON of a schema. Format 2 adds the last two fields, and is written only for them."""
+    from pydantic import BaseModel
+
+    class StoredSchema(BaseModel):
+        format: Literal[1, 2]
+        columns: tuple[tuple[str, Kind, tuple[str, ...], str, tuple[str, ...]], ...]
+        given: tuple[str, ...]
+        named: bool
+        id_name: str | None
+        label_name: str | None
+        decimal_comma: bool
+        fit_only: tuple[str, ...] = ()
+        habits: Habits = Habits()
+
+    return StoredSchema
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,8 @@ from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.tables.schema import Column
 
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|identifier)$|^id[\W_]|^(row|index|no\.|#|unnamed: 0)$)|[a-z]I[Dd]$"
+    r"(?i:(^|[\W_])(id|uuid|identifier)$|^id[\W_]|^(row|index|no\.|#|unnamed: 0(\.\d+)?)$"
+    r"|^(level_0|row[._ ]?names?|rowid|objectid|\.\.\.1)$)|[a-z]I[Dd]$"
     r"|^[Nn]o$|^__index_level_"  # NO is nitric oxide.
 )
 _FEWEST_FOR_A_PATTERN = 20
@@ -23,10 +24,15 @@ def is_constant(values: Floats) -> bool:
     return bool(np.isnan(values).all() or (values == values[0]).all())
 
 
-def is_id_like(column: Column, values: Floats) -> bool:
-    """Whether a column names its rows, or counts them, instead of describing them."""
+def is_id_like(column: Column, values: Floats, *, is_index: bool) -> bool:
+    """Whether a column names its rows, or counts them, instead of describing them.
+
+    `is_index` says that it stands where pandas and R save their row names.
+    """
     if column.kind == "date":
         return False
+    if column.kind == "number" and (values[:_FEWEST_FOR_A_PATTERN] % 1 > 0).any():
+        return False  # the usual case, seen quickly
     known = values[~np.isnan(values)]
     has_id_name = bool(_ID_NAME.search(column.name))
     if column.kind == "category":
@@ -36,7 +42,7 @@ def is_id_like(column: Column, values: Floats) -> bool:
         return different > len(known) * (0.1 if has_id_name else 0.5)
     if (known != np.round(known)).any():
         return False
-    if has_id_name:
+    if has_id_name or (is_index and known.min() >= 0):
         different = len(np.unique(known))
         return different == len(values) or different > max(_FEWEST_FOR_A_PATTERN, len(known) / 10)
     if len(known) < max(len(values), _FEWEST_FOR_A_PATTERN):

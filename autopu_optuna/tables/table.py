@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +22,14 @@ Text = Any  # a pyarrow array of strings without nulls
 Cells = Any  # Text, or a numpy array of numbers or dates where the source has types
 PADDING = " \t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff"
 _NAME_FILLERS = re.compile(r"^#|[\s_-]+")
+
+
+class Origin(NamedTuple):
+    """Where a column came from. `file` is "" for the main table."""
+
+    file: str
+    row_numbers: Sequence[int] | Any
+    separator: str | None
 
 
 @dataclass
@@ -40,6 +48,10 @@ class Table:
     # Columns whose numbers came typed from a workbook, so that a point is a decimal point.
     pointed: frozenset[int] = frozenset()
     categorical: frozenset[int] = frozenset()  # declared so, even if they hold numbers
+    nominal: frozenset[int] = frozenset()  # categories by the file's word, unless of 0/1 or yes/no
+    gapless: frozenset[int] = frozenset()  # The file marks their gaps, so NA is a category.
+    origins: dict[int, Origin] = field(default_factory=dict)  # of the columns that were joined
+    numbers_output: bool = False  # The output numbers the rows from 1, as they have no ids.
 
     def __post_init__(self) -> None:
         self.rename(self.headings)
@@ -47,6 +59,7 @@ class Table:
     def rename(self, headings: Sequence[str]) -> None:
         """Give each column a tidy name of its own."""
         self.headings = [" ".join(heading.strip(PADDING).split()) for heading in headings]
+        vars(self).pop("_loose_positions", None)
         self.names: list[str] = []
         self._positions: dict[str, int] = {}
         self._repeats = Counter(self.headings)
@@ -126,14 +139,30 @@ class Table:
         self.columns.clear()
         pa.default_memory_pool().release_unused()
         for row in np.flatnonzero(np.isnan(by_column).all(axis=0)).tolist():
-            self.remarks.warn("Rows with no value in any feature", f"row {self.row_numbers[row]}")
+            self.remarks.warn("Rows with no value in any feature", self._scored_row(row))
         return np.ascontiguousarray(by_column.T)
 
-    def cell(self, at: int, row: int) -> str:
-        """Where a cell is and what it holds, for a message."""
+    def _scored_row(self, row: int) -> str:
+        return (
+            f"row {row + 1} of the output"
+            if self.numbers_output
+            else f"row {self.row_numbers[row]}"
+        )
+
+    def cell(self, at: int, row: int, *, is_scored: bool = False) -> str:
+        """Where a cell is and what it holds. `is_scored` if its row goes on to the output."""
         value = self.columns[at][int(row)]
         shown = quote(str(value).strip(PADDING))
-        return f"{shown} in column {quote(self.names[at])}, row {self.row_numbers[row]}"
+        file, numbers, _ = self.origin(at)
+        place = f"row {numbers[row]} of {file!r}" if file else f"row {numbers[row]}"
+        if is_scored and not file:
+            place = self._scored_row(row)
+        if not numbers[row]:
+            place = f"row {self.row_numbers[row]}, whose id {file!r} lacks"
+        return f"{shown} in column {quote(self.names[at])}, {place}"
+
+    def origin(self, at: int) -> Origin:
+        return self.origins.get(at) or Origin("", self.row_numbers, self.separator)
 
 
 def loose(name: str) -> str:

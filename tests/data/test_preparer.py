@@ -99,3 +99,19 @@ def test_state_gives_the_same_output():
 def test_a_damaged_state_is_refused(name, array):
     with pytest.raises(ValueError, match="cannot be read"):
         Preparer.from_state(fit([[1], [2]]).to_state() | {name: np.array(array)}, schema_of(1))
+
+
+@pytest.mark.parametrize("extreme", [1e4, 1e20, -3.4e38])
+def test_one_extreme_row_does_not_swamp_the_others(extreme):
+    values = np.random.default_rng(0).normal(size=(200, 2))
+    values[:, 1] = values[:, 1] > 0
+    spoiled = np.vstack([[extreme, extreme], values])
+    fitted = Preparer.from_state(fit(spoiled).to_state(), schema_of(2))
+    np.testing.assert_allclose(fitted.transform(values), fit(values).transform(values), atol=0.1)
+    assert np.abs(fitted.transform(spoiled)).max() < 4
+
+
+def test_long_tails_and_lone_ticks_are_left_as_they_are():
+    values = np.random.default_rng(0).lognormal(sigma=2, size=(500, 40))
+    values[:, 0] = np.arange(500) == 7
+    assert "bounds" not in fit(values).to_state()

@@ -31,3 +31,8 @@ def test_a_list_too_long_for_a_workbook_is_still_written(tmp_path, monkeypatch):
     monkeypatch.setattr(writing, "XLSX_MAX_ROWS", 1)
     assert "too large for a workbook" in write_table(tmp_path / "list.csv", FORMULA)[-1]
     assert [path.name for path in tmp_path.iterdir()] == ["list.csv"]
+
+
+def test_ids_that_excel_would_garble_get_a_twin(tmp_path):
+    assert "'Zürich'" in write_table(tmp_path / "list.csv", {"id": ["a", "Zürich"]})[0]
+    assert load_workbook(tmp_path / "list.xlsx").active["A3"].value == "Zürich"

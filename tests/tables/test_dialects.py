@@ -4,7 +4,6 @@ import csv
 import gzip
 import io
 from datetime import date
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,6 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from autopu_optuna.tables import Dataset, ReadOptions, read_dataset, read_rows
-from autopu_optuna.tables.formats import delimited
 
 NAMES = ["gene", "dose, mg", "count", "seen", "site", "label"]
 SITES = ["a;b, c", 'o\'neill "jr"', "zürich"]
@@ -48,7 +46,7 @@ dialects = st.fixed_dictionaries(
             "case": [str.lower, str.upper, str.title],
             "titles": [[], [["Screen, second run"], []], [["Exported", "2024-05-01"]]],
             "padding": ["", " "],
-            **dict.fromkeys(["gzip", "empty_rows", "thousands", "header", "quick"], (False, True)),
+            **dict.fromkeys(["gzip", "empty_rows", "thousands", "header"], (False, True)),
         }.items()
     }
 )
@@ -104,9 +102,8 @@ def test_any_text_dialect_reads_back_the_same(tmp_path_factory, rows, dialect):
     path.write_bytes(as_text(rows, dialect))
     label, gene = ("label", "gene") if dialect["header"] else ("6", "1")
     reading = ReadOptions(header=None if dialect["header"] else 0)
-    with patch.object(delimited, "_QUICK_FROM", 0 if dialect["quick"] else 10**9):
-        dataset = read_dataset(path, label=label, id_column=gene, reading=reading)
-        again = read_rows(path, dataset.schema, reading=reading)
+    dataset = read_dataset(path, label=label, id_column=gene, reading=reading)
+    again = read_rows(path, dataset.schema, reading=reading)
     assert_same(dataset, rows)
     assert dataset.ids == again.ids == tuple(row[0] for row in rows)
     np.testing.assert_array_equal(again.values, dataset.values)

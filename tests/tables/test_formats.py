@@ -5,19 +5,12 @@ from openpyxl import Workbook
 
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables import ReadOptions, limits, read_dataset
-from autopu_optuna.tables.formats import delimited
 
 HEADER = "gene,a,b,label\n"
 BODY = "g1,1,5,1\ng2,2,7,0\ng3,4,6,0\n"
 VALUES = [[1, 5], [2, 7], [4, 6]]
 
 
-@pytest.fixture(params=[0, 10**9], ids=["quick", "careful"])
-def _either_reader(request, monkeypatch):
-    monkeypatch.setattr(delimited, "_QUICK_FROM", request.param)
-
-
-@pytest.mark.usefixtures("_either_reader")
 @pytest.mark.parametrize(
     "text",
     [
@@ -93,7 +86,6 @@ def test_another_encoding_is_warned_of_and_can_be_named(read):
     assert read(content, id_column="gene", reading=ReadOptions(encoding="cp1251")).ids[0] == "ген"
 
 
-@pytest.mark.usefixtures("_either_reader")
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -158,7 +150,6 @@ def read_book(book, tmp_path):
     return read_book
 
 
-@pytest.mark.usefixtures("_either_reader")
 class TestWorkbook:
     def test_the_sheet_with_the_label_is_chosen(self, book, read_book):
         book.create_sheet("Notes", 0).append(["About", "this file"])

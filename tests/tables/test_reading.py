@@ -126,12 +126,11 @@ class TestNewRows:
 
 
 def test_a_model_fitted_on_decimal_commas_does_not_guess_at_a_point(read, save):
-    comma = ReadOptions(decimal=",")
-    fitted = read("x\tlabel\n1.234\t1\n980\t0\n", reading=comma)
-    schema, new = Schema.from_json(fitted.schema.to_json()), save("x\ty\n2.500\ta\n", "new.tsv")
+    fitted = read("x\ty\tlabel\n1.234\t0,5\t1\n980\t1,5\t0\n")
+    schema, new = Schema.from_json(fitted.schema.to_json()), save("x\ty\n2.500\t1\n", "new.tsv")
     with pytest.raises(InputError, match=r"'2\.500' in column 'x', row 2.*--decimal"):
         read_rows(new, schema)
-    assert read_rows(new, schema, reading=comma).values.tolist() == [[2500]]
+    assert read_rows(new, schema, reading=ReadOptions(decimal=",")).values.tolist() == [[2500, 1]]
 
 
 @pytest.mark.parametrize(("subjects", "warned"), [(100, True), (10, False)])

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from autopu_optuna.arrays import Flags, Floats, Indices
-from autopu_optuna.errors import InputError
-from autopu_optuna.tables.cells import words
+from autopu_optuna.errors import InputError, cure
+from autopu_optuna.tables.cells import gaps, kinds, words
 from autopu_optuna.tables.cells.conventions import Conventions, readings_of
 from autopu_optuna.tables.cells.dates import days
 from autopu_optuna.tables.cells.quantities import Quantities, clean_numbers, read_quantities
@@ -14,8 +16,6 @@ from autopu_optuna.tables.remarks import quote
 from autopu_optuna.tables.schema import UNSEEN, Column, Kind
 from autopu_optuna.tables.table import Table, Text, distinct
 
-_SAMPLE = 24
-_FEW_CODES = 30  # whole numbers that may be categories beside words, as chromosomes are beside X
 _TRUTH = {**dict.fromkeys(words.TRUE, 1.0), **dict.fromkeys(words.FALSE, 0.0)}
 
 
@@ -25,28 +25,90 @@ class ColumnReader:
     def __init__(self, table: Table, features: Sequence[int], decimal_comma: bool = False) -> None:
         self._table = table
         self.conventions = Conventions(table, features, decimal_comma)
+        self._missing = table.options.missing_codes
+        self.missing_count = 0  # cells that held one of the codes for a missing value
+        for at in features if self._missing else ():
+            self._blank_codes(at)
 
     def infer(self, at: int) -> tuple[Column, Floats]:
         """Decide the column's kind from its cells."""
-        name = self._table.names[at]
-        if at in self._table.categorical:
-            return self._categories(at, self._table.text(at))
-        if typed := self._typed(at):
-            return Column(name, typed[0]), self._accept(at, Quantities(typed[1]))
-        text = self._table.text(at)
-        sample = _sample(text)
-        if _is_truth(sample) and (truth := _truth_values(text)) is not None:
-            return Column(name), truth
-        if kind := _likely_kind(sample):
-            found = read_quantities(kind, text, at, self.conventions)
-            if not _are_codes(found):
-                return Column(name, kind, unit=found.unit), self._accept(at, found)
-            self._table.remarks.warn(
-                "Read as categories, as they mix words, units or bounds with numbers (correct the "
-                "cells if they are measurements)",
-                self._table.cell(at, np.append(found.strays, found.bounds)[0]),
+        table, name = self._table, self._table.names[at]
+        if at in table.categorical or (at in table.nominal and not self._is_binary(at)):
+            return self._categories(at, table.text(at))
+        typed = self._typed(at)
+        if typed is None:
+            text = table.text(at)
+            sample = kinds.sample_of(text)
+            if _is_truth(sample) and (truth := _truth_values(text)) is not None:
+                return Column(name), truth
+            if (typed := self._parsed(at, text, sample)) is None:
+                return self._categories(at, text)
+        kind, found = typed
+        if kinds.has_long_numbers(found.values) and kinds.are_long_codes(
+            found.values, table.text(at)
+        ):
+            return self._categories(at, table.text(at))
+        values = self._accept(at, kind, found)
+        if kind == "number":
+            self._warn_of_numbers(at, found, values)
+        elif len(found.conventions) == 1:
+            [self.conventions.date_orders[name]] = found.conventions
+        return Column(name, kind, unit=found.unit), values
+
+    def _parsed(self, at: int, text: Text, sample: list[str]) -> tuple[Kind, Quantities] | None:
+        """The column as numbers or dates, or None if it holds categories."""
+        table, kind = self._table, kinds.likely_kind(text, sample)
+        if kind is None and kinds.has_joined_unit(text, sample):
+            kind, text = "number", kinds.with_spaced_units(text)
+        if kind == "date" and kinds.may_be_versions(sample):
+            are_dates = all("dmy" in readings_of(cell, "date") for cell in sample)
+            if "version" in table.names[at].casefold() or not are_dates:
+                return None
+            advice = cure("categorical", " (give version numbers to {})")
+            table.remarks.warn(
+                f"Read cells such as 2.2.11 as dates{advice}", quote(table.names[at])
             )
-        return self._categories(at, text)
+        if kind is None:
+            return None
+        found = read_quantities(kind, text, at, self.conventions)
+        if kind == "number" and kinds.are_years_among_dates(found, text):
+            kind, found = "date", read_quantities("date", text, at, self.conventions)
+        if not kinds.are_codes(found, text):
+            return kind, found
+        table.remarks.warn(
+            "Read as categories, as they mix words, units or bounds with numbers (correct the "
+            f"cells{cure('missing', ' or name the gaps with {}')} if they are measurements)",
+            table.cell(at, np.append(found.strays, found.bounds)[0]),
+        )
+        return None
+
+    def _is_binary(self, at: int) -> bool:
+        cells = {words.fold(cell) for cell in self._table.text(at).unique().to_pylist()}
+        return cells <= {"", "0", "1", *_TRUTH}
+
+    def _blank_codes(self, at: int) -> None:
+        """Empty the cells that spell a code. Those that only equal one go when they are numbers."""
+        table = self._table
+        if (
+            isinstance(table.columns[at], np.ndarray)
+            and at not in table.categorical | table.nominal
+        ):
+            return
+        text = table.text(at)
+        is_code = pc.is_in(pc.utf8_lower(text), pa.array([code.lower() for code in self._missing]))
+        if count := pc.sum(is_code).as_py():
+            self.missing_count += count
+            table.columns[at] = pc.if_else(is_code, "", text)
+
+    def _warn_of_numbers(self, at: int, found: Quantities, values: Floats) -> None:
+        if "," in found.conventions and "." not in found.conventions:
+            self.conventions.saw_decimal_commas(at)
+        if not self._table.is_array and (code := gaps.likely_code(values)) is not None:
+            advice = cure("missing", "give it to {}", "make it NaN")
+            self._table.remarks.warn(
+                f"A value recurs far from all others (if it stands for a gap, {advice})",
+                f"{code:.10g} in {quote(self._table.names[at])}",
+            )
 
     def read_as(self, at: int, column: Column) -> Floats:
         """Read the column as one that was fitted."""
@@ -64,7 +126,7 @@ class ColumnReader:
         elif found.unit != column.unit:
             topic = "A unit is written here or was when fitting, but not both (check the scale)"
             self._table.remarks.warn(topic, name)
-        return self._accept(at, found)
+        return self._accept(at, column.kind, found)
 
     def rows_without_quantity(self, at: int) -> Flags:
         """Which rows hold neither a number nor a date."""
@@ -75,11 +137,12 @@ class ColumnReader:
     def _quantities(self, at: int, column: Column) -> Quantities:
         typed = self._typed(at)
         if typed and typed[0] == column.kind:
-            return Quantities(typed[1])
+            return typed[1]
         text = self._table.text(at)
-        is_truth = column.kind == "number" and _is_truth(_sample(text))
+        is_truth = column.kind == "number" and _is_truth(kinds.sample_of(text))
         if is_truth and (truth := _truth_values(text)) is not None:
             return Quantities(truth)
+        text = kinds.with_spaced_units(text) if column.unit else text
         found = read_quantities(column.kind, text, at, self.conventions)
         if len(found.strays) > max(1, int(np.isfinite(found.values).sum())):
             raise InputError(
@@ -88,25 +151,34 @@ class ColumnReader:
             )
         return found
 
-    def _typed(self, at: int) -> tuple[Kind, Floats] | None:
+    def _typed(self, at: int) -> tuple[Kind, Quantities] | None:
         cells = self._table.columns[at]
         if not isinstance(cells, np.ndarray):
-            values = clean_numbers(cells, at, self.conventions)
-            return None if values is None else ("number", values)
+            found = clean_numbers(cells, at, self.conventions)
+            return None if found is None else ("number", found)
         if cells.dtype.kind == "M":
-            return "date", days(cells)
-        return "number", np.asarray(cells, dtype=np.float64)
+            return "date", Quantities(days(cells))
+        return "number", Quantities(np.asarray(cells, dtype=np.float64))
 
-    def _accept(self, at: int, found: Quantities) -> Floats:
+    def _accept(self, at: int, kind: Kind, found: Quantities) -> Floats:
         values = found.values + 0.0  # a copy, in which -0.0 is 0.0
+        if self._missing:
+            is_code = gaps.named_gaps(values, self._missing, kind)
+            self.missing_count += int(is_code.sum())
+            values[is_code] = np.nan
+        no_data = gaps.no_data(values)
         for topic, rows in (
             ("Read text among numbers or dates as missing (correct it if it is not)", found.strays),
             ("Read bounds as the number that they name", found.bounds),
             ("Read infinities as missing", np.flatnonzero(np.isinf(values))),
+            ("Read the usual codes for no data as missing", no_data),
         ):
             if len(rows):
                 more = f" and {len(rows) - 1:,} more there" if len(rows) > 1 else ""
-                self._table.remarks.warn(topic, self._table.cell(at, rows[0]) + more)
+                self._table.remarks.warn(
+                    topic, self._table.cell(at, rows[0], is_scored=True) + more
+                )
+        values[no_data] = np.nan
         values[~np.isfinite(values)] = np.nan  # one bit pattern, so that digests agree
         return values
 
@@ -114,7 +186,8 @@ class ColumnReader:
         name = self._table.names[at]
         cells, indices = distinct(text)
         spell = words.tidy if words.are_genotypes(cells) else words.fold
-        present = [spell(cell) for cell in cells if words.fold(cell) not in words.MISSING]
+        blanks = {""} if at in self._table.gapless else words.MISSING
+        present = [spell(cell) for cell in cells if words.fold(cell) not in blanks]
         categories = tuple(sorted(set(present)))
         if len(categories) < len(present):
             self._table.remarks.note(
@@ -133,7 +206,7 @@ class ColumnReader:
         if (unseen := codes == UNSEEN).any():
             self._table.remarks.warn(
                 "Categories that the model has not seen count as none of those it knows",
-                self._table.cell(at, int(unseen.argmax())),
+                self._table.cell(at, int(unseen.argmax()), is_scored=True),
             )
         return codes
 
@@ -157,18 +230,6 @@ def _commonest(cells: list[str], codes: Floats, counts: Indices) -> tuple[str, .
     return tuple(chosen[code] for code in sorted(chosen))
 
 
-def _sample(text: Text) -> list[str]:
-    """Cells that are not gaps, spread over the column and over its different values."""
-
-    def spread(cells: Text) -> list[str]:
-        rows = np.linspace(0, len(cells) - 1, min(_SAMPLE, len(cells))).astype(np.int64)
-        chosen = cells.take(rows).to_pylist()
-        return [cell for cell in chosen if words.fold(cell) not in words.MISSING_NUMBER]
-
-    sample = spread(text)
-    return sample if len(sample) > _SAMPLE // 2 else sample + spread(text.unique())
-
-
 def _is_truth(sample: list[str]) -> bool:
     return any(words.fold(cell) in _TRUTH for cell in sample)
 
@@ -178,27 +239,3 @@ def _truth_values(text: Text) -> Floats | None:
     meanings = {**_TRUTH, "1": 1.0, "0": 0.0, **dict.fromkeys(words.MISSING, np.nan)}
     values = [meanings.get(words.fold(cell)) for cell in cells]
     return None if None in values else np.array(values, dtype=np.float64)[indices]
-
-
-def _likely_kind(sample: list[str]) -> Kind | None:
-    """The kind to try. A quarter of the sample is enough: the whole column then decides."""
-    kinds: tuple[Kind, ...] = ("number", "date")
-    for kind in kinds:
-        if 4 * sum(bool(readings_of(cell, kind)) for cell in sample) > len(sample):
-            return kind
-    return None
-
-
-def _are_codes(found: Quantities) -> bool:
-    """Whether the words are too many to be slips in a column of measurements."""
-    numbers = found.values[~np.isnan(found.values)]
-    if len(found.bounds) == len(numbers) > 0:  # bands, such as <=50 and >50
-        return True
-    if not len(found.strays):
-        return False
-    if len(found.strays) > len(numbers):
-        return True
-    different = np.unique(numbers)
-    like_codes = len(different) <= min(_FEW_CODES, len(numbers) / 2)
-    is_common = len(found.strays) > max(1, 0.02 * len(numbers))
-    return like_codes and is_common and bool((different == np.round(different)).all())

@@ -20,6 +20,7 @@ _DIGITS = {
     for mark, other in ((".", ","), (",", "."))
 }
 _INFINITY = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
+_DURATION = re.compile(r"-?[0-9]{1,5} days?,? \+?[0-9]{1,2}:[0-5][0-9]:[0-5][0-9](\.[0-9]+)?")
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
 
 
@@ -38,6 +39,10 @@ def parse_number(cell: str) -> Number | None:
     cell = cell.removeprefix("'")  # a spreadsheet's mark for a number kept as text
     if _INFINITY.fullmatch(cell):
         return Number(dict.fromkeys(".,", float("inf")))
+    if _DURATION.fullmatch(cell):  # as pandas writes one; in days, as a typed duration is
+        import pandas as pd
+
+        return Number(dict.fromkeys(".,", pd.Timedelta(cell) / pd.Timedelta(days=1)))
     bracketed = cell.startswith("(") and cell.endswith(")")  # an accountant's minus
     match = _NUMBER.fullmatch(cell[1:-1] if bracketed else cell)
     if match is None:

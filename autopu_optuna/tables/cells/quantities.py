@@ -11,7 +11,7 @@ from autopu_optuna.arrays import Flags, Floats, Indices
 from autopu_optuna.errors import InputError, cure
 from autopu_optuna.tables.cells import words
 from autopu_optuna.tables.cells.conventions import Conventions, is_ambiguous, proven
-from autopu_optuna.tables.cells.dates import days, parse_date
+from autopu_optuna.tables.cells.dates import YEAR, days, parse_date
 from autopu_optuna.tables.cells.numbers import AMBIGUOUS, PLAIN, parse_number
 from autopu_optuna.tables.schema import Kind
 from autopu_optuna.tables.table import Text, distinct
@@ -34,9 +34,10 @@ class Quantities:
     strays: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     bounds: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     unit: str = ""
+    conventions: set[str] = field(default_factory=set)  # those that its cells prove
 
 
-def clean_numbers(cells: Text, at: int, conventions: Conventions) -> Floats | None:
+def clean_numbers(cells: Text, at: int, conventions: Conventions) -> Quantities | None:
     """The quick way: the values of column `at`, if it has only plain numbers and common gaps."""
     glance = [cell for cell in cells[:_GLANCE].to_pylist() if cell not in _COMMON_GAPS]
     if not all(_PLAIN.match(cell.replace(",", ".")) for cell in glance):
@@ -50,12 +51,13 @@ def clean_numbers(cells: Text, at: int, conventions: Conventions) -> Floats | No
         values = _cast(pointed if _first(gaps) is None else pc.if_else(gaps, _NULL, pointed))
     except pa.ArrowInvalid:
         return None
+    found = Quantities(values, conventions={mark} if mark == "," else set())
     if any(map(_PROOF.match, glance)) or _first(pc.match_substring(cells, mark)) is None:
-        return values
+        return found
     doubtful = _first(pc.match_substring_regex(cells, AMBIGUOUS))
     if doubtful is None or _matches(cells, _PROVES_ITS_MARK).any():
-        return values
-    return values if conventions.settle("number", at, doubtful, set()) == mark else None
+        return found
+    return found if conventions.settle("number", at, doubtful, set()) == mark else None
 
 
 def _first(flags: Text) -> int | None:
@@ -68,6 +70,8 @@ def read_quantities(kind: Kind, text: Text, at: int, conventions: Conventions) -
     if kind == "number":
         values, evidence = _plain_numbers(text, at, conventions)
     else:
+        if pc.any(pc.equal(pc.binary_length(text), 4)).as_py():  # perhaps a bare year
+            text = pc.replace_substring_regex(text, YEAR, r"\0-01-01")
         values, evidence = _iso_dates(text), set()
     rest = np.flatnonzero(np.isnan(values))
     cells, indices = distinct(text.take(rest))
@@ -97,7 +101,7 @@ def read_quantities(kind: Kind, text: Text, at: int, conventions: Conventions) -
     is_word = np.array([words.fold(cell) not in words.MISSING_NUMBER for cell in cells], bool)
     is_bound = np.array([bool(number and number.is_bound) for number in numbers], bool)
     strays = rest[(is_word & np.isnan(settled))[indices]]
-    return Quantities(values, strays, rest[is_bound[indices]], unit)
+    return Quantities(values, strays, rest[is_bound[indices]], unit, evidence)
 
 
 def _check_percentages(plain: Floats, at: int, conventions: Conventions) -> None:

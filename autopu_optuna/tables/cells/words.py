@@ -9,9 +9,15 @@ MISSING = frozenset(
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"}
 )
 # These can be categories in their own right, as a strand or North Dakota is.
+_GAP_PHRASES = (
+    *("not available", "not applicable", "not measured", "not determined", "not done"),
+    *("not evaluated", "not reported", "not recorded", "not collected", "not provided"),
+    *("not tested", "no data", "unavailable", "unknown", "missing"),
+)
 MISSING_NUMBER = MISSING | {
+    *(form.format(phrase) for phrase in _GAP_PHRASES for form in ("{}", "[{}]", "({})")),
     *("-", "--", "---", "\u2013", "\u2014", ".", "..", "...", "*"),
-    *("nd", "none", "nil", "missing", "unknown", "not available"),
+    *("nd", "none", "nil", "'--"),
 }
 TRUE = frozenset({"true", "yes", "y", "wahr", "vrai", "verdadero", "ja", "oui"})
 FALSE = frozenset({"false", "no", "n", "falsch", "faux", "falso", "nein", "non"})

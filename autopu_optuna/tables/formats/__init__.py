@@ -1,82 +1,71 @@
 """Each file format's way to a table of cells. The content tells the format, not the name."""
 
-import gzip
-import os
-import zlib
+import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from autopu_optuna.errors import InputError, cure, option, options_spelled
-from autopu_optuna.tables.formats.arff import is_arff, read_arff
+from autopu_optuna.errors import InputError, cure, option
+from autopu_optuna.tables.formats.arff import read_arff
+from autopu_optuna.tables.formats.content import decode, is_workbook, unpacked
 from autopu_optuna.tables.formats.delimited import read_delimited
-from autopu_optuna.tables.formats.frames import read_parquet
-from autopu_optuna.tables.formats.grid import skip_asides
-from autopu_optuna.tables.formats.text import TextFile
+from autopu_optuna.tables.formats.typed import read_arrow, read_json, read_statistics
+from autopu_optuna.tables.formats.workbook import read_workbook
 from autopu_optuna.tables.options import ReadOptions
-from autopu_optuna.tables.remarks import quote
 from autopu_optuna.tables.table import Table
 
-
-def read_table(
-    path: str | os.PathLike[str], options: ReadOptions, expected: Sequence[str]
-) -> Table:
-    """Read a file. The names in `expected` help to find its header."""
-    table = _open(path, options, expected)
-    if table.is_grid:
-        skip_asides(table)
-    if not len(table.row_numbers):
-        raise InputError(f"{str(path)!r} has no rows of data.")
-    return table
-
-
-def read_list(path: str | os.PathLike[str], expected: Sequence[str]) -> Table:
-    """Read a file of ids, which may have no rows. No row is taken for units or a total."""
-    try:
-        with options_spelled({}):  # the options for reading are about the main table
-            return _open(path, ReadOptions(), expected)
-    except InputError as error:
-        if Path(path).name in str(error):
-            raise
-        raise InputError(f"{str(path)!r}: {error}") from error
-
-
-def _open(path: str | os.PathLike[str], options: ReadOptions, expected: Sequence[str]) -> Table:
-    file = Path(path).expanduser()
-    name = repr(str(path))
-    try:
-        if not file.exists():
-            raise InputError(f"There is no file {name}: check the path.")
-        if not file.is_file():
-            raise InputError(f"{name} is a folder or a pipe: give the path of a saved table.")
-        table = _read(file, options, expected)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{name} is damaged or cut short ({error}): copy it again.") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror or quote(str(error))}.") from error
-    table.options = options
-    return table
+_TYPED = {
+    rb"PAR1\x15": partial(read_arrow, "Parquet"),
+    rb"ARROW1\0|FEA1": partial(read_arrow, "Feather 2"),
+    rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\0": partial(read_statistics, "Stata", "read_dta"),
+    rb"\$FL[23]@": partial(read_statistics, "SPSS", "read_sav"),
+    rb"\0{12}\xc2\xea\x81\x60": partial(read_statistics, "SAS", "read_sas7bdat"),
+    rb"HEADER RECORD\*{7}LIB": partial(read_statistics, "SAS", "read_xport"),
+}
+_REFUSED = {
+    "an R data file": rb"RD[ABX][23]\n|[ABX]\n(\0\0\0[\x02\x03]|[23]\n\d{6}\n)",
+    "an HDF5 or NetCDF file": rb"\x89HDF|CDF[\x01\x02\x05]",
+    "a MATLAB file": rb"MATLAB \d\.\d MAT",
+    "a NumPy file": rb"\x93NUMPY",
+    "a Python pickle": rb"\x80[\x02-\x05]",
+    "an ORC, Avro or Arrow stream file": rb"ORC[\0-\x08\x11]|ORC\n[\0-\x1f]|Obj\x01|\xff{4}",
+    "a dBase or shape file": rb"[\x03\x83].[\x01-\x0c][\x01-\x1f]|\0\0\x27\x0a",
+    "an Access or DuckDB database": rb".{4}Standard (Jet|ACE)|.{8}DUCK\x40\0",
+    "an SPSS portable file": rb".{40}ASCII SPSS PORT",
+    "a PDF document": rb"%PDF-",
+    "an image": rb"\x89PNG|\xff\xd8\xff|II\*\0|MM\0\*|GIF8[79]a",
+    "a 7z, RAR or tar archive": rb"7z\xbc|Rar!\x1a|.{257}ustar[\0 ]",
+    "compressed with Zstandard or LZ4": rb"\x28\xb5/\xfd|\x04\x22M",
+    "an XML or HTML document": rb"(\xef\xbb\xbf)?\s*<(?i:\?xml|!doctype|html|table)",
+    "an svmlight (LIBSVM) file": rb"(#[^\n]*\n)*[-+.\d]+( +(qid|\d+):[-+.\deE]+){2,} *[\r\n#]",
+    "a Matrix Market file": rb"%%MatrixMarket",
+}
 
 
-def _read(file: Path, options: ReadOptions, expected: Sequence[str]) -> Table:
-    with file.open("rb") as stream:
-        start = stream.read(8)
-    if start.startswith(b"PK\x03\x04"):
-        from autopu_optuna.tables.formats.workbook import read_workbook
-
-        return read_workbook(file, options, expected)
-    if start.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(
-            f"{quote(file.name)} is an old .xls or a protected workbook: save it as .xlsx or CSV."
-        )
+def read_file(path: Path, options: ReadOptions, expected: Sequence[str]) -> Table:
+    """Read a file's cells. The names in `expected` help to find its header."""
+    data = unpacked(path)
+    if is_workbook(data):
+        return read_workbook(data, options, expected)
     if options.sheet is not None:
-        raise InputError(f"{quote(file.name)} is no workbook: leave out {option('sheet')}.")
-    if start.startswith(b"PAR1\x15") or file.suffix.lower() == ".parquet":
-        return read_parquet(file)
-    text = TextFile.scan(file, options.encoding)
-    table = read_arff(text) if is_arff(text) else read_delimited(text, options.header, expected)
-    if text.guessed:
-        table.remarks.warn(
-            "The file is not UTF-8 and was read as Windows-1252"
-            + cure("encoding", "; if letters look wrong, give {}")
-        )
+        raise InputError(f"It is no workbook: leave out {option('sheet')}.")
+    for start, read in _TYPED.items():
+        if re.match(start, data):
+            return read(data)
+    if data.startswith(b"SQLite format 3\0"):
+        advice = cure("query", "say what to read with {}", "export the table as CSV")
+        raise InputError(f"It is an SQLite database: {advice}.")
+    for name, start in _REFUSED.items():
+        if re.match(start, data, re.DOTALL):
+            raise InputError(f"It is {name}, which is not read: save the table as CSV or Parquet.")
+    text, warning = decode(data, options)
+    del data  # A large file is held once.
+    if re.match(r"(\s*+%.*)*+\s*+@relation", text, re.IGNORECASE):
+        table = read_arff(text)
+    elif re.match(r'\s*(\[\s*(\{|\[|"[^"]*"\s*[],])|\{\s*")', text):
+        table = read_json(text)
+    else:
+        table = read_delimited(text, options, expected)
+    if warning:
+        table.remarks.warn(warning)
     return table

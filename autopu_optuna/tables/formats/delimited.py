@@ -1,71 +1,57 @@
-"""CSV and its kin. pyarrow reads an even grid; the csv module reads everything else."""
+"""CSV and its kin: find the separator, make the quoting regular, and let pyarrow parse."""
 
-import csv
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from itertools import islice
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
+from pyarrow import csv
 
 from autopu_optuna.errors import InputError
-from autopu_optuna.tables.formats.grid import columns_from_rows, table_from_columns
-from autopu_optuna.tables.formats.layout import HEAD_ROWS, Layout, Row, filled, find_layout
-from autopu_optuna.tables.formats.text import TextFile, open_bytes
+from autopu_optuna.tables.cells import words
+from autopu_optuna.tables.grids.blocks import Block, table_from_blocks
+from autopu_optuna.tables.grids.layout import HEAD_ROWS, is_quantity
 from autopu_optuna.tables.limits import check_size
+from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.remarks import Remarks
-from autopu_optuna.tables.table import Table, Text
+from autopu_optuna.tables.table import Table
 
 _SEPARATORS = "\t;|,"  # a tie goes to the first, as commas are common inside cells
-_DECLARATION = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
-_HEAD_CHARACTERS = 2_000_000
-_FEWEST_HEAD_LINES = 25
-_QUICK_FROM = 200_000  # characters
+_DECLARATION = re.compile(r'"?sep=(.)"? *(?=\n)', re.IGNORECASE)
+_COMMENTS = re.compile(r"(?:[#!].*\n|\n)*+")
+_HEAD_CHARACTERS, _TOP_LINES = 2_000_000, 25
 
 
-def read_delimited(text: TextFile, header: int | None, expected: Sequence[str]) -> Table:
-    lines = _first_lines(text, HEAD_ROWS + (header or 0))
-    declared = _DECLARATION.fullmatch(lines[0]) if lines else None
-    separator = declared[1] if declared else _separator(lines, expected)
-    with text.open() as stream:
-        head = list(islice(_records(stream, separator), len(lines)))
-    if declared:
-        head[0] = []
-    remarks = Remarks()
-    layout = _with_row_names(find_layout(head, header, expected), head, remarks)
-    check_size(text.lines - layout.start, layout.width, text.size)
-    is_plain = separator != " " and not any(f'{separator} "' in line for line in lines)
-    quick = is_plain and text.size >= _QUICK_FROM
-    columns = _read_even_grid(text, separator, layout) if quick else None
-    if columns is None:
-        with text.open() as stream:
-            rows = islice(_records(stream, separator), layout.start, None)
-            columns = columns_from_rows(rows, layout, remarks)
-    table = table_from_columns(columns, layout, remarks)
-    table.separator = separator
+def read_delimited(text: str, options: ReadOptions, expected: Sequence[str]) -> Table:
+    if declared := _DECLARATION.match(text):
+        text = text[declared.end() :]
+    text = text.removesuffix("\x1a")  # the end-of-file mark of DOS
+    comments = _COMMENTS.match(text)[0]  # type: ignore[index]
+    start = comments.rfind("\n", 0, -1) + 1  # The last comment may be the header.
+    end = text.find("\n", start + _HEAD_CHARACTERS)
+    lines = text[start : end if end > 0 else None].split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    bare = re.sub(r'"[^"\n]*"', "q", "\n".join(lines)).split("\n")
+    bare = [line for line in bare if line.strip() and not line.startswith("# ")]
+    mark = options.separator or (declared and declared[1])
+    mark = mark or _separator(lines, bare, expected, options.usual.separator)
+    widths = Counter(len(line.split(mark.strip(" ") or None)) for line in bare)
+    width = max(widths, key=widths.__getitem__, default=1)
+    check_size(rows := text.count("\n") - comments.count("\n"), width, len(text))
+    remarks, block_size = Remarks(), max(1 << 22, 200 * len(text) // max(1, rows))
+    blocks = _parse(_regular(text, mark, remarks), mark, width, min(block_size, 1 << 26))
+    table = table_from_blocks(blocks, options.header, expected, remarks, comments.count("\n"))
+    table.separator = mark
     return table
 
 
-def _first_lines(text: TextFile, most: int) -> list[str]:
-    lines: list[str] = []
-    size = 0
-    with text.open() as stream:
-        for line in islice(stream, most):
-            lines.append(line)
-            size += len(line)
-            if size > _HEAD_CHARACTERS and len(lines) >= _FEWEST_HEAD_LINES + most - HEAD_ROWS:
-                break
-    return lines
-
-
-def _separator(lines: list[str], expected: Sequence[str]) -> str:
+def _separator(lines: list[str], bare: list[str], expected: Sequence[str], usual: str) -> str:
     """The separator that sets the expected names apart, and cuts most lines into equal parts."""
-    unquoted = re.sub(r'"[^"]*"', "q", "".join(lines))
-    used = [line for line in unquoted.split("\n") if line.strip() and not line.startswith("# ")]
     names = {name.casefold() for name in expected if not name.isdecimal()}
-    top = [line.casefold().replace('"', "") for line in lines[:_FEWEST_HEAD_LINES]]
+    top = [line.casefold().replace('"', "") for line in lines[:_TOP_LINES]]
     top = [line for line in top if any(name in line for name in islice(names, 5))]
 
     def names_found(mark: str) -> int:
@@ -75,70 +61,89 @@ def _separator(lines: list[str], expected: Sequence[str]) -> str:
     def agreement(counts: Iterable[int]) -> int:
         return max(Counter(count for count in counts if count).values(), default=0)
 
-    even = {mark: agreement(line.count(mark) for line in used) for mark in _SEPARATORS}
-    usual = [mark for mark in _SEPARATORS if 4 * even[mark] >= max(even.values())]
-    best = max(usual, key=lambda mark: (names_found(mark), even[mark]))
-    if 2 * sum(best in line for line in used) >= len(used):
+    even = {mark: agreement(line.count(mark) for line in bare) for mark in usual + _SEPARATORS}
+    likely = [mark for mark in even if 4 * even[mark] >= max(even.values())]
+    best = max(likely, key=lambda mark: (names_found(mark), even[mark]))
+    if 2 * sum(best in line for line in bare) >= len(bare):
         return best
-    spaced = agreement(len(line.split()) - 1 for line in used)
-    return " " if spaced > max(1, 0.8 * len(used)) and not names_found(best) else best
+    spaced = agreement(len(line.split()) - 1 for line in bare)
+    return " " if spaced > max(1, 0.8 * len(bare)) and not names_found(best) else best
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    if separator == " ":
-        lines = (line.strip() + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    last_line = 0
-    try:
-        for row in reader:
-            if reader.line_num > last_line + 1 and _swallowed_rows(row, separator):
-                raise csv.Error("a quote is not closed")
-            last_line = reader.line_num
-            yield [] if row == ["\x1a"] else row  # the end-of-file mark of DOS
-    except csv.Error as error:
-        raise InputError(
-            f"Line {last_line + 1} cannot be read ({error}): close or remove its stray quote."
-        ) from error
+def _regular(text: str, mark: str, remarks: Remarks) -> bytes:
+    """The text as RFC 4180 has it: no padding before a quote, no \\" and no stray quote."""
+    m, data = re.escape(mark), text.encode()
+    cell = rf'(?:"(?:[^"\n]|"")*"|[^"\n{m}]*)'
+    if mark != " " and ('"' not in text or _matches(data, rf"^{cell}(?:[{m}\n]{cell})*$")):
+        return data
+    end = rf"(?= *(?:{m}|$))"
+    quoted = re.compile(
+        rf'(?<![^{m}\n]) *"(?:(?P<escaped>(?:[^"\\\n]|\\.)*+)"{end}|(?P<doubled>(?:[^"]|"")*+)"|)',
+        re.MULTILINE,
+    )
+    parts, at = [], 0
+    while match := quoted.search(text, at):
+        parts.append(text[at : match.start()])
+        at, inner = match.end(), match["doubled"]
+        if match["escaped"] is not None:
+            inner = match["escaped"].replace('\\"', '""')
+        elif inner is None or ("\n" in inner and _swallows_rows(match, mark)):
+            at = text.index('"', match.start()) + 1
+            inner, line = '""', text.count("\n", 0, at) + 1
+            if mark in ",; ":  # Writers quote these files, so something is amiss.
+                raise InputError(f"Line {line} has a quote that is not closed: close or remove it.")
+            remarks.warn("Read a quote that is not closed as part of its cell", f"line {line}")
+        parts.append(f'"{inner}"')
+    parts.append(text[at:])
+    if mark == " ":
+        parts[::2] = (re.sub(r"[ \t]*\n[ \t]*", "\n", re.sub(" +", " ", p)) for p in parts[::2])
+    return "".join(parts).strip(" ").encode()
 
 
-def _swallowed_rows(row: Row, separator: str) -> bool:
-    """Whether a cell of several lines holds what looks like whole rows."""
-    return any(
-        line.count(separator) >= max(1, len(row) - 1)
-        for cell in row
-        for line in cell.split("\n")[1:]
+def _matches(data: bytes, pattern: str) -> bool:
+    buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, buffers)  # which spares a copy
+    return pc.match_substring_regex(whole, pattern)[0].as_py()
+
+
+def _swallows_rows(match: re.Match[str], mark: str) -> bool:
+    """Whether a quoted cell of several lines ends amid a cell, or its lines are like rows."""
+    text, start = match.string, match.string.rfind("\n", 0, match.start()) + 1
+    lines = re.compile(r"(.*)\n+(.*)").match(text, start).groups()  # type: ignore[union-attr]
+    first, second = (re.sub(r'"[^"]*"', "q", line).split(mark) for line in lines)
+    truth = words.TRUE | words.FALSE
+    return not re.compile(rf" *(?:{re.escape(mark)}|\n|$)").match(text, match.end()) or (
+        len(first) == len(second) > 1
+        and any(
+            mark == "\t" or (is_quantity(a) and is_quantity(b)) or {a.lower(), b.lower()} <= truth
+            for a, b in zip(first, second, strict=True)
+        )
     )
 
 
-def _with_row_names(layout: Layout, head: list[Row], remarks: Remarks) -> Layout:
-    """R writes no heading above its row names, which leaves the header one cell short."""
-    body = [row for row in head[layout.start :] if filled(row)]
-    if layout.headings is None or not body or any(len(row) != layout.width + 1 for row in body):
-        return layout
-    are_names = layout.width > 1 and len({row[0] for row in body}) == len(body)
-    if not are_names or not any(filled(row[-1:]) for row in body):
-        return layout
-    remarks.warn("The header is one cell short, so the first column was taken as row names")
-    return replace(layout, headings=["", *layout.headings], width=layout.width + 1)
+def _parse(data: bytes, mark: str, width: int, block_size: int) -> list[Block]:
+    """The rows in blocks of equal width, starting with those that have `width` cells."""
+    others: dict[int, dict[int, str]] = defaultdict(dict)
 
+    def set_aside(row: Any) -> str:
+        others[row.actual_columns][row.number - 1] = row.text
+        return "skip"
 
-def _read_even_grid(text: TextFile, separator: str, layout: Layout) -> list[Text] | None:
-    """The columns, if every line is one row of the header's width."""
-    names = [str(at) for at in range(layout.width)]
-    line_length = text.size // text.lines
-    reading = pyarrow.csv.ReadOptions(
-        column_names=names,
-        skip_rows=layout.start,
-        encoding=text.encoding.removesuffix("-sig"),
-        block_size=min(max(1 << 22, 200 * line_length), 1 << 26),  # few chunks in wide tables
-        use_threads=False,
-    )
-    parsing = pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False)
-    converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+    names = [str(at) for at in range(width)]
+    reading = csv.ReadOptions(use_threads=False, block_size=block_size, column_names=names)
+    parsing = csv.ParseOptions(delimiter=mark, ignore_empty_lines=False)
+    parsing.newlines_in_values, parsing.invalid_row_handler = b'"' in data, set_aside
+    converting = csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, "string"))
     try:
-        with open_bytes(text.path) as stream:
-            grid = pyarrow.csv.read_csv(stream, reading, parsing, converting)
-    except pa.ArrowInvalid:  # the careful reader copes with the fault, or names it
-        return None
-    pa.default_memory_pool().release_unused()
-    return grid.columns if grid.num_rows == text.lines - layout.start else None
+        grid = csv.read_csv(pa.BufferReader(data or b"\n"), reading, parsing, converting)
+    except pa.ArrowInvalid as error:
+        if block_size > len(data):
+            raise InputError(f"It cannot be read as CSV ({error}): save it again.") from error
+        return _parse(data, mark, width, min(len(data) + 1, 2**31 - 1))  # for a very long row
+    aside = [row for rows in others.values() for row in rows]
+    blocks = [Block(np.delete(np.arange(grid.num_rows + len(aside)), aside), grid.columns)]
+    for count, rows in others.items():
+        check_size(len(rows), count)
+        [block] = _parse("\n".join([*rows.values(), ""]).encode(), mark, count, block_size)
+        blocks.append(Block(np.array(list(rows)), block.columns))
+    return blocks

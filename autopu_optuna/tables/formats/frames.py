@@ -1,6 +1,5 @@
-"""Sources whose columns have types: arrays, data frames and Parquet files."""
+"""Sources whose columns have types: arrays and data frames, and their columns as cells."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,6 @@ import pyarrow as pa
 
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables.limits import check_size
-from autopu_optuna.tables.remarks import quote
 from autopu_optuna.tables.table import Cells, Table
 
 
@@ -30,7 +28,7 @@ def table_from_data(data: Any) -> Table:
         raise InputError(f"X must have rows and columns, but its shape is {matrix.shape}.")
     check_size(*matrix.shape)
     names = [f"x{at}" for at in range(matrix.shape[1])]
-    columns = [_from_array(column) for column in matrix.T]
+    columns = [array_cells(column) for column in matrix.T]
     return Table(names, columns, range(1, len(matrix) + 1), named=False, is_array=True)
 
 
@@ -52,23 +50,7 @@ def _from_vector(vector: Any, name: str, rows: int) -> Cells:
             f"{name} must have one value for each of the {rows:,} rows, but its shape is "
             f"{array.shape}."
         )
-    return _from_array(array.ravel())
-
-
-def read_parquet(path: Path) -> Table:
-    import pyarrow.parquet
-
-    try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            check_size(file.metadata.num_rows, file.metadata.num_columns)
-            grid = file.read()
-    except pa.ArrowException as error:
-        raise InputError(
-            f"{quote(path.name)} is not a readable Parquet file ({quote(str(error))}): save it "
-            "again."
-        ) from error
-    columns = [_from_arrow(column) for column in grid.columns]
-    return Table(grid.column_names, columns, range(1, grid.num_rows + 1))
+    return array_cells(array.ravel())
 
 
 def _as_array(data: Any) -> Any:
@@ -80,32 +62,32 @@ def _as_array(data: Any) -> Any:
 
 def _from_series(series: Any) -> Cells:
     if isinstance(series.dtype, np.dtype):
-        return _from_array(series.to_numpy())
+        return array_cells(series.to_numpy())
     try:
-        return _from_arrow(pa.array(series))
+        return arrow_cells(pa.array(series))
     except (pa.ArrowException, TypeError):  # such as sparse values, or categories of mixed types
-        return _from_array(series.to_numpy(dtype=object))
+        return array_cells(series.to_numpy(dtype=object))
 
 
-def _from_array(array: Any) -> Cells:
+def array_cells(array: Any) -> Cells:
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported: give its parts as separate columns.")
     if array.dtype.kind in "biufM":
         return array.astype(np.float64) if array.dtype in (np.float16, np.longdouble) else array
     try:
-        return _from_arrow(pa.array(array, from_pandas=True))
+        return arrow_cells(pa.array(array, from_pandas=True))
     except (pa.ArrowException, OverflowError):  # cells of several types
         return _spelled(array)
 
 
-def _from_arrow(column: Any) -> Cells:
+def arrow_cells(column: Any) -> Cells:
     kind = column.type
     if pa.types.is_dictionary(kind):
-        return _from_arrow(column.cast(kind.value_type))
+        return arrow_cells(column.cast(kind.value_type))
     if pa.types.is_duration(kind):
         return column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "D")
     if pa.types.is_floating(kind):
-        return _from_array(column.to_numpy(zero_copy_only=False))
+        return array_cells(column.to_numpy(zero_copy_only=False))
     is_whole = pa.types.is_integer(kind) and not column.null_count  # gaps would round long ids
     if is_whole or pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return column.to_numpy(zero_copy_only=False)

@@ -1,167 +1,127 @@
-"""Excel workbooks: the values that a sheet shows, as a grid of text."""
+"""Excel and OpenDocument workbooks: the values that a sheet shows, as a grid of text."""
 
+import io
 import re
-import warnings
 import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
-from datetime import datetime, time, timedelta
-from itertools import chain, islice
-from pathlib import Path
+from datetime import timedelta
 from typing import Any
+from xml.etree.ElementTree import ParseError, fromstring
 
-from openpyxl import load_workbook
-from openpyxl.reader.excel import ExcelReader
-from openpyxl.utils import column_index_from_string
-from openpyxl.utils.escape import unescape
+import numpy as np
+import pyarrow as pa
+from python_calamine import CalamineError, SheetTypeEnum, SheetVisibleEnum, load_workbook
 
-from autopu_optuna.errors import InputError, option
-from autopu_optuna.tables.formats.grid import columns_from_rows, table_from_columns
-from autopu_optuna.tables.formats.layout import HEAD_ROWS, filled, find_layout
+from autopu_optuna.errors import InputError, cure, option
+from autopu_optuna.tables.grids.blocks import Block, table_from_blocks
+from autopu_optuna.tables.grids.layout import filled
 from autopu_optuna.tables.limits import check_size
 from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.remarks import Remarks, listing, quote
 from autopu_optuna.tables.table import Table, loose
 
-_MERGED_DOWN = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+)(\d+):\1(\d+)["']""")
-_CHUNK_BYTES, _TAG_BYTES = 2**20, 100
+_CELL = rb"""<(?:\w+:)?c (?=[^>]*?\br=["']([A-Z]+)(\d+))"""
+# A formula with no value after it, unless its result is text, which may be empty.
+_UNSAVED = _CELL + rb"""(?![^>]*\bt=["']str)[^>]*>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*<[^>]*>)"""
+_UNSAVED += rb"(?!\s*<(?:\w+:)?v>[^<])"
 
 
-def read_workbook(path: Path, options: ReadOptions, expected: Sequence[str]) -> Table:
+def read_workbook(data: bytes, options: ReadOptions, expected: Sequence[str]) -> Table:
     try:
-        with ExitStack() as stack, warnings.catch_warnings():
-            # openpyxl warns of styles and extensions that it would lose on saving.
-            warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")
-            return _Workbook(path, stack).read(options, expected)
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, KeyError, SyntaxError, TypeError, ValueError) as error:
+        archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
+        check_size(text_bytes=sum(part.file_size for part in archive.filelist) if archive else 0)
+        book = load_workbook(io.BytesIO(data))
+        sheet = _choose(book, options, {loose(name) for name in expected})
+        check_size(*np.add(sheet.end or (0, 0), (0, 1)).tolist(), are_objects=True)
+        cells = sheet.to_python(skip_empty_area=False)
+        if archive and "xl/workbook.xml" in archive.namelist():
+            for row, at, digits in _padded_cells(archive, sheet.name):
+                cells[row][at] = _text(cells[row][at]).zfill(
+                    digits * _text(cells[row][at]).isdecimal()
+                )
+    except (CalamineError, KeyError, ParseError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
-            f"{quote(path.name)} is not a readable .xlsx workbook ({quote(str(error))}): save it "
-            "as .xlsx or CSV, and unpack it if it is a zip archive."
+            f"It is not a readable .xlsx, .xls, .ods or .zip file ({quote(str(error))}): save it "
+            "as .xlsx or CSV, without a password."
         ) from error
+    for (first, at), (last, end) in sheet.merged_cell_ranges or ():
+        for row in cells[first + 1 : last + 1] if at == end < len(cells[0]) else ():
+            row[at] = cells[first][at]
+    remarks = Remarks()
+    if len(book.sheet_names) > 1:
+        remarks.note(f"Read the sheet {quote(sheet.name)}")
+    by_column = list(zip(*cells, strict=True))
+    columns = [pa.chunked_array([list(map(_text, column))], pa.string()) for column in by_column]
+    table = table_from_blocks(
+        [Block(np.arange(len(cells)), columns)], options.header, expected, remarks
+    )
+    has_fractions = (any(type(c) is float and c % 1 for c in column) for column in by_column)
+    table.pointed = frozenset(np.flatnonzero(list(has_fractions)).tolist())
+    return table
 
 
-class _Workbook:
-    def __init__(self, path: Path, stack: ExitStack) -> None:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(entry.file_size for entry in archive.infolist())
-        check_size(text_bytes=size)
-        self._path, self._stack = path, stack
-        self._book = self._load(values=False)
-        self._pointed: set[int] = set()
-
-    def _load(self, *, values: bool) -> Any:
-        file = self._stack.enter_context(self._path.open("rb"))
-        book = load_workbook(file, read_only=True, data_only=values, keep_links=False)
-        return self._stack.enter_context(closing(book))
-
-    def read(self, options: ReadOptions, expected: Sequence[str]) -> Table:
-        remarks = Remarks()
-        sheet = self._choose(options.sheet, expected)
-        if len(self._book.worksheets) > 1:
-            remarks.note(f"Read the sheet {quote(sheet.title)}")
-        rows = self._rows(sheet)
-        head = list(islice(rows, HEAD_ROWS + (options.header or 0)))
-        width = max(map(len, head), default=0)
-
-        def padded(row: list[str]) -> list[str]:
-            return row + [""] * (width - len(row))
-
-        layout = find_layout([padded(row) for row in head], options.header, expected)
-        body = map(padded, chain(head[layout.start :], rows))
-        table = table_from_columns(columns_from_rows(body, layout, remarks), layout, remarks)
-        table.pointed = frozenset(self._pointed)
-        return table
-
-    def _choose(self, name: str | None, expected: Sequence[str]) -> Any:
-        sheets = self._book.worksheets
-        titles = listing([quote(sheet.title) for sheet in sheets], 8)
-        if name is not None:
-            for sheet in sheets:
-                if sheet.title.strip().casefold() == name.strip().casefold():
-                    return sheet
-            raise InputError(f"{option('sheet')}: there is no sheet {quote(name)}, only {titles}.")
-        visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
-        scores = [_likeness(sheet, {loose(name) for name in expected}) for sheet in visible]
-        if scores.count(max(scores)) > 1 and any(max(scores)):
-            raise InputError(
-                f"Several sheets may hold the table: name one of {titles} with {option('sheet')}."
-            )
-        return visible[scores.index(max(scores))]
-
-    def _rows(self, sheet: Any) -> Iterator[list[str]]:
-        merged = _merged_downwards(self._path, sheet.title)
-        spanning: dict[int, tuple[int, str]] = {}  # by column: the last row, and the text
-        results: Iterator[Any] | None = None
-        for number, cells in enumerate(_cell_rows(sheet)):
-            if results is None and any(cell.data_type == "f" for cell in cells):
-                # The workbook again, with formulas' results in their place.
-                results = islice(_cell_rows(self._load(values=True)[sheet.title]), number, None)
-            shown = list(cells if results is None else next(results))
-            for at, (cell, result) in enumerate(zip(cells, shown, strict=True)):
-                if cell.data_type == "f" and result.value is None and result.data_type == "n":
-                    raise InputError(
-                        f"The formula in cell {cell.coordinate} has no saved result: open the "
-                        "workbook in a spreadsheet and save it again."
-                    )
-                if isinstance(result.value, float):
-                    self._pointed.add(at)
-            row = [_text(cell) for cell in shown]
-            spanning = {at: span for at, span in spanning.items() if number <= span[0]}
-            for at, last in merged.get(number, {}).items():
-                spanning[at] = last, row[at] if at < len(row) else ""
-            for at, (_, text) in spanning.items():
-                row += [""] * (at + 1 - len(row))
-                row[at] = text
-            while row and not row[-1]:
-                row.pop()
-            yield row
-
-
-def _cell_rows(sheet: Any) -> Iterator[Any]:
-    sheet.reset_dimensions()  # some programs state a wrong size, which would cut the table
-    return iter(sheet.iter_rows(min_row=1, min_col=1))
-
-
-def _merged_downwards(path: Path, title: str) -> dict[int, dict[int, int]]:
-    """First row -> column -> last row, all from 0. A streamed sheet does not show these."""
-    merged: dict[int, dict[int, int]] = {}
-    with path.open("rb") as file:
-        reader = ExcelReader(file, read_only=True, keep_links=False)
-        reader.read_manifest()
-        reader.read_workbook()
-        part = next(rel.target for sheet, rel in reader.parser.find_sheets() if sheet.name == title)
-        with reader.archive, reader.archive.open(part) as xml:
-            text = b""
-            while chunk := xml.read(_CHUNK_BYTES):
-                text = text[-_TAG_BYTES:] + chunk
-                for column, first, last in _MERGED_DOWN.findall(text):
-                    at = column_index_from_string(column.decode()) - 1
-                    merged.setdefault(int(first) - 1, {})[at] = int(last) - 1
-    return merged
+def _choose(book: Any, options: ReadOptions, names: set[str]) -> Any:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    titles = listing([quote(sheet.name) for sheet in sheets], 8)
+    by_name = {sheet.name.strip().casefold(): sheet.name for sheet in sheets}
+    if title := by_name.get((options.sheet or "").strip().casefold()):
+        return book.get_sheet_by_name(title)
+    if options.sheet is not None or not sheets:
+        raise InputError(
+            f"{option('sheet')}: there is no sheet {quote(options.sheet or '')}, only {titles}."
+        )
+    visible = [sheet for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or sheets
+    scores = (
+        {s.name: _likeness(book.get_sheet_by_name(s.name), names) for s in visible}
+        if visible[1:]
+        else {visible[0].name: (0, False)}
+    )
+    best = [title for title, score in scores.items() if score == max(scores.values())]
+    best = [title for title in best if title.casefold() == options.usual.sheet.casefold()] or best
+    if len(best) > 1 and any(scores[best[0]]):
+        advice = cure("sheet", "name one with {}", "save the right one as a file of its own")
+        raise InputError(f"Several sheets may hold the table ({titles}): {advice}.")
+    return book.get_sheet_by_name(best[0])
 
 
 def _likeness(sheet: Any, names: set[str]) -> tuple[int, bool]:
     """How many of the names one row holds, and whether the sheet has a table at all."""
-    head = [[_text(cell) for cell in row] for row in islice(_cell_rows(sheet), 30)]
+    head = [list(map(_text, row)) for row in sheet.to_python(nrows=30)]
     wide = [row for row in head if filled(row) > 1]
     found = max((len(names.intersection(map(loose, row))) for row in wide), default=0)
     return found, len(wide) > 1
 
 
-def _text(cell: Any) -> str:
-    value = cell.value
-    if value is None:
-        return ""
-    if isinstance(value, str):
-        return unescape(value)
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
+def _padded_cells(archive: zipfile.ZipFile, title: str) -> Iterator[tuple[int, int, int]]:
+    """The row, column and digits of each number that an xlsx shows with zeros, as the id 007.
+
+    calamine tells neither this nor which formulas lack a result, so the XML is searched for both.
+    """
+
+    def elements(part: str, path: str) -> list[dict[str, str]]:
+        found = fromstring(archive.read(part)).findall(path) if part in archive.namelist() else []
+        return [{key.split("}")[-1]: value for key, value in e.items()} for e in found]
+
+    ids = {sheet["name"]: sheet["id"] for sheet in elements("xl/workbook.xml", "*/{*}sheet")}
+    parts = {link["Id"]: link["Target"] for link in elements("xl/_rels/workbook.xml.rels", "*")}
+    xml = archive.read("xl/" + parts[ids[title]].removeprefix("/xl/"))
+    if re.search(rb"[<:]f[ >/]", xml) and (unsaved := re.search(_UNSAVED, xml)):
+        raise InputError(
+            f"The formula in cell {(unsaved[1] + unsaved[2]).decode()} has no saved result: open "
+            "the workbook in a spreadsheet and save it again."
+        )
+    codes = {f["numFmtId"]: f["formatCode"] for f in elements("xl/styles.xml", "{*}numFmts/*")}
+    for style, described in enumerate(elements("xl/styles.xml", "{*}cellXfs/*")):
+        if re.fullmatch("00+", code := codes.get(described.get("numFmtId", ""), "")):
+            styled = rb"""[^>]*\bs=["']%d["'](?![^>]*\bt=["'][^n])[^>/]*>\s*<[\w:]*(?:f|v>[^<])"""
+            for letters, row in re.findall(_CELL + styled % style, xml):
+                at = sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
+                yield int(row) - 1, at - 1, len(code)
+
+
+def _text(value: Any) -> str:
     if isinstance(value, timedelta):
         return repr(value / timedelta(days=1))
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
-        value = int(value)
-    if type(value) is int and re.fullmatch("00+", cell.number_format or ""):
-        return str(value).zfill(len(cell.number_format))  # an id such as 007
-    return str(value)
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e16
+    return str(int(value) if is_whole else value)

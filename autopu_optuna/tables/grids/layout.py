@@ -7,12 +7,14 @@ from statistics import median_low
 from autopu_optuna.errors import InputError, option
 from autopu_optuna.tables.cells.conventions import readings_of
 from autopu_optuna.tables.cells.words import MISSING_NUMBER, fold
+from autopu_optuna.tables.remarks import Remarks
 from autopu_optuna.tables.table import PADDING, loose
 
 Row = Sequence[str]
 
 HEAD_ROWS = 200
 _COLUMNS_SEEN = 60
+_COMMENT_MARKS = ("# ", "##", "!")
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ def is_word(cell: str) -> bool:
     return fold(cell) not in MISSING_NUMBER and not is_quantity(cell)
 
 
-def find_layout(head: Sequence[Row], header: int | None, expected: Sequence[str]) -> Layout:
+def find_layout(
+    head: Sequence[Row], header: int | None, expected: Sequence[str], remarks: Remarks
+) -> Layout:
     """Lay out a grid from its first rows, and from the names that its header should hold."""
     used = {
         at: row[:_COLUMNS_SEEN] for at, row in enumerate(head) if filled(row[:1]) or filled(row)
@@ -47,7 +51,8 @@ def find_layout(head: Sequence[Row], header: int | None, expected: Sequence[str]
         raise InputError("The table is empty.")
     if header and header - 1 not in used:
         raise InputError(f"{option('header')}: row {header} is empty or beyond the table.")
-    typical = median_low(filled(row) for row in used.values())
+    counts = [filled(row) for row in used.values() if not row[0].startswith(_COMMENT_MARKS)]
+    typical = median_low(counts or map(filled, used.values()))
     wide = [at for at, row in used.items() if filled(row) > typical / 2]
     wide = [at for at in wide if not _is_remark(used[at], typical)]
     wide = [at for at in wide if filled(used[at]) > 1 or typical == 1] or list(used)
@@ -60,12 +65,22 @@ def find_layout(head: Sequence[Row], header: int | None, expected: Sequence[str]
         first = next(a for a in used if a == wide[0] or not _is_title(used[a], typical))
         width = max(len(head[a]) for a in used if a >= first)
         return Layout(None, first, width, sum(a < first for a in used))
-    return Layout(list(head[at]), at + 1, len(head[at]), sum(a < at for a in used))
+    headings = list(head[at])
+    if _have_row_names([head[a] for a in used if a > at], len(headings)):
+        remarks.warn("The header is one cell short, so the first column was taken as row names")
+        headings.insert(0, "")
+    return Layout(headings, at + 1, len(headings), sum(a < at for a in used))
+
+
+def _have_row_names(body: list[Row], width: int) -> bool:
+    """R writes no heading above its row names, which leaves the header one cell short."""
+    are_names = width > 1 and len({row[0] for row in body}) == len(body)
+    return are_names and {*map(len, body)} == {width + 1} and any(filled(r[-1:]) for r in body)
 
 
 def _is_remark(row: Row, typical: int) -> bool:
     """A comment, unless it is as full as a row: numpy writes its header behind a #."""
-    return row[0].startswith("# ") and filled(row) < typical
+    return row[0].startswith(_COMMENT_MARKS) and filled(row) < typical
 
 
 def _is_title(row: Row, typical: int) -> bool:
@@ -78,16 +93,19 @@ def _is_title(row: Row, typical: int) -> bool:
 def _row_with_names(head: Sequence[Row], expected: Sequence[str], first_wide: int) -> int | None:
     """Of the first few rows that hold any of the names, the one most like a header."""
     names = {loose(name) for name in expected if not name.isdecimal()} - {""}
-    best, best_score = None, (0, False, 0)
-    for at, row in enumerate(head[: first_wide + 10]):
+    bare = next((at for at, row in enumerate(head) if row[0][:1] not in ("#", "!", "")), 0)
+    best, best_score = None, (0, False, False, 0)
+    for at, row in enumerate(head[: max(first_wide, bare) + 10]):
         found = len(names.intersection(map(loose, row)))
         if not found or (at < first_wide and filled(row) == 1):
             continue
         has_numbers = any(map(is_quantity, row[:_COLUMNS_SEEN]))
         fullness = 0 if has_numbers and best is not None else filled(row[1:])
-        if (score := (found, at >= first_wide, fullness)) > best_score:
+        # Comments above a header may describe its columns in much the same words.
+        follows_comments = at == bare and not has_numbers and head[best or 0][0].startswith("#")
+        if (score := (found, at >= first_wide, follows_comments, fullness)) > best_score:
             best, best_score = at, score
-        if found == len(names) and at >= first_wide and filled(row) == len(row):
+        if found == len(names) and at >= max(first_wide, bare) and filled(row) == len(row):
             break
     return best
 

@@ -1,0 +1,1 @@
+"""Finding the table in the rows of a CSV file or a sheet: its header, and what is not data."""
