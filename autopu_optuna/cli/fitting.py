@@ -42,7 +42,15 @@ def fit(
     reading: Reading,
 ) -> None:
     """Search a table, and write a shortlist and a model. Run it again to resume."""
-    run_fit(lambda: columns.read(data, reading), search, out, workers, storage, study)
+
+    def read() -> "Dataset":
+        from autopu_optuna.report.export import check_is_no_result
+
+        for source in filter(None, (data, columns.known, *(columns.join or ()))):
+            check_is_no_result(source, out)
+        return columns.read(data, reading)
+
+    run_fit(read, search, out, workers, storage, study)
 
 
 def run_fit(

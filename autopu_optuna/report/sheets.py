@@ -43,7 +43,7 @@ def prediction_columns(model: Model, rows: Rows, probabilities: Floats) -> dict[
     return columns | {f"kept {name}" if name in columns else name: kept[name] for name in kept}
 
 
-def write_table(path: Path, columns: dict[str, Any]) -> list[str]:
+def write_table(path: Path, columns: dict[str, Any], *, twin_is_taken: bool = False) -> list[str]:
     """Write a CSV and, if a spreadsheet would not show it exactly, a twin xlsx. Warnings.
 
     The first column holds the ids.
@@ -55,20 +55,20 @@ def write_table(path: Path, columns: dict[str, Any]) -> list[str]:
     ids = next(iter(columns.values()))
     if odd := next((cell for cell in ids if isinstance(cell, str) and not cell.isascii()), None):
         warnings.append(f"{path.name} is UTF-8, and Excel may garble ids such as {quote(odd)}.")
-    if _is_untouched_twin(twin):
+    if is_untouched_twin(twin):
         twin.unlink()  # An earlier result's would mislead.
-    return [*warnings, _write_twin(twin, columns)] if warnings else []
+    return [*warnings, _write_twin(twin, columns, twin_is_taken)] if warnings else []
 
 
-def _is_untouched_twin(path: Path) -> bool:
+def is_untouched_twin(path: Path) -> bool:
     if not zipfile.is_zipfile(path):
         return False
     with zipfile.ZipFile(path) as archive:
         return archive.comment == _TWIN_MARK
 
 
-def _write_twin(twin: Path, columns: dict[str, Any]) -> str:
-    if twin.exists():
+def _write_twin(twin: Path, columns: dict[str, Any], is_taken: bool) -> str:
+    if is_taken or twin.exists():
         return f"{twin.name} was left as it is: move it, and run again for the exact text."
     try:
         with atomic_path(twin) as temporary:
