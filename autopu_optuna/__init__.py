@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from autopu_optuna.api import work
     from autopu_optuna.errors import AutoPUError, InputError
     from autopu_optuna.estimator import AutoPUClassifier
     from autopu_optuna.learners.estimators import DFPUClassifier, SEMClassifier, TwoStepClassifier
@@ -23,6 +24,7 @@ __all__ = [
     "SEMClassifier",
     "TwoStepClassifier",
     "pu_scorer",
+    "work",
 ]
 
 # Imported on first use, so that `autopu --help` loads no heavy library.
@@ -37,6 +39,7 @@ _HOMES = {
     "SEMClassifier": "learners.estimators",
     "TwoStepClassifier": "learners.estimators",
     "pu_scorer": "learners.scorers",
+    "work": "api",
 }
 
 

@@ -4,7 +4,7 @@ import logging
 import math
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -16,20 +16,21 @@ from autopu_optuna.classifiers.plugin import Plugins
 from autopu_optuna.errors import InputError, option
 from autopu_optuna.genes import Params
 from autopu_optuna.model import final
-from autopu_optuna.model.candidates import candidate_trials
 from autopu_optuna.model.effort import Effort
 from autopu_optuna.model.result import FitResult
 from autopu_optuna.report.export import write_results
 from autopu_optuna.report.sheets import make_folder
 from autopu_optuna.search.callbacks import Callback, Callbacks
-from autopu_optuna.search.trials import SearchResult, StoredTrial, best_first
+from autopu_optuna.search.plugins import plugins_of
+from autopu_optuna.search.trials import StoredTrial, best_first
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.location import Location, locate
-from autopu_optuna.service.runners import Pool
+from autopu_optuna.service.runners import Pool, runner_count
+from autopu_optuna.service.search_result import read_search
 from autopu_optuna.service.status import Progress, describe, progress
 from autopu_optuna.service.study import Study
 from autopu_optuna.service.submission import Submission
-from autopu_optuna.service.worker import Worker
+from autopu_optuna.service.worker import Worker, serve
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +73,31 @@ def fit(
         return final.build(read_search(study, stopped_at), submission.dataset, effort)
 
 
+def work(
+    storage: str | os.PathLike[str],
+    study: str | None = None,
+    n_jobs: int | None = 1,
+    until_idle: bool = True,
+    *,
+    classifiers: Mapping[str, Any] | None = None,
+) -> None:
+    """Be a worker, as `autopu worker` is. Dask, Ray or submitit can call this on each host.
+
+    Parameters
+    ----------
+    storage : A PostgreSQL or SQLite URL, or a fit's output folder.
+    study : Serve this study, and return when it ends. None serves every study.
+    n_jobs : Trials to run at once. -1 is one for each core of the job or the container.
+    until_idle : Return when every study has ended or is refused. False waits for more, for ever.
+    classifiers : The added classifiers that the studies need, as `AutoPUClassifier` takes them.
+    """
+    if not isinstance(study, str | None):
+        raise InputError(f"study is {study!r}: give a study's name, or None for all")
+    location, plugins = locate(storage), plugins_of(classifiers)
+    with Pool(runner_count("n_jobs", n_jobs)) as pool:
+        serve(location, study, pool, plugins, until_idle=bool(until_idle))
+
+
 def export(
     location: Location, name: str | None, plugins: Plugins, effort: Effort, folder: Path
 ) -> tuple[dict[str, Any], list[str]]:
@@ -111,7 +137,7 @@ def run(study: Study, pool: Pool, effort: Effort, watcher: Watcher) -> int | Non
                 reserve = min(_result_seconds(study, effort), _MOST_FOR_RESULTS * effort.budget)
         return tell_callbacks() or effort.remaining <= reserve
 
-    Worker(study.database, pool, study).run(should_stop)
+    Worker(study.database, pool, study, refits="if shared").run(should_stop)
     if watcher.progress:
         watcher.progress(progress(study))
     if waiting := study.enqueued_beyond_budget():
@@ -131,26 +157,6 @@ def _result_seconds(study: Study, effort: Effort) -> float:
         settings, study.best_trials, rows, study.data["sample_rows"], effort.threads
     )
     return 1.25 * fitting + _WRITING_SECONDS + _WRITING_ROW_SECONDS * rows
-
-
-def read_search(study: Study, count: int | None = None) -> SearchResult:
-    """The study as it stands, or its first `count` trials."""
-    trials, status = study.trials()[:count], describe(study)
-    if versions := ", ".join(study.other_versions()):
-        status["exemptions"].append(f"the model was refitted without the study's {versions}")
-    needed = candidate_trials(study.recipe, trials) if study.settings.has_estimates else []
-    return SearchResult(
-        study.name,
-        study.recipe,
-        study.aims(),
-        study.plugins,
-        study.sample(),
-        trials,
-        status["trial_budget"],
-        {trial.number: study.scores(trial.number) for trial in needed},
-        status["exemptions"],
-        study.user_attrs(),
-    )
 
 
 def best_params(source: str | os.PathLike[str] | optuna.Study, name: str | None) -> list[Params]:

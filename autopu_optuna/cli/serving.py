@@ -2,7 +2,6 @@
 
 import json
 import logging
-import math
 import os
 from typing import Annotated
 
@@ -26,6 +25,9 @@ def worker(
     lease: Annotated[
         float, Option(metavar="SECONDS", help="Others take its trials after this long a silence.")
     ] = DEFAULT_LEASE,
+    until_idle: Annotated[
+        bool, Option("--until-idle", help="End when no study has work left for this worker.")
+    ] = False,
     plugin: PluginModules = None,
 ) -> None:
     """Run trials of the studies in a storage."""
@@ -36,21 +38,11 @@ def worker(
     display.show_logs(logging.INFO)
     with until_terminated(), Pool(runner_count("--workers", workers)) as pool:
         from autopu_optuna.search.plugins import load_plugins
-        from autopu_optuna.service.database import Database
         from autopu_optuna.service.location import locate
-        from autopu_optuna.service.study import Study
-        from autopu_optuna.service.worker import Worker
+        from autopu_optuna.service.worker import serve
 
         location, plugins = locate(storage), load_plugins(plugin or ())
-        # A worker may be the first to reach a new server, but a missing file is a typo.
-        create = location.is_postgres and study is None
-        with Database(location, create=create, patience=math.inf) as database:
-            only = None if study is None else Study(database, study, plugins)
-            if only:
-                only.check_versions()
-            pool.wait_until_warm()  # First, so that compiling uses none of a study's time budget.
-            display.say(f"Working for {location}")
-            Worker(database, pool, only, lease=lease, plugins=plugins).run()
+        serve(location, study, pool, plugins, until_idle=until_idle, lease=lease)
 
 
 def status(

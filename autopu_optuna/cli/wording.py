@@ -15,6 +15,8 @@ def status_line(status: dict[str, Any]) -> str:
     if best := status["best"]:
         parts.append(f"best score {best['score']:.4f} (trial {best['trial']})")
     parts += [f"not reproducible: {reason}" for reason in status["exemptions"]]
+    if status["refusal"]:
+        parts.append(f"a worker refused it: {status['refusal']}")
     return f"{status['study']}: {', '.join(parts)}"
 
 

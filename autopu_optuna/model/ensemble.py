@@ -65,12 +65,12 @@ def _affordable(
 
 
 def _branches(
-    candidates: Candidates, blend: Blend, problem: Problem, effort: Effort
+    search: SearchResult, candidates: Candidates, blend: Blend, problem: Problem, effort: Effort
 ) -> tuple[Branch, ...]:
     members = [
         (fold, candidates.trials[at].params) for fold, at in np.argwhere(blend.shares).tolist()
     ]
-    fitted = list(zip(members, refit(problem, members, effort), strict=True))
+    fitted = list(zip(members, refit(problem, members, effort, search.stored_member), strict=True))
     return tuple(
         Branch(
             problem.fold(index).preparer,
@@ -82,11 +82,18 @@ def _branches(
     )
 
 
+def members(search: SearchResult, problem: Problem, rows: int) -> list[tuple[int, StoredTrial]]:
+    if not search.scores:
+        return []
+    candidates, blend = _affordable(Candidates.of(search), problem, rows, Effort())
+    return [(fold, candidates.trials[at]) for fold, at in np.argwhere(blend.shares).tolist()]
+
+
 def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effort) -> FitResult:
     settings, aims, sample = search.recipe.settings, search.aims, search.sample
     everyone, rows = Candidates.of(search), len(dataset.labelled)
     candidates, blend = _affordable(everyone, problem, rows, effort)
-    branches = _branches(candidates, blend, problem, effort)
+    branches = _branches(search, candidates, blend, problem, effort)
 
     known = int(dataset.labelled.sum())
     census = Census(known, rows - known, aims.case_control, aims.prior)

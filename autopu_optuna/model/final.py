@@ -7,10 +7,19 @@ from autopu_optuna.model import ensemble, winner
 from autopu_optuna.model.effort import Effort
 from autopu_optuna.model.result import FitResult
 from autopu_optuna.search.problem import Problem
-from autopu_optuna.search.trials import SearchResult
+from autopu_optuna.search.trials import SearchResult, StoredTrial
 from autopu_optuna.tables import Dataset
 
 FINAL_MODELS = {"best": winner, "elite": winner, "calibrated": ensemble, "ensemble": ensemble}
+
+
+def members(search: SearchResult, sampled: Dataset, rows: int) -> list[tuple[int, StoredTrial]]:
+    """The folds and trials that `build` will refit, given time. The whole table has `rows`."""
+    if all(trial.value is None for trial in search.trials):
+        return []
+    problem = Problem(Task.of(sampled), search.sample.folds, search.recipe, search.plugins)
+    with one_blas_thread():
+        return FINAL_MODELS[search.recipe.settings.final_model].members(search, problem, rows)
 
 
 def build(search: SearchResult, dataset: Dataset, effort: Effort) -> FitResult:

@@ -41,9 +41,13 @@ def expected_seconds(
     return sum(_cost(best, rows, threads) for best in best_trials(1))
 
 
+def members(search: SearchResult, problem: Problem, rows: int) -> list[tuple[int, StoredTrial]]:
+    return [(fold, _in_order_of_preference(search)[0]) for fold in (WHOLE, *range(FOLDS))]
+
+
 def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effort) -> FitResult:
     def fitted(params: Params) -> Model:
-        [predictor] = refit(problem, [(WHOLE, params)], effort)
+        [predictor] = refit(problem, [(WHOLE, params)], effort, search.stored_member)
         return Model(dataset.schema, (Branch(problem.fold(WHOLE).preparer, (predictor,)),))
 
     ranked = _in_order_of_preference(search)
@@ -67,7 +71,7 @@ def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effo
         if len(np.unique(listed)) < len(listed):
             tie_breaks = fitted(BASELINE).probability(dataset.values, effort)
         held_out = probabilities.copy()
-        held_out[search.sample.rows] = _held_out(problem, trial, effort)
+        held_out[search.sample.rows] = _held_out(search, problem, trial, effort)
         return FitResult(
             dataset,
             search,
@@ -97,9 +101,9 @@ def _in_order_of_preference(search: SearchResult) -> list[StoredTrial]:
     return ranked
 
 
-def _held_out(problem: Problem, trial: StoredTrial, effort: Effort) -> Floats:
+def _held_out(search: SearchResult, problem: Problem, trial: StoredTrial, effort: Effort) -> Floats:
     """NaN if the learner cannot be fitted on every fold."""
     try:
-        return held_out_scores(problem, trial.params, effort)
+        return held_out_scores(problem, trial.params, effort, search.stored_member)
     except ImpossibleFit:
         return np.full(len(problem.folds), np.nan)

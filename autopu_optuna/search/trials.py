@@ -1,6 +1,6 @@
 """Trials as plain records, and a search's whole result, apart from any database."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -14,6 +14,8 @@ from autopu_optuna.classifiers.plugin import Plugins
 from autopu_optuna.data.sample import Sample
 from autopu_optuna.recipes.recipe import Recipe
 from autopu_optuna.recipes.settings import Aims
+
+StoredMember = Callable[[int, Mapping[str, Any]], bytes]  # Empty where there is none.
 
 
 @dataclass
@@ -40,6 +42,7 @@ class SearchResult:
         that may join an ensemble have them.
     exemptions : Why a rerun may give other trials or another model.
     attrs : The study's user attributes.
+    stored_member : For a fold's number and params, the member that a worker has fitted, if any.
     """
 
     name: str
@@ -52,6 +55,7 @@ class SearchResult:
     scores: Mapping[int, Floats]
     exemptions: list[str] = field(default_factory=list)
     attrs: Mapping[str, Any] = field(default_factory=dict)
+    stored_member: StoredMember | None = None
 
     def to_optuna(self) -> optuna.Study:
         """A study in memory, which holds no connection and no password."""

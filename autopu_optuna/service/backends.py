@@ -6,7 +6,6 @@ A worker shows that it lives by holding a lock that dies with its process.
 import itertools
 import os
 import secrets
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -16,6 +15,7 @@ from typing import Any
 import sqlalchemy as sa
 from filelock import BaseFileLock, FileLock, Timeout
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.ext.compiler import compiles
 
 from autopu_optuna.service import failures
 from autopu_optuna.service.location import Location
@@ -36,6 +36,37 @@ _POSTGRES_SESSION = (
     "SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; SET tcp_user_timeout = 25000; "
     "SET default_transaction_isolation = 'read committed'; SET extra_float_digits = 3"
 )
+
+_CHANNEL = "autopu_work"
+_WORKER_LOCKS = (
+    "SELECT classid::bigint << 32 | objid::bigint FROM pg_locks WHERE locktype = 'advisory' "
+    "AND mode = 'ExclusiveLock' AND granted AND objsubid = 1 AND classid::bigint >> 28 = 2 "
+    "AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+)
+
+
+class _Now(sa.FunctionElement[float]):
+    type = sa.Double()
+    inherit_cache = True
+
+
+@compiles(_Now, "postgresql")
+def _now_in_postgres(*_: Any, **__: Any) -> str:
+    return "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
+
+
+@compiles(_Now, "sqlite")
+def _now_in_sqlite(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400)"
+
+
+NOW = _Now()  # Seconds since 1970, on a clock that all workers share.
+
+
+def announce_work(connection: sa.Connection) -> None:
+    """Wake the idle workers when this transaction commits. On SQLite they poll instead."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(f"NOTIFY {_CHANNEL}")
 
 
 class Backend(ABC):
@@ -61,11 +92,11 @@ class Backend(ABC):
         """Take this worker's lock unless it is held already, and return the worker's id."""
 
     @abstractmethod
-    def is_present(self, connection: sa.Connection, worker_id: int) -> bool: ...
+    def other_workers(self, connection: sa.Connection) -> set[int]:
+        """The ids of the living workers besides this one."""
 
-    @abstractmethod
     def now(self, connection: sa.Connection) -> float:
-        """Seconds on a clock that all workers share."""
+        return connection.execute(sa.select(NOW)).scalar_one()
 
     @abstractmethod
     def respond(self, error: DBAPIError) -> failures.Response: ...
@@ -105,15 +136,12 @@ class Postgres(Backend):
         if self._locked_on is not connection:
             # After a cut link the old session may hold the lock for a while yet.
             taken = connection.scalar(sa.select(sa.func.pg_try_advisory_lock(self.worker_id)))
+            connection.exec_driver_sql(f"LISTEN {_CHANNEL}")
             self._locked_on = connection if taken else None
         return self.worker_id
 
-    def is_present(self, connection: sa.Connection, worker_id: int) -> bool:
-        return not connection.scalar(sa.select(sa.func.pg_try_advisory_xact_lock_shared(worker_id)))
-
-    def now(self, connection: sa.Connection) -> float:
-        query = "SELECT extract(epoch FROM clock_timestamp())"
-        return float(connection.exec_driver_sql(query).scalar_one())
+    def other_workers(self, connection: sa.Connection) -> set[int]:
+        return set(connection.exec_driver_sql(_WORKER_LOCKS).scalars()) - {self.worker_id}
 
     def respond(self, error: DBAPIError) -> failures.Response:
         return failures.to_postgres(error)
@@ -135,12 +163,15 @@ class SQLite(Backend):
     def begin(self, connection: sa.Connection, *, write: bool) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
 
-    def _lock(self, name: object) -> BaseFileLock:
+    def _locks(self) -> Path:
         assert self.location.file is not None
         file = self.location.file.resolve()
         folder = Path(file.parent, f".{file.name}-locks")
         folder.mkdir(exist_ok=True)
-        return FileLock(folder / str(name), thread_local=False)
+        return folder
+
+    def _lock(self, name: object) -> BaseFileLock:
+        return FileLock(self._locks() / str(name), thread_local=False)
 
     def schema_lock(self, connection: sa.Connection) -> AbstractContextManager[object]:
         return self._lock("schema") if self.location.file else nullcontext()
@@ -164,13 +195,16 @@ class SQLite(Backend):
         assert self.worker_id is not None
         return self.worker_id
 
-    def is_present(self, connection: sa.Connection, worker_id: int) -> bool:
-        if free := self._try(worker_id):
-            free.release()
-        return free is None
+    def other_workers(self, connection: sa.Connection) -> set[int]:
+        if self.location.file is None:
+            return set()
+        numbers = {int(file.name) for file in self._locks().iterdir() if file.name.isdigit()}
+        return {n for n in numbers if n != self.worker_id and not self._is_free(n)}
 
-    def now(self, connection: sa.Connection) -> float:
-        return time.time()
+    def _is_free(self, worker_id: int) -> bool:
+        if lock := self._try(worker_id):
+            lock.release()
+        return lock is not None
 
     def respond(self, error: DBAPIError) -> failures.Response:
         return failures.to_sqlite(error)

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import sqlalchemy as sa
 from optuna.storages import RDBStorage
@@ -68,6 +68,30 @@ class Database:
         """Run `work` in one transaction. It may run again, so it changes nothing else."""
         self._check_writable()
         return self._transact(work, write=True)
+
+    def socket(self) -> int | None:
+        """The descriptor on which a server's announcement of work would arrive."""
+        link = self._link()
+        return None if link is None else link.fileno()
+
+    def has_announcement(self) -> bool:
+        """Whether work was announced since the last call. A lost connection counts too."""
+        if (link := self._link()) is None:
+            return False
+        try:
+            link.poll()
+        except self._engine.dialect.loaded_dbapi.Error:
+            self._disconnect()  # The next transaction connects again, or says why it cannot.
+            self.last_outage = time.monotonic()
+            return True
+        heard, link.notifies = link.notifies, []
+        return bool(heard)
+
+    def _link(self) -> Any:
+        """psycopg2's own connection, if there is one."""
+        if self._connection is None or not self.location.is_postgres:
+            return None
+        return self._connection.connection.driver_connection
 
     def optuna_storage(self, *, create: bool = False) -> RDBStorage:
         """Optuna's own view of this database. The caller disposes of its `engine`."""

@@ -23,6 +23,17 @@ _WORTH_SENDING_SECONDS = 0.002
 _MAX_MESSAGE_BYTES = 2**20
 _MAX_MESSAGES = 100  # The newest that a worker takes at once.
 _MAX_WAITING = 2_000  # Entries that may wait for one busy runner.
+_NEWEST = (
+    sa.select(fits.c.id, fits.c.content, fits.c.checksum)
+    .where(
+        fits.c.id > sa.bindparam("last"),
+        fits.c.study_key == sa.bindparam("key"),
+        fits.c.worker != sa.bindparam("holder"),
+        fits.c.cpu == sa.bindparam("cpu"),
+    )
+    .order_by(fits.c.id.desc())
+    .limit(_MAX_MESSAGES)
+)
 
 
 class Exchange:
@@ -47,13 +58,8 @@ class Exchange:
 
     def fetch(self, connection: sa.Connection, claim: Claim) -> News:
         """What other workers on this type of CPU have published since the last call."""
-        query = sa.select(fits.c.id, fits.c.content, fits.c.checksum).where(
-            fits.c.id > self._last_read.get(claim.study_key, 0),
-            fits.c.study_key == claim.study_key,
-            fits.c.worker != claim.worker,
-            fits.c.cpu == environment.cpu_type(),
-        )
-        rows = connection.execute(query.order_by(fits.c.id.desc()).limit(_MAX_MESSAGES)).all()
+        since = {"last": self._last_read.get(claim.study_key, 0), "cpu": environment.cpu_type()}
+        rows = connection.execute(_NEWEST, since | claim.row).all()
         if rows:
             self._last_read[claim.study_key] = rows[0].id
         whole = (row.content for row in rows if row.checksum == checksum(row.content))

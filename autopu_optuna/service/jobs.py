@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from autopu_optuna.learners.memo import Memo, Scored
-    from autopu_optuna.search.objective import TrialResult
     from autopu_optuna.search.problem import Problem
 
 _memo: "Memo | None" = None
@@ -32,12 +31,12 @@ def forget() -> None:
     _memo = _problem = None
 
 
-def run_trial(
-    evaluate: "Callable[[Problem, dict[str, Any]], TrialResult]",
+def run(
+    job: "Callable[[Problem, dict[str, Any]], Any]",
     params: dict[str, Any],
     problem_parts: tuple[Any, ...] | None,
     news: "dict[bytes, Scored]",
-) -> "tuple[TrialResult, dict[bytes, Scored]]":
+) -> "tuple[Any, dict[bytes, Scored]]":
     """`problem_parts` is None for the same problem as last time. Memo entries go both ways."""
     from autopu_optuna.learners.memo import Memo
     from autopu_optuna.search.problem import Problem
@@ -50,4 +49,19 @@ def run_trial(
         task, folds, recipe, plugins = problem_parts
         _problem = Problem(task, folds, recipe, plugins, _memo)
     assert _problem is not None
-    return evaluate(_problem, params), _memo.take_news()
+    return job(_problem, params), _memo.take_news()
+
+
+def refit(problem: "Problem", params: dict[str, Any], fold: int) -> bytes | None:
+    """A member of the final model as it is stored, or None if it cannot be fitted."""
+    from autopu_optuna.errors import ImpossibleFit
+    from autopu_optuna.model.refit import packed_member
+
+    try:
+        return packed_member(problem, params, fold)
+    except ImpossibleFit:
+        return None  # Whoever builds the model meets this again, and knows what to do.
+
+
+def skip(problem: "Problem", params: dict[str, Any]) -> None:
+    pass

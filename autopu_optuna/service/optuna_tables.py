@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -29,8 +29,8 @@ _ELSEWHERE = (
 )
 # A trial's system attributes. Version 0.1.0 wrote neither.
 _PARAMS_CHECKSUM, _RESULT_CHECKSUM = "autopu:params checksum", "autopu:result checksum"
+_CHECKSUM_SUFFIX = " checksum"  # A study's system attribute, for each user attribute.
 _NOTE_PART = 2045  # The dashboard's limit on one attribute.
-_FINISHED = ("COMPLETE", "FAIL", "PRUNED")
 
 
 def _table(name: str, columns: str) -> sa.TableClause:
@@ -55,6 +55,34 @@ _TABLES = (
     *(_studies, _directions, _study_attrs, _study_system_attrs, _version_info),
     *(_trials, _params, _values, _trial_attrs, _trial_system_attrs),
 )
+
+# Built once, because building a statement takes longer than running it.
+_INSERT = {table: table.insert() for table in _TABLES}
+_STUDY_ATTRS = (
+    sa.select(_study_attrs, _study_system_attrs.c.value_json.label("sum"))
+    .outerjoin(
+        _study_system_attrs,
+        (_study_system_attrs.c.study_id == _study_attrs.c.study_id)
+        & (_study_system_attrs.c.key == _study_attrs.c.key.concat(_CHECKSUM_SUFFIX)),
+    )
+    .where(_study_attrs.c.study_id == sa.bindparam("id"))
+)
+_IDS: sa.BindParameter[Any] = sa.bindparam("ids", expanding=True)
+_PARAMS = sa.select(_params).where(_params.c.trial_id.in_(_IDS)).order_by("param_id")
+_ATTRS = sa.select(_trial_attrs).where(_trial_attrs.c.trial_id.in_(_IDS))
+_CHECKSUMS = sa.select(_trial_system_attrs).where(
+    _trial_system_attrs.c.trial_id.in_(_IDS),
+    _trial_system_attrs.c.key.in_([_PARAMS_CHECKSUM, _RESULT_CHECKSUM]),
+)
+_TRIAL, _TIME = _trials.c.trial_id == sa.bindparam("id"), sa.bindparam("now", type_=sa.DateTime)
+_LOCK_TRIAL = sa.select(_trials.c.trial_id).where(_TRIAL).with_for_update(key_share=True)
+_STARTED = sa.func.coalesce(_trials.c.datetime_start, _TIME)
+_IS_WAITING, _IS_RUNNING = _trials.c.state == "WAITING", _trials.c.state == "RUNNING"
+_START = (
+    _trials.update().where(_TRIAL, _IS_WAITING).values(state="RUNNING", datetime_start=_STARTED)
+)
+_CHANGE = _trials.update().where(_TRIAL, _IS_WAITING | _IS_RUNNING)
+_FINISH = _CHANGE.values(datetime_start=_STARTED, datetime_complete=_TIME)
 
 _parse_distribution = lru_cache(maxsize=1024)(json_to_distribution)
 _dump_distribution = lru_cache(maxsize=1024)(distribution_to_json)
@@ -126,15 +154,15 @@ def studies_with(key: str) -> sa.Select[Any]:
 
 def create_study(connection: sa.Connection, name: str, note: str) -> int:
     """A study to maximise, with a note that the dashboard shows."""
-    connection.execute(_studies.insert(), {"study_name": name})
+    connection.execute(_INSERT[_studies], {"study_name": name})
     study_id = find_study(connection, name)
     assert study_id is not None
     direction = {"study_id": study_id, "direction": "MAXIMIZE", "objective": 0}
-    connection.execute(_directions.insert(), direction)
+    connection.execute(_INSERT[_directions], direction)
     notes: dict[str, Any] = {"dashboard:note_ver": 1}
     for part, start in enumerate(range(0, len(note), _NOTE_PART)):
         notes[f"dashboard:note_str:{part}"] = note[start : start + _NOTE_PART]
-    connection.execute(_study_system_attrs.insert(), _attr_rows("study_id", study_id, notes))
+    connection.execute(_INSERT[_study_system_attrs], _attr_rows("study_id", study_id, notes))
     return study_id
 
 
@@ -144,17 +172,20 @@ def lock_study(connection: sa.Connection, study_id: int) -> None:
     connection.execute(query.with_for_update(key_share=True))
 
 
-def study_attrs(connection: sa.Connection, study_id: int) -> dict[str, Any]:
-    query = sa.select(_study_attrs.c.key, _study_attrs.c.value_json)
-    rows = connection.execute(query.where(_study_attrs.c.study_id == study_id))
+def study_attrs(connection: sa.Connection, study_id: int) -> tuple[dict[str, Any], bool]:
+    """The user attributes, and whether those that we wrote are as we wrote them."""
+    rows = connection.execute(_STUDY_ATTRS, {"id": study_id}).all()
     try:
-        return {key: json.loads(value) for key, value in rows}
+        attrs = {row.key: json.loads(row.value_json) for row in rows}
     except (ValueError, TypeError):
         raise Damaged(f"the storage is damaged, in a study's settings: {RESTORE}") from None
+    return attrs, all(row.sum in (None, json.dumps(_checksum(attrs[row.key]))) for row in rows)
 
 
 def set_study_attrs(connection: sa.Connection, study_id: int, attrs: Mapping[str, Any]) -> None:
     _replace_attrs(connection, _study_attrs, "study_id", study_id, attrs)
+    sums = {key + _CHECKSUM_SUFFIX: _checksum(value) for key, value in attrs.items()}
+    _replace_attrs(connection, _study_system_attrs, "study_id", study_id, sums)
 
 
 def _attr_rows(column: str, owner: int, attrs: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -164,8 +195,14 @@ def _attr_rows(column: str, owner: int, attrs: Mapping[str, Any]) -> list[dict[s
 def _replace_attrs(
     connection: sa.Connection, table: sa.TableClause, column: str, owner: int, attrs: Mapping
 ) -> None:
-    connection.execute(table.delete().where(table.c[column] == owner, table.c.key.in_(list(attrs))))
-    connection.execute(table.insert(), _attr_rows(column, owner, attrs))
+    connection.execute(_attr_removal(table, column), {"id": owner, "keys": list(attrs)})
+    connection.execute(_INSERT[table], _attr_rows(column, owner, attrs))
+
+
+@cache
+def _attr_removal(table: sa.TableClause, column: str) -> sa.Delete:
+    named = table.c.key.in_(sa.bindparam("keys", expanding=True))
+    return table.delete().where(table.c[column] == sa.bindparam("id"), named)
 
 
 def count_trials(connection: sa.Connection, study_id: int, below: int) -> dict[TrialState, int]:
@@ -176,10 +213,12 @@ def count_trials(connection: sa.Connection, study_id: int, below: int) -> dict[T
 
 
 def add_trials(connection: sa.Connection, study_id: int, trials: Sequence[StoredTrial]) -> None:
-    """Store waiting trials under their own numbers, which must follow the study's last."""
+    """Store waiting trials under their own numbers, which ascend and must be free."""
     rows = [{"study_id": study_id, "number": t.number, "state": "WAITING"} for t in trials]
-    connection.execute(_trials.insert(), rows)
-    query = sa.select(_trials.c.trial_id).where(*_from(study_id, trials[0].number))
+    connection.execute(_INSERT[_trials], rows)
+    query = sa.select(_trials.c.trial_id).where(
+        _trials.c.study_id == study_id, _trials.c.number.in_([trial.number for trial in trials])
+    )
     ids = connection.scalars(query.order_by(_trials.c.number)).all()
     add_params(connection, [replace(t, trial_id=i) for i, t in zip(ids, trials, strict=True)])
 
@@ -196,12 +235,12 @@ def add_params(connection: sa.Connection, trials: Sequence[StoredTrial]) -> None
         for trial in trials
         for name, distribution in trial.distributions.items()
     ]
-    connection.execute(_params.insert(), params)
+    connection.execute(_INSERT[_params], params)
     sums = ((t.trial_id, {_PARAMS_CHECKSUM: _params_checksum(t)}) for t in trials)
     rows = [row for trial_id, sealed in sums for row in _attr_rows("trial_id", trial_id, sealed)]
-    connection.execute(_trial_system_attrs.insert(), rows)
+    connection.execute(_INSERT[_trial_system_attrs], rows)
     if attrs := [row for t in trials for row in _attr_rows("trial_id", t.trial_id, t.attrs)]:
-        connection.execute(_trial_attrs.insert(), attrs)
+        connection.execute(_INSERT[_trial_attrs], attrs)
 
 
 def set_trial_attrs(connection: sa.Connection, trial_id: int, attrs: Mapping[str, Any]) -> None:
@@ -296,14 +335,9 @@ def _read_and_check(connection: sa.Connection, query: sa.Select[Any]) -> list[St
         for trial_id, name, value, distribution in _param_rows(connection, some):
             trials[trial_id].params[name] = value
             trials[trial_id].distributions[name] = distribution
-        attrs = sa.select(_trial_attrs).where(_trial_attrs.c.trial_id.in_(some))
-        for trial_id, key, value in connection.execute(attrs):
+        for trial_id, key, value in connection.execute(_ATTRS, {"ids": some}).all():
             trials[trial_id].attrs[key] = json.loads(value)
-        checksums = sa.select(_trial_system_attrs).where(
-            _trial_system_attrs.c.trial_id.in_(some),
-            _trial_system_attrs.c.key.in_([_PARAMS_CHECKSUM, _RESULT_CHECKSUM]),
-        )
-        for trial_id, key, value in connection.execute(checksums):
+        for trial_id, key, value in connection.execute(_CHECKSUMS, {"ids": some}).all():
             trial = trials[trial_id]
             # A trial may have finished since the first query.
             is_due = key == _PARAMS_CHECKSUM or trial.state.is_finished()
@@ -315,43 +349,43 @@ def _read_and_check(connection: sa.Connection, query: sa.Select[Any]) -> list[St
 def _param_rows(
     connection: sa.Connection, trial_ids: list[int]
 ) -> Iterable[tuple[int, str, Any, BaseDistribution]]:
-    query = sa.select(_params).where(_params.c.trial_id.in_(trial_ids)).order_by("param_id")
-    for _, trial_id, name, value, text in connection.execute(query):
+    for _, trial_id, name, value, text in connection.execute(_PARAMS, {"ids": trial_ids}).all():
         distribution = _parse_distribution(text)
         yield trial_id, name, distribution.to_external_repr(value), distribution
 
 
-def _update(connection: sa.Connection, trial_id: int, **values: Any) -> bool:
-    unfinished = _trials.c.state.not_in(_FINISHED)
-    change = _trials.update().where(_trials.c.trial_id == trial_id, unfinished).values(values)
-    return connection.execute(change).rowcount == 1
-
-
-def start_trial(connection: sa.Connection, trial_id: int) -> dict[str, Any]:
-    """Mark it as running, and return its parameters."""
-    _update(connection, trial_id, state="RUNNING", datetime_start=_now())
+def trial_params(connection: sa.Connection, trial_id: int) -> dict[str, Any]:
     return {name: value for _, name, value, _ in _param_rows(connection, [trial_id])}
 
 
+def lock_trial(connection: sa.Connection, trial_id: int) -> None:
+    connection.execute(_LOCK_TRIAL, {"id": trial_id})
+
+
+def start_trial(connection: sa.Connection, trial_id: int) -> None:
+    connection.execute(_START, {"id": trial_id, "now": _now()})
+
+
+def pause_trial(connection: sa.Connection, trial_id: int) -> None:
+    """It waits again, and keeps the time of its start."""
+    connection.execute(_CHANGE, {"id": trial_id, "state": "WAITING"})
+
+
 def reset_trial(connection: sa.Connection, trial_id: int) -> None:
-    _update(connection, trial_id, state="WAITING", datetime_start=None)
+    connection.execute(_CHANGE, {"id": trial_id, "state": "WAITING", "datetime_start": None})
 
 
 def finish_trial(
     connection: sa.Connection, trial_id: int, value: float | None, attrs: Mapping[str, Any]
 ) -> None:
     """No value means failure. A finished trial stays as it is."""
-    now = _now()
-    started = sa.func.coalesce(_trials.c.datetime_start, sa.literal(now, sa.DateTime))
     state = "FAIL" if value is None else "COMPLETE"
-    if not _update(
-        connection, trial_id, state=state, datetime_start=started, datetime_complete=now
-    ):
+    if not connection.execute(_FINISH, {"id": trial_id, "now": _now(), "state": state}).rowcount:
         return
     if value is not None:
         row = {"trial_id": trial_id, "objective": 0, "value": value, "value_type": "FINITE"}
-        connection.execute(_values.insert(), row)
+        connection.execute(_INSERT[_values], row)
     if attrs:
         set_trial_attrs(connection, trial_id, attrs)
     seal = {_RESULT_CHECKSUM: {"of": list(attrs), "sum": _result_checksum(value, attrs, attrs)}}
-    connection.execute(_trial_system_attrs.insert(), _attr_rows("trial_id", trial_id, seal))
+    connection.execute(_INSERT[_trial_system_attrs], _attr_rows("trial_id", trial_id, seal))

@@ -4,7 +4,6 @@ Each names a study by its random key as well, because SQLite reuses a deleted st
 """
 
 import hashlib
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -26,7 +25,7 @@ blobs = sa.Table(
     sa.Column("name", sa.String(64), primary_key=True),
     sa.Column("part", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("content", sa.LargeBinary, nullable=False),
-    sa.Column("checksum", sa.LargeBinary),  # Of the whole blob. Version 0.1.0 wrote none.
+    sa.Column("checksum", sa.LargeBinary),  # Of all parts, in the first. Version 0.1.0 wrote none.
 )
 
 # What recent trials cached, for other workers. It is emptied when the study ends.
@@ -66,6 +65,16 @@ queue = sa.Table(
     _partial_index("autopu_queue_turns", "due", "study_id", where="number = -1"),
 )
 
+# Built once, because building a statement takes longer than running it.
+_OF_STUDY = blobs.c.study_key == sa.bindparam("study_key")
+_INSERT_BLOB = blobs.insert()
+_DELETE_BLOB = blobs.delete().where(_OF_STUDY, blobs.c.name == sa.bindparam("name"))
+_READ_PARTS = sa.select(blobs.c.content, blobs.c.name, blobs.c.checksum).where(
+    _OF_STUDY,
+    blobs.c.name.in_(sa.bindparam("names", expanding=True)),
+    blobs.c.part == sa.bindparam("part"),
+)
+
 
 def checksum(content: bytes) -> bytes:
     return hashlib.sha256(content).digest()[:16]
@@ -78,23 +87,43 @@ def forget_fits(connection: sa.Connection, study_key: str, before: int | None = 
 
 
 def write_blob(connection: sa.Connection, study_key: str, name: str, content: bytes) -> None:
-    connection.execute(blobs.delete().filter_by(study_key=study_key, name=name))
-    row = {"study_key": study_key, "name": name, "checksum": checksum(content)}
+    row = {"study_key": study_key, "name": name}
+    connection.execute(_DELETE_BLOB, row)
     for part, start in enumerate(range(0, len(content), _PART_BYTES)):
-        piece = content[start : start + _PART_BYTES]
-        connection.execute(blobs.insert(), row | {"part": part, "content": piece})
+        piece = {"part": part, "content": content[start : start + _PART_BYTES]}
+        whole = checksum(content) if part == 0 else None
+        connection.execute(_INSERT_BLOB, row | piece | {"checksum": whole})
+
+
+def read_blobs(connection: sa.Connection, study_key: str, names: list[str]) -> dict[str, bytes]:
+    """Those that exist, by name. Raises Damaged if one has changed."""
+    found = {}
+    wanted = {"study_key": study_key, "names": names, "part": 0}
+    for first in connection.execute(_READ_PARTS, wanted).all():
+        parts = [first.content]
+        # One part a query: a driver holds a whole result in memory, at twice its size.
+        while len(parts[-1]) == _PART_BYTES:
+            following = wanted | {"names": [first.name], "part": len(parts)}
+            parts.append(connection.scalar(_READ_PARTS, following) or b"")
+        found[first.name] = content = b"".join(parts)
+        if first.checksum not in (None, checksum(content)):
+            raise Damaged(f"the storage is damaged, in a study's {first.name}: {RESTORE}")
+    return found
 
 
 def read_blob(connection: sa.Connection, study_key: str, name: str) -> bytes:
-    """The content, which is empty where there is none. Raises Damaged if it has changed."""
-    query = sa.select(blobs.c.content, blobs.c.checksum).filter_by(study_key=study_key, name=name)
-    parts: list[sa.Row[Any, Any]] = []
-    # One part a query: a driver holds a whole result in memory, at twice its size.
-    while not parts or len(parts[-1].content or b"") == _PART_BYTES:
-        if (part := connection.execute(query.filter_by(part=len(parts))).first()) is None:
-            break
-        parts.append(part)
-    content = b"".join(part.content or b"" for part in parts)
-    if {part.checksum for part in parts} - {None, checksum(content)}:
-        raise Damaged(f"the storage is damaged, in a study's {name}: {RESTORE}")
-    return content
+    """The content, which is empty where there is none."""
+    return read_blobs(connection, study_key, [name]).get(name, b"")
+
+
+def _named(study_key: str, prefix: str) -> tuple[sa.ColumnElement[bool], ...]:
+    return blobs.c.study_key == study_key, blobs.c.name.startswith(prefix)
+
+
+def blob_names(connection: sa.Connection, study_key: str, prefix: str) -> set[str]:
+    return set(connection.scalars(sa.select(blobs.c.name).where(*_named(study_key, prefix))))
+
+
+def forget_blobs(connection: sa.Connection, study_key: str, prefix: str) -> None:
+    """Those whose names start with `prefix`."""
+    connection.execute(blobs.delete().where(*_named(study_key, prefix)))

@@ -40,6 +40,10 @@ class RunnerDied(AutoPUError):
 class JobFailed(AutoPUError):
     """The job raised an exception. The message is its traceback."""
 
+    @property
+    def last_line(self) -> str:
+        return str(self).strip().splitlines()[-1]
+
 
 def _own_process_group() -> dict[str, Any]:
     """Ctrl-C is for the parent, which then stops its runners."""
@@ -116,7 +120,8 @@ class Runner:
 
 
 def _could_not_start(error: BaseException) -> AutoPUError:
-    return AutoPUError(f"a worker could not start: {str(error).strip().splitlines()[-1]}")
+    reason = error.last_line if isinstance(error, JobFailed) else error
+    return AutoPUError(f"a worker could not start: {reason}")
 
 
 class _Spares:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from optuna.trial import TrialState
 
 from autopu_optuna.errors import InputError
-from autopu_optuna.service import optuna_tables, queue
+from autopu_optuna.service import leases, optuna_tables, turns
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.study import Limits, Study, StudyGone, count_finished, study_names
 
@@ -56,7 +56,7 @@ def _describe(connection: sa.Connection, study: Study) -> dict[str, Any]:
     elif limits.deadline is not None and study.database.backend.now(connection) >= limits.deadline:
         state = "out of time"
     else:
-        state = "running" if queue.is_served(connection, study) else "waiting"
+        state = "running" if leases.is_served(connection, study) else "waiting"
     exemptions = list(record.get("exemptions", ()))
     if enqueued := optuna_tables.trials_with(connection, study.id, "enqueued"):
         exemptions.append(f"trials were enqueued by hand: {enqueued[:10]}")
@@ -78,4 +78,5 @@ def _describe(connection: sa.Connection, study: Study) -> dict[str, Any]:
         "settings": asdict(study.settings),
         "reproducible": not exemptions,
         "exemptions": exemptions,
+        "refusal": turns.refusal(connection, study) if state == "waiting" else None,
     }

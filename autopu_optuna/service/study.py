@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -20,17 +20,22 @@ from autopu_optuna.recipes.settings import Aims, Settings
 from autopu_optuna.search.trials import StoredTrial
 from autopu_optuna.service import environment, optuna_tables
 from autopu_optuna.service.database import Database
+from autopu_optuna.service.failures import RESTORE, Damaged
 from autopu_optuna.service.own_tables import read_blob
 from autopu_optuna.tables import Dataset
 
 FORMAT = 2  # 1 stored its settings, and no recipe.
 _PREFIX = "autopu:"
 KEY_ATTR = f"{_PREFIX}key"
+_ALL_LIMITS = optuna_tables.studies_with(f"{_PREFIX}limits")
+_LIMITS = _ALL_LIMITS.where(
+    _ALL_LIMITS.selected_columns.study_id.in_(sa.bindparam("ids", expanding=True))
+)
 
 
 @dataclass(frozen=True)
 class Limits:
-    """How far a study goes. `deadline` is set from `time_budget` when a worker first opens it."""
+    """How far a study goes. `deadline` is when its `time_budget` ran out."""
 
     trials: int
     trial_timeout: float
@@ -40,12 +45,21 @@ class Limits:
 
 def read_record(connection: sa.Connection, study_id: int) -> dict[str, Any]:
     """Our study attributes, without their prefix."""
-    attrs = optuna_tables.study_attrs(connection, study_id)
+    attrs, is_whole = optuna_tables.study_attrs(connection, study_id)
+    # Version 0.1.0 may still change a study of its own format, and knows no checksums.
+    if not is_whole and attrs.get(f"{_PREFIX}format") != 1:
+        raise Damaged(f"the storage is damaged, in a study's settings: {RESTORE}")
     return {k.removeprefix(_PREFIX): v for k, v in attrs.items() if k.startswith(_PREFIX)}
 
 
 def write_record(connection: sa.Connection, study_id: int, **record: Any) -> None:
     optuna_tables.set_study_attrs(connection, study_id, {_PREFIX + k: v for k, v in record.items()})
+
+
+def limits_of(connection: sa.Connection, study_ids: list[int]) -> dict[int, Limits]:
+    """By id, in one statement."""
+    rows = connection.execute(_LIMITS, {"ids": study_ids})
+    return {row.study_id: Limits(**json.loads(row.value_json)) for row in rows}
 
 
 def study_names(database: Database) -> list[str]:
@@ -181,13 +195,9 @@ class Study:
         self.database.write(write)
 
     def join(self, connection: sa.Connection) -> list[str]:
-        """Start the study's clock and record this CPU. Returns the study's other CPU types."""
+        """Record this CPU. Returns the study's other CPU types."""
         optuna_tables.lock_study(connection, self.id)
         record, cpu = self.record(connection), environment.cpu_type()
-        limits = Limits(**record["limits"])
-        if limits.time_budget is not None and limits.deadline is None:
-            deadline = self.database.backend.now(connection) + limits.time_budget
-            write_record(connection, self.id, limits=asdict(limits) | {"deadline": deadline})
         if cpu not in record["cpus"]:
             write_record(connection, self.id, cpus=[*record["cpus"], cpu])
         return [other for other in record["cpus"] if other != cpu]

@@ -58,7 +58,7 @@ class Submission:
     def to(
         self, database: Database, time_budget: float | None = None, *, adopt_versions: bool = False
     ) -> Study:
-        """`time_budget` binds every worker, from when the first one opens the study.
+        """`time_budget` binds every worker, and runs while any of them serves the study.
 
         A study that exists keeps its recipe. With `adopt_versions`, it goes on after an upgrade.
         """
@@ -147,6 +147,8 @@ class Submission:
             stored = replace(stored, time_budget=None, deadline=None)  # It is spent: go on.
         limits = self._limits(stored, time_budget)
         write_record(connection, study.id, limits=limits, aims=asdict(self.request.aims))
+        if time_budget:
+            write_record(connection, study.id, clock=None)
         queue.drop(connection, study, start=limits["trials"])
         queue.wake(connection, study)
 
@@ -163,7 +165,9 @@ def _sweep(connection: sa.Connection) -> None:
     blobs, tasks = own_tables.blobs, own_tables.queue
     # Read before the living studies, so that a study created in between is in neither list.
     keys = set(connection.scalars(sa.select(blobs.c.study_key).distinct()))
-    queued = {*map(tuple, connection.execute(sa.select(tasks.c.study_id, tasks.c.study_key)))}
+    queued = {
+        *map(tuple, connection.execute(sa.select(tasks.c.study_id, tasks.c.study_key).distinct()))
+    }
     rows = connection.execute(optuna_tables.studies_with(KEY_ATTR))
     living = {(row.study_id, stored_key(row.value_json)) for row in rows}
     for key in keys - {key for _, key in living}:

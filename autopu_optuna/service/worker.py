@@ -4,7 +4,8 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,14 +15,19 @@ import sqlalchemy as sa
 from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
 from autopu_optuna.errors import AutoPUError
 from autopu_optuna.recipes.settings import DEFAULT_LEASE
-from autopu_optuna.search.objective import TrialResult, evaluate
-from autopu_optuna.service import jobs, queue
+from autopu_optuna.search.objective import FoldResult, TrialResult, evaluate, evaluate_fold
+from autopu_optuna.service import jobs, leases, optuna_tables, queue, turns
+from autopu_optuna.service.alarm import Alarm
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.exchange import Exchange, News
+from autopu_optuna.service.location import Location
+from autopu_optuna.service.pieces import Objective, job_for, store_result
+from autopu_optuna.service.planner import Crew, Refits
 from autopu_optuna.service.queue import Claim
 from autopu_optuna.service.roster import Roster, Served
 from autopu_optuna.service.runners import JobFailed, Pool, Runner, RunnerDied
 from autopu_optuna.service.study import Study
+from autopu_optuna.service.turns import Turn
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +41,23 @@ _GRACE_SECONDS = 5.0  # After an outage, the other workers get this long to reco
 class _Running:
     claim: Claim
     served: Served
-    result: Future[tuple[TrialResult, News]]
+    result: Future[tuple[Any, News]]
     started: float
+    session: int  # The database's, when it was claimed.
+    loads_study: bool
 
 
 class Worker:
-    """Serves one study until it ends or, given none, every study for ever."""
+    """Serves one study until it ends or, given none, every study.
+
+    Parameters
+    ----------
+    until_idle : End when every study has ended or is refused, in place of waiting for more.
+    refits : When to queue the final model's refits. A caller that builds the model next gains from
+        that only "if shared" with other workers.
+    objective, fold_objective : Tests and benchmarks give stand-ins. With no `fold_objective`, no
+        trial's folds are queued apart.
+    """
 
     def __init__(
         self,
@@ -50,43 +67,86 @@ class Worker:
         *,
         lease: float = DEFAULT_LEASE,
         plugins: Plugins = NO_PLUGINS,
+        until_idle: bool = False,
+        refits: Refits = "always",
         objective: Callable[..., TrialResult] = evaluate,
+        fold_objective: Callable[..., FoldResult] | None = evaluate_fold,
     ) -> None:
         self._database = database
         self._pool = pool
-        self._roster = Roster(database, study, plugins)
         self._lease = lease
-        self._objective = objective
+        self._until_idle = until_idle
+        self._objective = Objective(objective, fold_objective)
+        crew = Crew(len(pool.runners), fold_objective is not None, refits)
+        self._roster = Roster(database, study, plugins, crew)
         self._running: dict[Runner, _Running] = {}
+        self._turns: dict[Runner, Turn] = {}
         self._in_hand: Claim | None = None  # Claimed, and not yet given to a runner.
         self._exchange = Exchange()
         self._next_upkeep = 0.0
+        self._may_find_work = True
+        self._being_served: set[Served] = set()
+        self._counted_until = self._clock()
 
     def run(self, should_stop: Callable[[], bool] = lambda: False) -> None:
         """However this ends, the trials that were running go back to the queue."""
-        pause = _SHORTEST_PAUSE
-        try:
-            while not should_stop():
-                if time.monotonic() >= self._next_upkeep:
-                    self._upkeep()
-                if self._roster.is_done:
-                    return
-                progressed = self._claim_work()
-                progressed |= self._collect(0 if progressed else pause)
-                pause = _SHORTEST_PAUSE if progressed else min(1.1 * pause, _LONGEST_PAUSE)
-        finally:
-            self._hand_back()
+        pause, self._alarm = _SHORTEST_PAUSE, Alarm(self._database)
+        for runner in self._pool.runners:
+            runner.warm.add_done_callback(self._alarm.ring)
+        with closing(self._alarm):
+            try:
+                while not should_stop():
+                    if time.monotonic() >= self._next_upkeep:
+                        self._upkeep()
+                        if self._is_done():
+                            return
+                    if self._collect() | self._claim_work():
+                        pause = _SHORTEST_PAUSE
+                    else:
+                        self._wait(pause)
+                        pause = min(1.1 * pause, _LONGEST_PAUSE)
+                    self._count_time()
+            finally:
+                self._hand_back()
+
+    def _wait(self, pause: float) -> None:
+        """PostgreSQL announces new work. On SQLite, a worker looks again after each pause."""
+        has_room = any(runner.is_idle for runner in self._pool.runners)
+        polls = has_room and not self._database.location.is_postgres
+        seconds = min(pause if polls else _LONGEST_PAUSE, self._next_upkeep - time.monotonic())
+        self._may_find_work |= self._alarm.wait(seconds, for_work=has_room) or polls
+
+    def _clock(self) -> float:
+        """It stands still while the database does not answer."""
+        return time.monotonic() - self._database.outage_seconds
+
+    def _count_time(self) -> None:
+        before, self._counted_until = self._counted_until, self._clock()
+        for served in self._being_served:
+            # After a lease's silence, as when this process was frozen, the work was not ours.
+            served.uncounted_seconds += min(self._counted_until - before, self._lease)
+        self._being_served = {running.served for running in self._running.values()}
+
+    def _is_done(self) -> bool:
+        if self._roster.only is not None:
+            return self._roster.only not in self._roster
+        if not self._until_idle or self._running:
+            return False
+        return not self._database.read(partial(turns.any_unfinished, refused=self._roster.refused))
 
     def _upkeep(self) -> None:
         self._next_upkeep = time.monotonic() + min(_UPKEEP_SECONDS, self._lease / 4)
+        self._database.has_announcement()  # So that a busy worker's do not pile up.
+        self._may_find_work = True
         for lost in self._database.write(self._renew_and_reap):
-            self._report(lost)
-        self._roster.refresh()
+            for study in self._database.read(partial(turns.unfinished, ids=[lost.study_id])):
+                log.warning("%s of %r lost its worker", lost, study.name)
+        self._roster.refresh(self._being_served)
         for runner, running in list(self._running.items()):
-            timeout = running.served.trial_timeout
+            timeout = running.served.limits.trial_timeout
             if running.result.done():
                 continue
-            if self._roster.studies.get(running.claim.study_id) is not running.served:
+            if running.served not in self._roster:
                 self._stop(runner)
                 self._database.write(partial(queue.release, held=running.claim))
             elif time.monotonic() - running.started > timeout:
@@ -95,103 +155,134 @@ class Worker:
     def _renew_and_reap(self, connection: sa.Connection) -> list[Claim]:
         database, held = self._database, {running.claim for running in self._running.values()}
         reap = time.monotonic() - database.last_outage > min(_GRACE_SECONDS, self._lease)
-        return queue.renew_and_reap(connection, database.backend, held, self._lease, reap=reap)
-
-    def _report(self, lost: Claim) -> None:
-        if study := self._database.read(queue.unfinished).get(lost.study_id):
-            work = "The planning" if lost.number == queue.PLAN else f"Trial {lost.number}"
-            log.warning("%s of %r lost its worker", work, study[0])
+        return leases.renew_and_reap(connection, database.backend, held, self._lease, reap=reap)
 
     def _claim_work(self) -> bool:
         """Take one piece of work, if there is any and a runner is free."""
-        runner = self._free_runner()
-        if runner is None or not self._roster.studies:
+        runner = self._free_runner() if self._may_find_work else None
+        if runner is None:
             return False
-        backend, studies = self._database.backend, self._roster.studies
-        claim = self._database.write(lambda c: queue.claim(c, backend, studies, self._lease))
-        if claim is None:
-            return False
-        served = studies[claim.study_id]
-        self._in_hand, goes_on = claim, False
-        if claim.study_key == served.study.key:  # Else a new study has taken a deleted one's id.
-            with self._roster.isolating(served):
-                goes_on = self._take_up(runner, served, claim)
-        if not goes_on:
-            self._database.write(lambda connection: queue.release(connection, claim))
-            self._roster.refresh()
-        self._in_hand = None
-        return True
+        if self._roster.only is not None:
+            self._may_find_work = self._claim_from(self._roster.only, runner)
+        else:
+            self._may_find_work = self._go_on_with_turn(runner) or self._start_turn(runner)
+        return self._may_find_work
 
     def _free_runner(self) -> Runner | None:
         for runner in self._pool.runners:
             if runner in self._running or not runner.warm.done():
                 continue
-            if runner.is_idle:
-                runner.warm.result()
+            if runner.is_idle and not runner.warm.exception():
                 return runner
-            self._stop(runner)  # It died between trials, which is no trial's fault.
+            self._stop(runner)  # It failed between trials, which is no trial's fault.
         return None
 
-    def _take_up(self, runner: Runner, served: Served, claim: Claim) -> bool:
-        """Plan a batch or start a trial. Returns whether the study goes on."""
-        if claim.number == queue.PLAN:
-            return not served.planner.advance(claim)
-        parts = None if runner.problem_key == served.study.key else served.problem_parts
-        runner.problem_key = served.study.key
-        published = self._database.read(partial(self._exchange.fetch, claim=claim))
+    def _go_on_with_turn(self, runner: Runner) -> bool:
+        turn = self._turns.get(runner)
+        served = None if turn is None or turn.is_over else self._roster.loaded(turn.study)
+        return served is not None and self._claim_from(served, runner)
+
+    def _start_turn(self, runner: Runner) -> bool:
+        last, refused = self._turns.get(runner), self._roster.refused
+        line = self._database.write(lambda c: turns.next_in_line(c, last, refused))
+        for entry in line:
+            self._turns.pop(runner, None)
+            started = time.monotonic()
+            if (served := self._roster.load(entry)) is None:
+                return True  # The line has changed.
+            self._turns[runner] = turn = Turn(entry)
+            turn.add(time.monotonic() - started, is_setup=True)
+            if self._claim_from(served, runner):
+                return True
+        return False
+
+    def _claim_from(self, served: Served, runner: Runner) -> bool:
+        """Returns whether the study had work for this runner."""
+
+        def claim(connection: sa.Connection) -> tuple[Claim | None, News]:
+            taken = queue.claim(connection, served.study, self._lease)
+            news = self._exchange.fetch(connection, taken) if taken and taken.is_trial else {}
+            return taken, news
+
+        taken, published = self._database.write(claim)
+        if taken is None:
+            return False
+        self._in_hand, session = taken, self._database.session
+        self._being_served.add(served)
         self._exchange.hand_out(published, self._pool.runners)
-        news = self._exchange.take(runner)
-        result = runner.call(jobs.run_trial, self._objective, claim.params, parts, news)
-        self._running[runner] = _Running(claim, served, result, time.monotonic())
+        with self._roster.isolating(served.entry):
+            served.join()
+            if taken.number == queue.PLAN:
+                self._plan(served, taken, runner)
+            else:
+                self._start(served, taken, runner, session)
+        if served not in self._roster:
+            self._database.write(partial(queue.release, held=taken))
+        self._in_hand = None
         return True
 
-    def _collect(self, timeout: float) -> bool:
-        if not self._running:
-            time.sleep(timeout)
-            return False
-        done, _ = wait([each.result for each in self._running.values()], timeout, FIRST_COMPLETED)
-        for runner in [r for r, each in self._running.items() if each.result in done]:
+    def _plan(self, served: Served, claim: Claim, runner: Runner) -> None:
+        started, is_first = time.monotonic(), served.planner.is_new
+        if served.planner.advance(claim):
+            self._next_upkeep = 0.0  # It has ended.
+        if turn := self._turns.get(runner):
+            turn.add(time.monotonic() - started, is_setup=is_first)
+
+    def _start(self, served: Served, claim: Claim, runner: Runner, session: int) -> None:
+        job = job_for(claim, served, self._objective)
+        parts = None if runner.problem_key == served.study.key else served.problem_parts
+        runner.problem_key = served.study.key
+        result = runner.call(jobs.run, job, claim.params, parts, self._exchange.take(runner))
+        result.add_done_callback(self._alarm.ring)
+        started = time.monotonic()
+        self._running[runner] = _Running(claim, served, result, started, session, bool(parts))
+
+    def _collect(self) -> bool:
+        done = [runner for runner, running in self._running.items() if running.result.done()]
+        for runner in done:
             self._record(runner)
+            self._may_find_work = True
         return bool(done)
 
     def _record(self, runner: Runner) -> None:
         running = self._running[runner]
-        outcome: tuple[Any, ...]
-        news: News = {}
+        claim = running.claim
+        if turn := self._turns.get(runner):
+            turn.add(time.monotonic() - running.started, is_setup=running.loads_study)
         try:
             result, news = running.result.result()
         except RunnerDied as death:
             self._retry(runner, str(death))
             return
         except JobFailed as bug:
-            log.error("Trial %d failed, which is a bug:\n%s", running.claim.number, bug)
-            runner.problem_key = None
-            outcome = (None, {"error": str(bug).strip().splitlines()[-1]})
+            log.error("%s failed, which is a bug:\n%s", claim, bug)
+            runner.problem_key, news = None, {}
+            store = partial(queue.fail, held=claim, attrs={"error": bug.last_line})
         else:
-            outcome = (result.value, result.attrs, result.scores)
-            if not math.isfinite(result.value):
-                outcome = (None, {"error": f"its score was {result.value}"})
             self._exchange.hand_out(news, (r for r in self._pool.runners if r is not runner))
-        self._database.write(
-            lambda connection: self._finish(connection, running.claim, outcome, news)
-        )
-        del self._running[runner]
+            store = partial(store_result, done=claim, served=running.served, result=result)
 
-    def _finish(
-        self, connection: sa.Connection, claim: Claim, outcome: tuple[Any, ...], news: News
-    ) -> None:
-        queue.finish(connection, claim, *outcome)
-        self._exchange.publish(connection, claim, news)
+        def finish(connection: sa.Connection) -> None:
+            # Since a failover, another trial may have been planned in this one's place.
+            if running.session == self._database.session or (
+                optuna_tables.trial_params(connection, claim.trial_id) == claim.params
+            ):
+                store(connection)
+                self._exchange.publish(connection, claim, news)
+
+        with self._roster.isolating(running.served.entry):
+            self._database.write(finish)
+        del self._running[runner]
 
     def _retry(self, runner: Runner, reason: str) -> None:
         running = self._running[runner]
-        name, claim = running.served.study.name, running.claim
-        log.warning("Trial %d of %r gave no result: %s", claim.number, name, reason)
+        log.warning("%s of %r gave no result: %s", running.claim, running.served.study.name, reason)
         self._stop(runner)
-        self._database.write(lambda connection: queue.retry(connection, claim, reason))
+        self._database.write(lambda connection: queue.retry(connection, running.claim, reason))
 
     def _stop(self, runner: Runner) -> None:
         self._running.pop(runner, None)
+        self._turns.pop(runner, None)
         self._exchange.take(runner)
         self._pool.replace(runner)
 
@@ -210,7 +301,33 @@ class Worker:
         try:
             if claims:
                 self._database.write(release)
+            self._roster.count_time()
         except AutoPUError as error:
             log.warning("Other workers will take over the running trials: %s", error)
         finally:
             self._database.patience = patience
+
+
+def serve(
+    location: Location,
+    name: str | None,
+    pool: Pool,
+    plugins: Plugins,
+    *,
+    until_idle: bool,
+    lease: float = DEFAULT_LEASE,
+) -> None:
+    """Work on the study of that name, or on all, and wait out any outage."""
+    # A worker may be the first to reach a new server, but a missing file is a typo.
+    create = location.is_postgres and name is None
+    with Database(location, create=create, patience=math.inf) as database:
+        only = None if name is None else Study(database, name, plugins)
+        if only:
+            only.check_versions()
+        elif until_idle and not database.read(partial(turns.any_unfinished, refused=())):
+            log.info("No study in %s has work left", location)
+            return
+        pool.wait_until_warm()
+        count = len(pool.runners)
+        log.info("Working for %s, %d trial%s at a time", location, count, "s" * (count > 1))
+        Worker(database, pool, only, lease=lease, plugins=plugins, until_idle=until_idle).run()

@@ -40,6 +40,9 @@ class Gate:
     def open(self):
         self._hold.unlink(missing_ok=True)
 
+    def close(self):
+        self._hold.touch()
+
     def evaluations(self):
         return self.log.read_text().splitlines()
 

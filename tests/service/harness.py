@@ -4,8 +4,10 @@ import base64
 import hashlib
 import json
 import math
+import re
 import subprocess
 import sys
+import textwrap
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +19,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from autopu_optuna.recipes.request import Request
+from autopu_optuna.search.objective import evaluate
 from autopu_optuna.service.dashboard import dashboard_server
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.location import locate
@@ -49,6 +52,13 @@ def submit(url, name="s", *, data=None, time_budget=None, preset="ga-1", **optio
         Submission(name, data or table(), request).to(database, time_budget)
 
 
+def submit_many(url, names, *, preset="ga-1", **options):
+    request, data = Request.of(preset, **{"population": 6, "trials": 12} | options), table()
+    with Database(locate(url), create=True) as database:
+        for name in names:
+            Submission(str(name), data, request).to(database)
+
+
 @contextmanager
 def opened(url, name="s"):
     with Database(locate(url)) as database:
@@ -70,8 +80,34 @@ def fingerprint(stored):
     return hashlib.sha256(repr(rows).encode()).hexdigest()[:12]
 
 
-def work(url, name="s", *, objective=cheap, runners=1, stop=lambda: False, **options):
-    """Be a worker, of every study if `name` is None."""
+def file_hash(path):
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:12]
+
+
+def recipe_from_the_manual(word):
+    """The block of code in the manual that has this word."""
+    blocks = re.findall(
+        r"^```\w+\n(.*?)^```", (ROOT / "docs/operations.md").read_text(), re.M | re.S
+    )
+    [block] = [block for block in blocks if word in block]
+    return block
+
+
+def dask_script():
+    """The manual's recipe, on a cluster of two processes that listens on loopback."""
+    cluster = "n_workers=2, threads_per_worker=1, host='127.0.0.1', dashboard_address=None"
+    recipe = recipe_from_the_manual("distributed")
+    recipe, found = re.subn(r"Client\(.*\) as", f"Client({cluster}) as", recipe)
+    assert found == 1
+    return "if __name__ == '__main__':\n" + textwrap.indent(recipe, "    ")
+
+
+def work(
+    url, name="s", *, objective=cheap, fold_objective=None, runners=1, stop=lambda: False, **options
+):
+    """Be a worker, of every study if `name` is None. A stand-in objective gets no refits."""
+    options["fold_objective"] = fold_objective
+    options.setdefault("refits", "always" if objective is evaluate else "never")
     with (
         Pool(runners, warm_up=no_warm_up) as pool,
         Database(locate(url), patience=math.inf) as database,

@@ -7,6 +7,8 @@ import zlib
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
+
 
 def no_warm_up(offset):
     return 0.0
@@ -58,3 +60,32 @@ def endless_warm_up(offset):
 
 def stdin_is_null():
     return os.path.samestat(os.fstat(0), os.stat(os.devnull))
+
+
+def scored(problem, params):
+    result = cheap(problem, params)
+    result.scores = np.random.default_rng(int(result.value * 2**32)).random(len(problem.folds))
+    return result
+
+
+def cheap_fold(problem, params, index, seconds=0.0):
+    from autopu_optuna.metrics.scores import Retrieval
+    from autopu_optuna.search.objective import FoldResult
+
+    value = cheap(problem, {**params, "fold": index}).value
+    time.sleep(seconds)
+    found, limited = Retrieval(value, value, value), frozenset({"svm"})
+    return FoldResult(np.full(12, value), found, value, 3, seconds, seconds, 0.0, limited, None)
+
+
+def sleepy_folds(seconds, problem, params):
+    """A whole trial, with the result that its `cheap_fold`s give."""
+    from autopu_optuna.search.objective import combine
+
+    return combine(problem, [cheap_fold(problem, params, i, seconds / 5) for i in range(5)])
+
+
+def faulty_fold(victim, problem, params, index):
+    if (params, index) == (victim, 2):
+        raise ZeroDivisionError("a bug")
+    return cheap_fold(problem, params, index)

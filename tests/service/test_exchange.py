@@ -5,7 +5,7 @@ from autopu_optuna.learners.memo import Scored
 from autopu_optuna.service import environment, queue
 from autopu_optuna.service.exchange import Exchange
 from autopu_optuna.service.own_tables import fits
-from autopu_optuna.service.planner import Planner
+from autopu_optuna.service.planner import Crew, Planner
 from tests.service.harness import opened, submit, work
 
 NEWS = {
@@ -15,8 +15,7 @@ NEWS = {
 
 
 def claim(study):
-    backend = study.database.backend
-    return study.database.write(lambda connection: queue.claim(connection, backend, [study.id], 60))
+    return study.database.write(lambda connection: queue.claim(connection, study, 60))
 
 
 def stored(study):
@@ -26,7 +25,7 @@ def stored(study):
 def test_costly_fits_reach_other_workers_once_and_leave_with_the_study(url, monkeypatch):
     submit(url)
     with opened(url) as first, opened(url) as second:
-        Planner(first).advance(claim(first))
+        Planner(first, Crew()).advance(claim(first))
         own = claim(first)
         first.database.write(lambda connection: Exchange().publish(connection, own, NEWS))
         assert stored(first) == 0  # It is still alone.

@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from autopu_optuna.errors import AutoPUError
-from autopu_optuna.service import own_tables, queue
+from autopu_optuna.service import leases, own_tables, queue
 from autopu_optuna.service.runners import Pool
 from autopu_optuna.service.worker import Worker
 from tests.service.harness import (
@@ -71,7 +71,7 @@ def test_a_late_result_does_not_replace_the_first(url, undisturbed):
     with opened(url) as study:
         database = study.database
         work(url, stop=study.trials)
-        late = database.write(lambda c: queue.claim(c, database.backend, [study.id], lease=0))
+        late = database.write(lambda c: queue.claim(c, study, lease=0))
         work(url)
         database.write(lambda connection: queue.finish(connection, late, 9.0, {}))
     assert fingerprint(trials(url)) == fingerprint(undisturbed)
@@ -110,7 +110,7 @@ def test_a_live_worker_keeps_its_trial_past_the_lease(sqlite_url, gate):
 
         nearly_over = database.write(shorten)
         wait_for(lambda: database.read(expiry) > nearly_over)
-        assert database.write(lambda c: queue.renew_and_reap(c, database.backend, (), 30)) == []
+        assert database.write(lambda c: leases.renew_and_reap(c, database.backend, (), 30)) == []
 
 
 def test_a_stopped_worker_hands_its_trial_back(sqlite_url, gate):
@@ -144,8 +144,8 @@ def test_a_trial_that_keeps_losing_its_worker_fails(url):
         database, backend = study.database, study.database.backend
         work(url, stop=study.trials)
         for _ in range(queue.MAX_LOSSES):
-            assert database.write(lambda c: queue.claim(c, backend, [study.id], 30)).number == 0
-            database.write(lambda connection: queue.renew_and_reap(connection, backend, (), 30))
+            assert database.write(lambda c: queue.claim(c, study, 30)).number == 0
+            database.write(lambda connection: leases.renew_and_reap(connection, backend, (), 30))
     assert "worker died" in trials(url)[0].attrs["abandoned"]
 
 

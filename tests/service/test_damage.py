@@ -1,0 +1,67 @@
+"""A damaged file gives the true result or says that it is damaged, and never another result."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sqlalchemy as sa
+
+from autopu_optuna import api
+from autopu_optuna.errors import InputError
+from tests.service.harness import opened, submit, work
+from tests.service.objectives import scored
+
+
+def everything(folder):
+    """All that an export is made from."""
+    with opened(folder) as study:
+        search, table = api.read_search(study), study.table().to_bytes()
+    trials = [(t.number, t.params, t.value, t.state, t.attrs) for t in search.trials]
+    scores = {number: each.tolist() for number, each in search.scores.items()}
+    return trials, scores, table, search.recipe, search.aims, search.sample.to_bytes()
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    submit(folder := tmp_path_factory.mktemp("whole"), final_model="ensemble")
+    work(folder, objective=scored)
+    return folder / "study.db"
+
+
+def test_a_file_that_lost_its_end_is_refused(whole, tmp_path):
+    for lost in (1, 1000, 4096):
+        (file := tmp_path / f"{lost}.db").write_bytes(whole.read_bytes()[:-lost])
+        with pytest.raises(InputError, match="damaged"):
+            everything(file)
+
+
+def test_zeros_anywhere_are_harmless_or_found(whole, tmp_path):
+    content, truth, outcomes = whole.read_bytes(), everything(whole), []
+    used = [at for at in range(512, len(content), 512) if any(content[at : at + 512])]
+    for at in np.random.default_rng(0).choice(used, 60, replace=False):
+        (file := tmp_path / f"{at}.db").write_bytes(content[:at] + bytes(512) + content[at + 512 :])
+        try:
+            outcomes.append(everything(file) == truth)
+        except InputError as error:
+            outcomes.append("damaged" in str(error) or str(error))
+    assert outcomes == [True] * 60
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE autopu_blobs SET content = zeroblob(length(content)) WHERE name LIKE 'scores%'",
+        "UPDATE trial_values SET value = value / 2 WHERE trial_id = 3",
+        "UPDATE trial_params SET param_value = 0 WHERE trial_id = 3",
+        "UPDATE trial_user_attributes SET value_json = '0.5' WHERE key = 'recall'",
+        "UPDATE trials SET state = 'FAIL' WHERE trial_id = 3",
+        "UPDATE study_user_attributes SET value_json = replace(value_json, '\"f1\"', '\"recall\"')",
+    ],
+)
+def test_a_change_that_sqlite_cannot_see_is_found(whole, tmp_path, change):
+    file = Path(shutil.copy(whole, tmp_path))
+    with opened(file) as study:
+        study.database.write(lambda connection: connection.execute(sa.text(change)))
+    with pytest.raises(InputError, match="damaged"):
+        everything(file)
