@@ -1,4 +1,4 @@
-"""How the service scales: with cores, with a study's length, and with many slow workers.
+"""How the service scales: with cores, with a study's length, with workers, and with studies.
 
 Run on an idle machine from the repository's top folder: python -m studies.service_benchmark
 """
@@ -7,30 +7,34 @@ import argparse
 import multiprocessing
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 
+from autopu_optuna.data.sample import FOLDS
 from autopu_optuna.recipes.presets import PRESETS
 from autopu_optuna.search.trials import StoredTrial
+from studies.delay import delayed
 from studies.fleet import Member
 from studies.markdown import RESULTS, Row, markdown_table, write_result
 from tests.postgres import Postgres
 from tests.service import harness
 from tests.service.harness import fingerprint, submit, trials, wait_for
-from tests.service.objectives import sleepy
+from tests.service.objectives import cheap_fold, sleepy_folds
 
 SLEEP = 2.0
 # Preset, trials and rows. The last is the worst case: short trials, in short batches.
 WORKLOADS = (("auto", 98, 4_000), ("ga-1", 202, 1_000), ("ebo-1", 651, 400))
-# For each search: its options, and how many trials one of its later batches has.
+# For each search: its options, and its number of trials.
 SEARCHES = {
-    "GA": ({"preset": "ga-1", "population": 101}, 101),
-    "EBO": ({"preset": "ebo-1", "population": 11}, 11),
-    "BO, batches of 32": ({"preset": "bo-1", "population": 32, "batch_size": 32}, 32),
+    "GA": ({"preset": "ga-1", "population": 101}, 202),
+    "EBO": ({"preset": "ebo-1", "population": 11}, 132),
+    "BO": ({"preset": "bo-1", "population": 2}, 16),
 }
+ROUND_TRIP, BACKLOG_SLEEP, BACKLOG_SECONDS = 0.002, 0.1, 15
+_COMPLETE = "SELECT count(*), count(DISTINCT study_id) FROM trials WHERE state = 'COMPLETE'"
 
 
 def span(stored: list[StoredTrial]) -> float:
@@ -101,11 +105,11 @@ def _milliseconds_each(stored: list[StoredTrial], start: int, end: int) -> str:
 
 
 @contextmanager
-def sleepers(url: str, count: int) -> Iterator[None]:
+def sleepers(url: str, count: int, seconds: float = SLEEP) -> Iterator[None]:
     """Worker processes that serve every study. Forking spares each the imports."""
-    objective, fork = partial(sleepy, SLEEP), multiprocessing.get_context("fork")
-    work = partial(harness.work, url, None, objective=objective)
-    processes = [fork.Process(target=work) for _ in range(count)]
+    trial, fold = partial(sleepy_folds, seconds), partial(cheap_fold, seconds=seconds / FOLDS)
+    work = partial(harness.work, url, None, objective=trial, fold_objective=fold)
+    processes = [multiprocessing.get_context("fork").Process(target=work) for _ in range(count)]
     for each in processes:
         each.start()
     try:
@@ -119,27 +123,23 @@ def sleepers(url: str, count: int) -> Iterator[None]:
 def _run_sleeping(url: str, name: str, **options: object) -> list[StoredTrial]:
     submit(url, name, **options)
     with harness.opened(url, name) as study:
-        wait_for(lambda: harness.describe(study)["state"] == "finished", 600, pause=0.5)
+        wait_for(lambda: harness.describe(study)["state"] == "finished", 600, pause=1)
         return study.trials()
 
 
 def _throughput(url: str, search: str, workers: int) -> Row:
-    options, batch = SEARCHES[search]
-    # Two batches, so that a barrier counts, unless that would take too few workers too long.
-    count = 2 * batch if 2 * batch <= 13 * workers else 3 * workers
+    options, count = SEARCHES[search]
+    count = min(count, 3 * workers) if workers < 8 else count
     ran = evaluated(stored := _run_sleeping(url, f"{search} {workers}", trials=count, **options))
     seconds = span(stored)
-    batches = [len(evaluated(stored[n : n + batch])) for n in range(0, count, batch)]
-    rounds = sum(-(-size // workers) for size in batches)
     return {
         "search": search,
         "workers": workers,
-        "batches": f"{count / batch:.2g}",
-        "trials run": len(ran),
-        "trials/s": f"{len(ran) / seconds:.2f}",
-        "bound by workers": f"{workers / SLEEP:.2f}",
-        "bound by batches": f"{len(ran) / (rounds * SLEEP):.2f}",
-        "overhead in a trial, ms": f"{1000 * (fmean(span([t]) for t in ran) - SLEEP):.0f}",
+        "trials": count,
+        "repeats": count - len(ran),
+        "seconds": f"{seconds:.1f}",
+        "trials/s": f"{count / seconds:.2f}",
+        "trials/s without repeats": f"{len(ran) / seconds:.2f}",
     }
 
 
@@ -152,23 +152,45 @@ def scaling(server: Postgres, folder: Path, given: argparse.Namespace) -> tuple[
             stack.enter_context(sleepers(url, workers - started))
             started = workers
             # A runner loads its libraries in its first trial, so go on until all run at once.
-            for attempt in range(10):
+            for attempt in range(10 * (workers > 1)):
                 name, options = f"warm {workers} {attempt}", {"population": max(workers, 2)}
-                if span(_run_sleeping(url, name, trials=workers, **options)) < 1.9 * SLEEP:
+                if span(_run_sleeping(url, name, trials=workers, **options)) < 1.5 * SLEEP:
                     break
-            rows += [_throughput(url, search, workers) for search in SEARCHES]
+            searches = given.searches if workers > 1 else ["BO"]  # One worker runs all alike.
+            rows += [_throughput(url, search, workers) for search in searches]
     legend = (
-        f"Worker processes on PostgreSQL, with an objective that sleeps {SLEEP:g} s. Repeats are "
-        "not counted. `bound by batches` is the rate if only waiting for a batch's last trial cost "
-        "anything; the rest of the gap is planning, polling and storage."
+        f"Worker processes on PostgreSQL. A trial sleeps {SLEEP:g} s, a fifth of it in each fold. "
+        "Each search starts with one batch at random, and is timed from its first trial's start "
+        "to its last one's end. A repeat takes an earlier trial's score, and no worker."
     )
     return sorted(rows, key=lambda row: list(SEARCHES).index(str(row["search"]))), legend
+
+
+def backlog(server: Postgres, folder: Path, given: argparse.Namespace) -> tuple[list[Row], str]:
+    rows: list[Row] = []
+    for count in given.studies:
+        harness.submit_many(url := server.new_database(), range(count), population=101, trials=5050)
+        with (
+            delayed(server.host, server.port, ROUND_TRIP) as port,
+            sleepers(url.replace(f":{server.port}/", f":{port}/"), 1, BACKLOG_SLEEP),
+        ):
+            before = wait_for(lambda url=url: server.sql(_COMPLETE, url)[0][0])
+            time.sleep(BACKLOG_SECONDS)
+            [(after, served)] = server.sql(_COMPLETE, url)
+        rate = f"{(after - before) / BACKLOG_SECONDS:.2f}"
+        rows.append({"unfinished studies": count, "studies served": served, "trials/s": rate})
+    legend = (
+        f"One worker, {1000 * ROUND_TRIP:g} ms of round trip added on its way to PostgreSQL, and "
+        f"`ga-1` studies whose trials sleep {BACKLOG_SLEEP:g} s, over {BACKLOG_SECONDS} s."
+    )
+    return rows, legend
 
 
 PARTS = {
     "speedup": (speedup, "Two workers against one"),
     "storage": (storage, "Storage cost as a study grows"),
     "scaling": (scaling, "Throughput with many workers"),
+    "backlog": (backlog, "Throughput with many unfinished studies"),
 }
 
 
@@ -176,7 +198,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--length", type=int, default=5000, help="storage: trials, 400 or more")
-    parser.add_argument("--workers", type=int, nargs="+", default=[1, 8, 16, 32], help="scaling")
+    parser.add_argument("--workers", type=int, nargs="+", default=[1, 32], help="scaling")
+    parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=list(SEARCHES))
+    parser.add_argument("--studies", type=int, nargs="+", default=[10, 1000], help="backlog")
     parser.add_argument("--out", type=Path, default=RESULTS)
     given = parser.parse_args()
     command = " ".join(["python -m studies.service_benchmark", *sys.argv[1:]])

@@ -1,4 +1,4 @@
-"""Show that kills, database crashes and a partition change no study.
+"""Show that kills, database crashes, a failover and a partition change no study.
 
 Run as root from the repository's top folder: python -m studies.soak
 
@@ -117,6 +117,32 @@ def kills_and_crashes(folder: Path, kills: int, crashes: int, seed: int) -> list
         return finish(url, f"8 workers, {kills} kill -9, {crashes} database crashes", before, fleet)
 
 
+def failover(folder: Path) -> list[Run]:
+    """The primary dies, and a streaming replica that lacks some of each study takes over."""
+    with Postgres() as primary, primary.replica() as replica, ExitStack() as stack:
+        url = primary.or_else(replica, first := primary.new_database())
+        behind = first.replace(f":{primary.port}/", f":{replica.port}/")
+        for name in SAMPLERS:
+            submit(url, name, OUT_OF_REACH)
+        roles = [["--study", name] for name in SAMPLERS] + [[]]
+        fleet = [
+            stack.enter_context(Member(url, folder / f"failover-{number}.log", role))
+            for number, role in enumerate(roles)
+        ]
+        wait_for_progress(url, 13, before := completed(url), fleet)
+        wait_for(lambda: working(fleet) == fleet, PATIENCE)
+        replica.stop_streaming()
+        wait_for_progress(url, 13, completed(url), fleet)  # More than a batch of each.
+        ahead = completed(url)
+        primary.crash()
+        lost = [ahead[name] - count for name, count in completed(behind).items()]
+        assert min(lost) > 0, lost
+        replica.promote()
+        say(f"failover, which lost {lost} trials")
+        faults = f"4 workers, a replica promoted that lacked {sum(lost)} trials"
+        return finish(url, faults, before, fleet)
+
+
 def cut_while_busy(url: str, host: Host) -> bool:
     """The cut stands only if it caught the host with some of each study's work in hand."""
     host.cut_off()
@@ -198,6 +224,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         runs = kills_and_crashes(folder, given.kills, given.crashes, given.seed)
+        runs += failover(folder)
         runs += partition(folder)
         say("undisturbed studies")
         studies = compare(folder, runs)
