@@ -1,6 +1,7 @@
 """Finding rows by id, and recognising what a spreadsheet has done to an id."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from datetime import date, timedelta
 from functools import cached_property
@@ -18,6 +19,11 @@ _MONTH_AND_DAY = (
     re.compile(rf"{_MONTH}[- ]?(?P<day>[0-9]{{1,2}})"),  # the gene SEPT2, or Sep-02
     re.compile(rf"(?P<day>[0-9]{{1,2}})\.?[- ]{_MONTH}"),  # 2-Sep
 )
+
+
+def _as_shown(text: str) -> str:
+    """One spelling for texts that look the same: accents joined, and no-break spaces plain."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def _as_number(text: str) -> str | None:
@@ -64,21 +70,27 @@ class IdIndex:
         return {day: [name] for name in dates for day in _days_of_date(name)}
 
     @cached_property
+    def _by_look(self) -> dict[str, str]:
+        return {_as_shown(name): name for name in self.rows}
+
+    @cached_property
     def _by_case(self) -> dict[str, str]:
         return {name.casefold(): name for name in self.rows}
 
     def find(self, cell: str) -> str | None:
-        """The id that is this cell, but for the apostrophe that keeps either of them text."""
+        """The id that is this cell, but for its Unicode form or a leading apostrophe."""
         if cell in self.rows:
             return cell
-        return next((n for n in (cell.removeprefix("'"), f"'{cell}") if n in self.rows), None)
+        found = (name for name in (cell.removeprefix("'"), f"'{cell}") if name in self.rows)
+        return next(found, None) or self._by_look.get(_as_shown(cell))
 
     def exact(self, cell: str) -> list[str]:
         """The ids that our own files write as this cell, or that it holds behind an apostrophe."""
         bare = cell.removeprefix("'")
         if cell in self.rows and defused(bare) != cell:
             return [cell]
-        return [name for name in dict.fromkeys((cell, bare)) if name in self.rows]
+        names = dict.fromkeys((cell, bare, self.find(cell)))
+        return [name for name in names if name and name in self.rows]
 
     def before_damage(self, cell: str) -> list[str]:
         """The ids that a spreadsheet would turn into this number or date."""

@@ -173,7 +173,7 @@ def _report(
     reasons = [why for cell in missed[:_EXPLAINED] if (why := index.explanation(cell))]
     hint = f"Ids must match exactly, and {listing(reasons, 3)}" if reasons else ""
     if not has_match:
-        theirs = listing([quote(cell) for cell in list(index.rows)[:3]])
+        theirs = listing([quote(cell) for cell in list(index.rows)[:3] or [""]])
         raise InputError(
             f"{option(role)}: {summary}. {hint or f'{shown} are not among ids such as {theirs}'}. "
             "Use the same ids in both files."

@@ -35,8 +35,8 @@ def check_size(
     needed, memory = max(cells + text_bytes, _COPIES_OF_TEXT * text_bytes), _memory()
     if memory is not None and needed > memory:
         raise InputError(
-            f"The table needs at least {needed / 1e9:.1f} GB of memory and there are "
-            f"{memory / 1e9:.1f} GB: keep fewer columns or rows, or use a larger machine."
+            f"The table needs more than the {memory / 1e9:.1f} GB of memory that there are: "
+            "keep fewer columns or rows, or use a larger machine."
         )
 
 

@@ -178,3 +178,11 @@ class TestWorkbook:
 def test_merged_cells_share_their_value(book, read_book):
     book.active.merge_cells("B2:B3")
     assert read_book().values[:, 0].tolist() == [1, 1, 4]
+
+
+def test_a_far_cell_is_refused_before_the_sheet_is_loaded(book, read_book):
+    book.active["XFD900000"].number_format = "0.0"  # A format alone is no cell.
+    assert read_book().values.tolist() == VALUES
+    book.active["XFD900000"] = 1
+    with pytest.raises(InputError, match="over the limit of 100,000,000 cells"):
+        read_book()

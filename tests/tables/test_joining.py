@@ -35,6 +35,7 @@ def read_parts(save):
         "Gene\nTP53\nodd one\n",
         "# from the paper\nsymbol\nTP53\nodd one\n",
         "TP53, odd one",
+        "TP53\nodd\xa0one\n",
         "year,gene\n2001,TP53\n2002,odd one\n",
         '"","x"\n"1","TP53"\n"2","odd one"\n',
         '["TP53", "odd one"]',

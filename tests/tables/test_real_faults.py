@@ -76,6 +76,17 @@ def test_a_cell_of_two_lines_with_commas(read, order):
     assert list(read(frame[order].to_csv(index=False), id_column="note").ids) == notes
 
 
+def test_a_cell_of_two_lines_in_the_middle_of_tabs(read):
+    assert read('x\tnote\tlabel\n1\t"a\nb"\t1\n2\tc\t0\n', id_column="note").ids == ("a\nb", "c")
+
+
+def test_a_table_as_r_writes_it(read):
+    rows = [f'"r{n}" {n % 2} "pot" {n}.5\n' for n in range(ROWS)]
+    rows[3] = rows[3].replace("pot", '5\\" pot')
+    dataset = read('"label" "note" "x"\n' + "".join(rows))
+    assert (len(dataset.values), dataset.schema.columns[0].categories) == (ROWS, ('5" pot', "pot"))
+
+
 def test_pairs_beside_decimal_points_draw_a_warning(read):
     text = "a\tdepths\tlabel\n1.5\t18,13\t1\n2.5\t4,7\t0\n"
     assert "--categorical): 'depths'" in read(text).warnings[0]

@@ -62,7 +62,7 @@ def read_file(path: Path, options: ReadOptions, expected: Sequence[str]) -> Tabl
     del data  # A large file is held once.
     if re.match(r"(\s*+%.*)*+\s*+@relation", text, re.IGNORECASE):
         table = read_arff(text)
-    elif re.match(r'\s*(\[\s*(\{|\[|"[^"]*"\s*[],])|\{\s*")', text):
+    elif re.match(r'\s*(```\w*\s+|//.*\s+)?(\[\s*(\{|\[|"[^"]*"\s*[],])|\{\s*")', text):
         table = read_json(text)
     else:
         table = read_delimited(text, options, expected)

@@ -23,6 +23,7 @@ from autopu_optuna.tables.table import Table
 _SEPARATORS = "\t;|,"  # a tie goes to the first, as commas are common inside cells
 _DECLARATION = re.compile(r'"?sep=(.)"? *(?=\n)', re.IGNORECASE)
 _COMMENTS = re.compile(r"(?:[#!].*\n|\n)*+")
+_QUOTED = re.compile(r'(?<!\w)(?:"(?:[^"\\\n]|\\.)*+"(?![\w"])|(?:"[^"]*")+)')
 _HEAD_CHARACTERS, _TOP_LINES = 2_000_000, 25
 
 
@@ -34,7 +35,7 @@ def read_delimited(text: str, options: ReadOptions, expected: Sequence[str]) -> 
     start = comments.rfind("\n", 0, -1) + 1  # The last comment may be the header.
     end = text.find("\n", start + _HEAD_CHARACTERS)
     lines = text[start : end if end > 0 else None].split("\n", HEAD_ROWS)[:HEAD_ROWS]
-    bare = re.sub(r'"[^"\n]*"', "q", "\n".join(lines)).split("\n")
+    bare = _QUOTED.sub("q", "\n".join(lines)).split("\n")
     bare = [line for line in bare if line.strip() and not line.startswith("# ")]
     mark = options.separator or (declared and declared[1])
     mark = mark or _separator(lines, bare, expected, options.usual.separator)
@@ -42,7 +43,7 @@ def read_delimited(text: str, options: ReadOptions, expected: Sequence[str]) -> 
     width = max(widths, key=widths.__getitem__, default=1)
     check_size(rows := text.count("\n") - comments.count("\n"), width, len(text))
     remarks, block_size = Remarks(), max(1 << 22, 200 * len(text) // max(1, rows))
-    blocks = _parse(_regular(text, mark, remarks), mark, width, min(block_size, 1 << 26))
+    blocks = _parse(_regular(text, mark, width, remarks), mark, width, min(block_size, 1 << 26))
     table = table_from_blocks(blocks, options.header, expected, remarks, comments.count("\n"))
     table.separator = mark
     return table
@@ -67,10 +68,11 @@ def _separator(lines: list[str], bare: list[str], expected: Sequence[str], usual
     if 2 * sum(best in line for line in bare) >= len(bare):
         return best
     spaced = agreement(len(line.split()) - 1 for line in bare)
-    return " " if spaced > max(1, 0.8 * len(bare)) and not names_found(best) else best
+    share = 0.5 if names_found(" ") else 0.8
+    return " " if spaced > max(1, share * len(bare)) and not names_found(best) else best
 
 
-def _regular(text: str, mark: str, remarks: Remarks) -> bytes:
+def _regular(text: str, mark: str, width: int, remarks: Remarks) -> bytes:
     """The text as RFC 4180 has it: no padding before a quote, no \\" and no stray quote."""
     m, data = re.escape(mark), text.encode()
     cell = rf'(?:"(?:[^"\n]|"")*"|[^"\n{m}]*)'
@@ -87,7 +89,7 @@ def _regular(text: str, mark: str, remarks: Remarks) -> bytes:
         at, inner = match.end(), match["doubled"]
         if match["escaped"] is not None:
             inner = match["escaped"].replace('\\"', '""')
-        elif inner is None or ("\n" in inner and _swallows_rows(match, mark)):
+        elif inner is None or ("\n" in inner and _swallows_rows(match, mark, width)):
             at = text.index('"', match.start()) + 1
             inner, line = '""', text.count("\n", 0, at) + 1
             if mark in ",; ":  # Writers quote these files, so something is amiss.
@@ -106,14 +108,14 @@ def _matches(data: bytes, pattern: str) -> bool:
     return pc.match_substring_regex(whole, pattern)[0].as_py()
 
 
-def _swallows_rows(match: re.Match[str], mark: str) -> bool:
+def _swallows_rows(match: re.Match[str], mark: str, width: int) -> bool:
     """Whether a quoted cell of several lines ends amid a cell, or its lines are like rows."""
     text, start = match.string, match.string.rfind("\n", 0, match.start()) + 1
     lines = re.compile(r"(.*)\n+(.*)").match(text, start).groups()  # type: ignore[union-attr]
     first, second = (re.sub(r'"[^"]*"', "q", line).split(mark) for line in lines)
     truth = words.TRUE | words.FALSE
     return not re.compile(rf" *(?:{re.escape(mark)}|\n|$)").match(text, match.end()) or (
-        len(first) == len(second) > 1
+        len(first) == len(second) >= max(2, width)
         and any(
             mark == "\t" or (is_quantity(a) and is_quantity(b)) or {a.lower(), b.lower()} <= truth
             for a, b in zip(first, second, strict=True)

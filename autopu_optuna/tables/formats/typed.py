@@ -13,7 +13,6 @@ import pyarrow as pa
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables.formats.frames import arrow_cells, table_from_data
 from autopu_optuna.tables.limits import check_size
-from autopu_optuna.tables.remarks import quote
 from autopu_optuna.tables.table import Table
 
 
@@ -26,7 +25,7 @@ def _reading(kind: str, *faults: type[Exception]) -> Iterator[None]:
         raise
     except faults as error:
         raise InputError(
-            f"It is not a readable {kind} file ({quote(str(error))}): save it again."
+            f"It is not a readable {kind} file ({str(error)[:120]!r}): save it again."
         ) from error
 
 
@@ -78,7 +77,7 @@ def read_json(text: str) -> Table:
         load = partial(json.loads, parse_int=str)
         is_lines = re.match(r"\s*\{.*\}\s*\n\s*\{", text)
         found: Any = load(
-            "[" + ",".join(filter(str.strip, text.split("\n"))) + "]" if is_lines else text
+            "[" + re.sub(r"(?<=\S)(?=\s*\n\s*\S)", ",", text) + "]" if is_lines else text
         )
         if isinstance(found, dict):
             lists = [v for v in found.values() if isinstance(v, list) and v and type(v[0]) is dict]

@@ -4,13 +4,14 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 from xml.etree.ElementTree import ParseError, fromstring
 
 import numpy as np
 import pyarrow as pa
+from openpyxl.utils import column_index_from_string
 from python_calamine import CalamineError, SheetTypeEnum, SheetVisibleEnum, load_workbook
 
 from autopu_optuna.errors import InputError, cure, option
@@ -32,14 +33,10 @@ def read_workbook(data: bytes, options: ReadOptions, expected: Sequence[str]) ->
         archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
         check_size(text_bytes=sum(part.file_size for part in archive.filelist) if archive else 0)
         book = load_workbook(io.BytesIO(data))
-        sheet = _choose(book, options, {loose(name) for name in expected})
+        sheet = _load(book, archive, _choose(book, archive, options, set(map(loose, expected))))
         check_size(*np.add(sheet.end or (0, 0), (0, 1)).tolist(), are_objects=True)
         cells = sheet.to_python(skip_empty_area=False)
-        if archive and "xl/workbook.xml" in archive.namelist():
-            for row, at, digits in _padded_cells(archive, sheet.name):
-                cells[row][at] = _text(cells[row][at]).zfill(
-                    digits * _text(cells[row][at]).isdecimal()
-                )
+        _restore(cells, archive, sheet.name)
     except (CalamineError, KeyError, ParseError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
             f"It is not a readable .xlsx, .xls, .ods or .zip file ({quote(str(error))}): save it "
@@ -61,28 +58,26 @@ def read_workbook(data: bytes, options: ReadOptions, expected: Sequence[str]) ->
     return table
 
 
-def _choose(book: Any, options: ReadOptions, names: set[str]) -> Any:
+def _choose(book: Any, archive: Any, options: ReadOptions, names: set[str]) -> str:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     titles = listing([quote(sheet.name) for sheet in sheets], 8)
     by_name = {sheet.name.strip().casefold(): sheet.name for sheet in sheets}
     if title := by_name.get((options.sheet or "").strip().casefold()):
-        return book.get_sheet_by_name(title)
+        return title
     if options.sheet is not None or not sheets:
         raise InputError(
             f"{option('sheet')}: there is no sheet {quote(options.sheet or '')}, only {titles}."
         )
     visible = [sheet for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or sheets
-    scores = (
-        {s.name: _likeness(book.get_sheet_by_name(s.name), names) for s in visible}
-        if visible[1:]
-        else {visible[0].name: (0, False)}
-    )
+    if len(visible) == 1:
+        return visible[0].name
+    scores = {s.name: _likeness(_load(book, archive, s.name), names) for s in visible}
     best = [title for title, score in scores.items() if score == max(scores.values())]
     best = [title for title in best if title.casefold() == options.usual.sheet.casefold()] or best
     if len(best) > 1 and any(scores[best[0]]):
         advice = cure("sheet", "name one with {}", "save the right one as a file of its own")
         raise InputError(f"Several sheets may hold the table ({titles}): {advice}.")
-    return book.get_sheet_by_name(best[0])
+    return best[0]
 
 
 def _likeness(sheet: Any, names: set[str]) -> tuple[int, bool]:
@@ -93,31 +88,52 @@ def _likeness(sheet: Any, names: set[str]) -> tuple[int, bool]:
     return found, len(wide) > 1
 
 
-def _padded_cells(archive: zipfile.ZipFile, title: str) -> Iterator[tuple[int, int, int]]:
-    """The row, column and digits of each number that an xlsx shows with zeros, as the id 007.
+def _load(book: Any, archive: Any, title: str) -> Any:
+    """calamine allocates every cell up to the last, so an xlsx sheet is measured first."""
+    xml, rows, columns = _sheet_xml(archive, title), 0, set()
+    stated = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)', xml[:4096])
+    if not stated or _column(stated[1]) * int(stated[2]) > len(xml):
+        for cell in re.finditer(_CELL + rb"[^>/]*>", xml):  # those that have a value
+            rows = int(cell[2])
+            columns.add(cell[1])
+    check_size(rows, max(map(_column, columns), default=0), are_objects=True)
+    return book.get_sheet_by_name(title)
 
-    calamine tells neither this nor which formulas lack a result, so the XML is searched for both.
-    """
 
-    def elements(part: str, path: str) -> list[dict[str, str]]:
-        found = fromstring(archive.read(part)).findall(path) if part in archive.namelist() else []
-        return [{key.split("}")[-1]: value for key, value in e.items()} for e in found]
+def _column(letters: bytes) -> int:
+    return column_index_from_string(letters.decode())
 
-    ids = {sheet["name"]: sheet["id"] for sheet in elements("xl/workbook.xml", "*/{*}sheet")}
-    parts = {link["Id"]: link["Target"] for link in elements("xl/_rels/workbook.xml.rels", "*")}
-    xml = archive.read("xl/" + parts[ids[title]].removeprefix("/xl/"))
+
+def _elements(archive: Any, part: str, path: str) -> list[dict[str, str]]:
+    has_part = archive and part in archive.namelist()
+    found = fromstring(archive.read(part)).findall(path) if has_part else []
+    return [{key.split("}")[-1]: value for key, value in e.items()} for e in found]
+
+
+def _sheet_xml(archive: Any, title: str) -> bytes:
+    """Empty unless the workbook is an xlsx."""
+    ids = {s["name"]: s["id"] for s in _elements(archive, "xl/workbook.xml", "*/{*}sheet")}
+    parts = {r["Id"]: r["Target"] for r in _elements(archive, "xl/_rels/workbook.xml.rels", "*")}
+    return archive.read("xl/" + parts[ids[title]].removeprefix("/xl/")) if ids else b""
+
+
+def _restore(cells: list[list[Any]], archive: Any, title: str) -> None:
+    """calamine drops the zeros that a format shows, as in 007, and formulas without a result."""
+    xml = _sheet_xml(archive, title)
     if re.search(rb"[<:]f[ >/]", xml) and (unsaved := re.search(_UNSAVED, xml)):
         raise InputError(
             f"The formula in cell {(unsaved[1] + unsaved[2]).decode()} has no saved result: open "
             "the workbook in a spreadsheet and save it again."
         )
-    codes = {f["numFmtId"]: f["formatCode"] for f in elements("xl/styles.xml", "{*}numFmts/*")}
-    for style, described in enumerate(elements("xl/styles.xml", "{*}cellXfs/*")):
+    formats = _elements(archive, "xl/styles.xml", "{*}numFmts/*")
+    codes = {form["numFmtId"]: form["formatCode"] for form in formats}
+    for style, described in enumerate(_elements(archive, "xl/styles.xml", "{*}cellXfs/*")):
         if re.fullmatch("00+", code := codes.get(described.get("numFmtId", ""), "")):
-            styled = rb"""[^>]*\bs=["']%d["'](?![^>]*\bt=["'][^n])[^>/]*>\s*<[\w:]*(?:f|v>[^<])"""
-            for letters, row in re.findall(_CELL + styled % style, xml):
-                at = sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
-                yield int(row) - 1, at - 1, len(code)
+            styled = rb"""[^>]*\bs=["']%d["'][^>/]*>\s*<[\w:]*(?:f|v>[^<])""" % style
+            for letters, number in re.findall(_CELL + styled, xml):
+                row, at = cells[int(number) - 1], _column(letters) - 1
+                if isinstance(row[at], float) and row[at].is_integer():
+                    row[at] = _text(row[at]).zfill(len(code))
 
 
 def _text(value: Any) -> str:
