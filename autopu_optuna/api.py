@@ -5,7 +5,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -70,7 +70,9 @@ def fit(
         watcher.submitted()
         stopped_at = run(study, pool, effort, watcher)
         watcher.searched()
-        return final.build(read_search(study, stopped_at), submission.dataset, effort)
+        result = final.build(read_search(study, stopped_at), submission.dataset, effort)
+    # Stored members cannot be read once the database is closed.
+    return replace(result, search=replace(result.search, stored_member=None))
 
 
 def work(
@@ -96,6 +98,15 @@ def work(
     location, plugins = locate(storage), plugins_of(classifiers)
     with Pool(runner_count("n_jobs", n_jobs)) as pool:
         serve(location, study, pool, plugins, until_idle=bool(until_idle))
+
+
+def refit(search: SearchResult, submission: Submission, effort: Effort) -> FitResult:
+    """The model of a search that is in memory, with the submission's aims and further checks."""
+    (rounds, corrections), request = submission.added_to(search.rounds), submission.request
+    for correction in corrections:
+        log.warning("%s", correction)
+    search = replace(search, aims=request.aims, rounds=rounds, to_check=request.to_check)
+    return final.build(search, submission.dataset, effort)
 
 
 def export(

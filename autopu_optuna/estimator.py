@@ -23,16 +23,24 @@ from autopu_optuna.model.effort import Effort
 from autopu_optuna.model.model_file import load_model, save_model
 from autopu_optuna.recipes.request import Request
 from autopu_optuna.recipes.settings import Aims
+from autopu_optuna.report.checking import to_check_columns
 from autopu_optuna.report.scores import score_columns
 from autopu_optuna.report.summary import summarise
 from autopu_optuna.search.callbacks import Callback, checked_callbacks
 from autopu_optuna.search.plugins import plugins_of
+from autopu_optuna.search.trials import SearchResult
 from autopu_optuna.service.location import in_memory, locate
 from autopu_optuna.service.runners import Pool, runner_count
 from autopu_optuna.service.status import Progress
 from autopu_optuna.service.submission import Submission
+from autopu_optuna.tables import checks_from_vector
 
-_ARGUMENTS = {"plugin": "classifiers", "start_study": "start_from=(storage, name)"}
+_ARGUMENTS = {
+    "time": "time",
+    "prior": "prior",
+    "plugin": "classifiers",
+    "start_study": "start_from=(storage, name)",
+}
 
 
 class AutoPUClassifier(PUEstimator):
@@ -74,6 +82,13 @@ class AutoPUClassifier(PUEstimator):
         Classifiers to add: ``{"name": (estimator, {"setting": optuna_distribution})}``.
     start_from : str, path, (storage, name) or optuna.Study, optional
         The best trials of this study, such as an earlier fit's `study_`, are tried first.
+    bias : column or list of columns, optional
+        Columns of `X`, by name or by position from 0, that say how likely a positive was to be
+        labelled, such as citations or survey effort. They are no features.
+    time : column, optional
+        When each row arose. It allows for labels that arrive late, and is no feature.
+    categorical : column or list of columns, optional
+        Columns to read as categories, such as numeric codes.
     callbacks : list of callable, optional
         Each is called with the study and the trial after every trial, in the trials' order, as
         in `optuna.Study.optimize`. It may end the search with ``study.stop()``.
@@ -92,6 +107,8 @@ class AutoPUClassifier(PUEstimator):
         What the command writes to ``summary.json``.
     shortlist_ : ndarray of int
         The unlabelled training rows, most likely positive first.
+    to_check_ : pandas.DataFrame
+        The rows proposed for checking, as in ``to_check.csv``, under the index of `X`.
     scores_ : pandas.DataFrame
         A line for each training row. Its `score` is from models that were not fitted on it.
 
@@ -134,6 +151,9 @@ class AutoPUClassifier(PUEstimator):
         only: Mapping[str, Any] | None = None,
         classifiers: Mapping[str, Any] | None = None,
         start_from: Any = None,
+        bias: Any = None,
+        time: Any = None,
+        categorical: Any = None,
         callbacks: Sequence[Callback] | None = None,
         verbose: bool = False,
     ) -> None:
@@ -158,30 +178,50 @@ class AutoPUClassifier(PUEstimator):
         self.only = only
         self.classifiers = classifiers
         self.start_from = start_from
+        self.bias = bias
+        self.time = time
+        self.categorical = categorical
         self.callbacks = callbacks
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        checked: ArrayLike | None = None,
+    ) -> Self:
         """Search and fit. `y` is 1 for a labelled positive and 0 for an unlabelled row.
 
-        Rows with equal `groups`, such as one patient's, stay in one fold.
+        Rows with equal `groups`, such as one patient's, stay in one fold. `checked` has 1, 0 or a
+        missing value for each row: the results of checking. They add to those given before, and a
+        search that this estimator or its storage holds already is not repeated.
         """
         budget = math.inf if self.time_budget is None else seconds("time_budget", self.time_budget)
         effort = Effort(runner_count("n_jobs", self.n_jobs), budget)
         location = in_memory() if self.storage is None else locate(self.storage)
         callbacks = checked_callbacks(self.callbacks)
         with options_spelled(_ARGUMENTS):
-            request, dataset = self._request(), self._read(X, y, groups)
-            submission = Submission(self.study_name, dataset, request)
-            with Pool(effort.threads) as pool, _progress_bar(self.verbose) as show:
-                watcher = api.Watcher(progress=show, callbacks=callbacks)
-                result = api.fit(submission, location, pool, effort, watcher)
+            roles = {name: getattr(self, name) for name in ("bias", "time", "categorical")}
+            request, dataset = self._request(), self._read(X, y, groups, **roles)
+            results = {} if checked is None else {"checked": checks_from_vector(checked, dataset)}
+            submission = Submission(self.study_name, dataset, request, results)
+            asked = (submission.identity, request.trials)
+            if results and self.storage is None and getattr(self, "_asked", None) == asked:
+                result = api.refit(self._search, submission, effort)
+            else:
+                with Pool(effort.threads) as pool, _progress_bar(self.verbose) as show:
+                    watcher = api.Watcher(progress=show, callbacks=callbacks)
+                    result = api.fit(submission, location, pool, effort, watcher)
+        self._asked = asked
+        self._search: SearchResult = result.search
         self.study_ = result.search.to_optuna()
         self.summary_ = summarise(result)
         self.best_params_, self.best_score_ = result.best.params, result.best.value
         self.shortlist_ = result.shortlist
         index = X.index if isinstance(X, pd.DataFrame) else None
         self.scores_ = pd.DataFrame(score_columns(result), index=index)
+        self.to_check_ = pd.DataFrame(to_check_columns(result), self.scores_.index[result.to_check])
         self._model = result.model
         self.threshold_ = result.model.threshold
         self._fitted_on(dataset, y)

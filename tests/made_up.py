@@ -58,3 +58,20 @@ def fit_result(data, preset="auto", name="s", **options):
     with Pool(1) as pool:
         submission = Submission(name, data, Request.of(preset, **options))
         return api.fit(submission, in_memory(), pool, Effort())
+
+
+def late_labels(seed, rows=3000, drift=0.0):
+    """A year of payments, of which 10% are fraud, and the next quarter's.
+
+    Of the frauds, 70% are labelled in the end, after about 45 days. With `drift`, fraud moves from
+    one feature to another. Returns the past, its labels, the future and its true classes.
+    """
+    rng, total = np.random.default_rng(seed), round(1.25 * rows)
+    days, y = np.sort(rng.integers(0, 456, total)), rng.random(total) < 0.1
+    X, angle = rng.normal(size=(total, 5)), 0.6 * drift * days / 365
+    X[y, :3] += 2.0 * np.column_stack([np.cos(angle), np.full(total, 0.6), np.sin(angle)])[y]
+    arrival = days + rng.gamma(6, 7.5, total)
+    labelled, past = y & (rng.random(total) < 0.7) & (arrival < 365), days < 365
+    table = pd.DataFrame(X, columns=[f"x{i}" for i in range(5)])
+    table["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")
+    return table[past], labelled[past].astype(int), table[~past], y[~past]

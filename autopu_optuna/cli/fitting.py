@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,6 +11,7 @@ from typer import Option
 
 from autopu_optuna.cli import display
 from autopu_optuna.cli.options import (
+    Checked,
     OptionalStorage,
     Out,
     PluginModules,
@@ -38,6 +39,7 @@ def fit(
     workers: Workers = -1,
     storage: OptionalStorage = None,
     study: Annotated[str, Option(help="The study's name.")] = _DEFAULT_STUDY,
+    checked: Checked = None,
     search: Search,
     reading: Reading,
 ) -> None:
@@ -46,11 +48,11 @@ def fit(
     def read() -> "Dataset":
         from autopu_optuna.report.export import check_is_no_result
 
-        for source in filter(None, (data, columns.known, *(columns.join or ()))):
+        for source in filter(None, (data, columns.known, *(columns.join or ()), *(checked or ()))):
             check_is_no_result(source, out)
         return columns.read(data, reading)
 
-    run_fit(read, search, out, workers, storage, study)
+    run_fit(read, search, out, workers, storage, study, checked or ())
 
 
 def run_fit(
@@ -60,6 +62,7 @@ def run_fit(
     workers: int,
     storage: str | None = None,
     name: str = _DEFAULT_STUDY,
+    checked: Sequence[Path] = (),
 ) -> "FitResult":
     from autopu_optuna.service.runners import Pool, runner_count
 
@@ -75,7 +78,8 @@ def run_fit(
 
         effort = Effort(threads, budget or math.inf, start)
         request, location = options.request(), locate(storage or out / STUDY_FILE)
-        submission = Submission(name, dataset := read(), request)
+        dataset = read()
+        submission = Submission(name, dataset, request, _read_checks(checked, dataset))
         make_folder(out)
         searching.callback(pool.close, keep=False)  # The final model needs their memory more.
         watcher = api.Watcher(
@@ -100,6 +104,7 @@ def submit(
     study: Annotated[str, Option(help="The study's name.")],
     search: Search,
     reading: Reading,
+    checked: Checked = None,
 ) -> None:
     """Store a table and a search for workers to run, or give a study more trials."""
     from autopu_optuna import api
@@ -107,7 +112,8 @@ def submit(
     from autopu_optuna.service.submission import Submission
 
     request, budget, location = search.request(), search.budget(), locate(storage)
-    submission = Submission(study, columns.read(data, reading), request)
+    dataset = columns.read(data, reading)
+    submission = Submission(study, dataset, request, _read_checks(checked or (), dataset))
     status = api.submit(submission, location, budget)
     _say_what_was_read(submission.dataset)
     display.result([status_line(status)])
@@ -128,6 +134,20 @@ def export(
 
     effort, plugins = Effort(runner_count("workers", -1)), load_plugins(plugin or ())
     _show_results(*api.export(locate(storage), study, plugins, effort, out), out)
+
+
+def _read_checks(files: Sequence[Path], dataset: "Dataset") -> dict[str, dict[int, bool]]:
+    """By the file's name, under which it may later correct itself."""
+    from autopu_optuna.tables import read_checks
+
+    if len(files) > 1:
+        read_checks(files, dataset)  # It names the rows at which two files disagree.
+    checked: dict[str, dict[int, bool]] = {}
+    for file in files:
+        if not (results := read_checks([file], dataset)):
+            display.warn([f"{file} has no new result: fill in its result column with yes or no."])
+        checked.setdefault(file.name, {}).update(results)
+    return checked
 
 
 def _say_what_was_read(dataset: "Dataset") -> None:

@@ -12,7 +12,7 @@ from typer import Option
 from autopu_optuna.checks import seconds
 from autopu_optuna.errors import InputError
 from autopu_optuna.recipes.presets import PRESETS
-from autopu_optuna.recipes.settings import CHOICES, GOALS, Aims
+from autopu_optuna.recipes.settings import CHOICES, GOALS, TO_CHECK, Aims
 
 if TYPE_CHECKING:
     from autopu_optuna.recipes.request import Request
@@ -26,6 +26,10 @@ OptionalStorage = Annotated[
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 Workers = Annotated[int, Option(help="Trials to run at once; -1 is one for each core.")]
 Seed = Annotated[int, Option(help="The same data, settings and seed give the same study.")]
+Checked = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="Ids with a result: a filled-in to_check.csv. Repeatable."),
+]
 PluginModules = Annotated[
     list[str] | None,
     Option(metavar="MODULE", help="A module or .py file with a dict CLASSIFIERS. Repeatable."),
@@ -49,6 +53,7 @@ class Search:
     case_control: Annotated[
         bool, Option("--case-control", help="The unlabelled rows are a background sample.")
     ] = False
+    to_check: Annotated[int, Option(metavar="N", help="Rows to propose for checking.")] = TO_CHECK
     sampler: Annotated[str | None, _one_of("sampler")] = None
     space: Annotated[str | None, _one_of("space")] = None
     objective: Annotated[str | None, _one_of("objective")] = None

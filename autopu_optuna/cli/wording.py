@@ -22,6 +22,7 @@ def status_line(status: dict[str, Any]) -> str:
 
 def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
     from autopu_optuna.report.advice import advice
+    from autopu_optuna.report.checking import checking_sentences
 
     best, objective = summary["best"], OBJECTIVES[summary["settings"]["objective"]]
     failed = f" ({summary['failed_trials']} failed)" if summary["failed_trials"] else ""
@@ -32,6 +33,7 @@ def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
     else:
         yield f"The model blends {len(summary['members'])} learners."
     yield from advice(summary)
+    yield from checking_sentences(summary)
     yield from summary["cautions"].values()
     yield from summary["limits"]
     yield from (f"A rerun may differ: {reason}." for reason in summary["exemptions"])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autopu_optuna.arrays import Flags, Indices
-from autopu_optuna.data.task import Task
+from autopu_optuna.data.task import Label, Task
 from autopu_optuna.errors import InputError
 
 FOLDS = 5
@@ -45,9 +45,14 @@ def draw_sample(task: Task, sampling: Sampling, seed: int) -> Sample:
     rng = np.random.default_rng(seed)
     room = sampling.cells // task.values.shape[1]
     positives = _at_most(np.flatnonzero(task.labelled), min(sampling.positives, room // 2), rng)
-    others = np.flatnonzero(~task.labelled)
+    others = np.flatnonzero(task.unlabelled)
+    if task.weights is not None:
+        others = others[rng.random(len(others)) < task.weights[others]]
     others = _at_most(others, min(sampling.unlabelled, room - len(positives)), rng)
-    rows = np.union1d(positives, others)
+    room -= len(positives) + len(others)
+    negatives = np.flatnonzero(task.labels == Label.NEGATIVE)
+    negatives = _at_most(negatives, min(sampling.positives, room), rng)
+    rows = np.sort(np.concatenate([positives, others, negatives]))
     groups = None if task.groups is None else task.groups[rows]
     return Sample(rows, _folds(task.labelled[rows], groups, seed))
 

@@ -1,4 +1,4 @@
-"""All that learning may depend on: features, labels, groups and times."""
+"""All that learning may depend on: features, labels, weights, groups and times."""
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -21,6 +21,13 @@ class Label(IntEnum):
     POSITIVE = 1
 
 
+def labels_of(dataset: Dataset) -> Labels:
+    labels = dataset.labelled.astype(np.int8)
+    if dataset.negative is not None:
+        labels[dataset.negative] = Label.NEGATIVE
+    return labels
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     """
@@ -28,7 +35,7 @@ class Task:
     ----------
     values : (rows, features), as `schema` types them.
     labels : (rows,) of `Label`.
-    weights : (rows,) from 0 to 1: how much a row counts as an example of the unlabelled ones.
+    weights : (rows,) from 0 to 1: the chance that the search sees a row.
     groups : (rows,) of codes. Rows with the same one stay in one fold.
     times : (rows,): when each row arose.
     """
@@ -42,8 +49,8 @@ class Task:
 
     @classmethod
     def of(cls, dataset: Dataset, weights: Floats | None = None) -> "Task":
-        labels = dataset.labelled.astype(np.int8)
-        return cls(dataset.schema, dataset.values, labels, weights, dataset.groups)
+        labels, groups = labels_of(dataset), dataset.groups
+        return cls(dataset.schema, dataset.values, labels, weights, groups, dataset.times)
 
     @cached_property
     def labelled(self) -> Flags:

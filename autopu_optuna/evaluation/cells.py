@@ -9,6 +9,7 @@ from autopu_optuna.evaluation.datasets import Source, table_key
 from autopu_optuna.evaluation.experiment import Experiment, Method
 from autopu_optuna.evaluation.grid import outer_folds
 from autopu_optuna.evaluation.records import Records, Row, cell_of
+from autopu_optuna.evaluation.splits import HIDINGS
 
 POOLED = ("f_measure", "precision", "recall")
 
@@ -62,8 +63,7 @@ class Scenario:
 
     @property
     def title(self) -> str:
-        how = "at random" if self.hiding == "random" else "with a bias"
-        hidden = f"{100 * self.hidden:g}% of the positives hidden {how}"
+        hidden = f"{100 * self.hidden:g}% of the positives hidden {HIDINGS[self.hiding]}"
         return f"{self.collection}: {hidden}" if self.collection else hidden
 
     @property

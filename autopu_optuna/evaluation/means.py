@@ -4,12 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from autopu_optuna.errors import InputError
+from autopu_optuna.model.result import FitResult
 from autopu_optuna.service.location import Location
 
 
 @dataclass(frozen=True)
 class Means:
-    """`pythons` is by rival package. With `cold`, a search reuses no earlier search's fits."""
+    """`pythons` is by rival package. With `cold`, a search reuses no earlier search's fits.
+
+    `results` has this outer fold's searches, for methods that differ only in their checks.
+    """
 
     workers: int = 1
     storage: Location | None = None
@@ -17,6 +21,7 @@ class Means:
     pythons: Mapping[str, str | None] = field(default_factory=dict)
     study_name: str = "evaluate"
     cold: bool = True
+    results: dict[str, FitResult] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.timed and self.storage:

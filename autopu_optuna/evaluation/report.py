@@ -14,7 +14,7 @@ from autopu_optuna.evaluation.experiment import Experiment
 from autopu_optuna.evaluation.plots import plots, share_plots
 from autopu_optuna.evaluation.published import Published
 from autopu_optuna.evaluation.shares import share_series
-from autopu_optuna.evaluation.summaries import Table
+from autopu_optuna.evaluation.summaries import ReportTable
 from autopu_optuna.tables import atomic_path
 
 # An underscore inside a word is plain text.
@@ -95,13 +95,13 @@ def _literal(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
-def _markdown(table: Table) -> str:
+def _markdown(table: ReportTable) -> str:
     rows = [table.header, ["---"] * len(table.header), *table.rows]
     lines = [f"| {' | '.join(map(_literal, row))} |" for row in rows]
     return "\n".join([f"### {table.title}", "", table.note, "", *lines])
 
 
-def _aligned(table: Table) -> list[str]:
+def _aligned(table: ReportTable) -> list[str]:
     rows = [table.header, *table.rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [*("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), table.note, ""]

@@ -11,6 +11,7 @@ import numpy as np
 from filelock import Timeout
 from sklearn.metrics import average_precision_score
 
+from autopu_optuna.arrays import Flags
 from autopu_optuna.errors import AutoPUError
 from autopu_optuna.evaluation.entries import content_key, inside
 from autopu_optuna.evaluation.experiment import Experiment, Method
@@ -77,6 +78,7 @@ class Run:
             jobs.warm_up(0.0)  # Or the first method's CPU time would include it.
 
     def _run_fold(self, fold: OuterFold) -> None:
+        self._means.results.clear()
         table, searched = self._tables[fold.dataset], False
         place = {name: getattr(fold, name) for name in ("hiding", "seed", "fold", "folds")}
         rows = split(table, share=fold.hidden, **place)
@@ -117,8 +119,21 @@ def measures(table: Dataset, rows: Split, predictions: Predictions) -> dict[str,
         "hidden_positives": np.count_nonzero(positive & ~rows.labelled),
         "share_of_positives": round(float(positive.mean()), 4),
         "share_in_unlabelled": round(float(positive[~rows.labelled].mean()), 4),
+        **_shortlist_measures(positive, predictions),
         **predictions.details,
     }
+
+
+def _shortlist_measures(positive: Flags, predictions: Predictions) -> dict[str, Any]:
+    """`positive` has the training rows' true classes."""
+    if predictions.shortlist is None or not (found := positive[predictions.shortlist]).any():
+        return {}
+    precisions = found.cumsum() / np.arange(1, len(found) + 1)
+    measured = {"shortlist_average_precision": round(float(precisions[found].mean()), 4)}
+    if (checked := predictions.checked) is None:
+        return measured
+    hits = {"found": int(positive[checked].sum()), "found_at_top": int(found[: len(checked)].sum())}
+    return measured | {"checked": len(checked), **hits}
 
 
 def _described(error: BaseException) -> str:

@@ -2,17 +2,20 @@
 
 import os
 import time
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar
 
 from autopu_optuna import api
-from autopu_optuna.evaluation.entries import check_keys
+from autopu_optuna.checks import check_choice, whole_number
+from autopu_optuna.errors import InputError
+from autopu_optuna.evaluation.entries import check_keys, content_key
 from autopu_optuna.evaluation.means import Means
-from autopu_optuna.evaluation.splits import Exercise, Predictions
+from autopu_optuna.evaluation.splits import COLUMN_USES, Exercise, Predictions
 from autopu_optuna.model.effort import Effort
+from autopu_optuna.model.result import FitResult
 from autopu_optuna.recipes.recipe import format_1_recipe
 from autopu_optuna.recipes.request import Request
-from autopu_optuna.recipes.settings import Aims, Settings, non_defaults
+from autopu_optuna.recipes.settings import MAX_TO_CHECK, Aims, Settings, non_defaults
 from autopu_optuna.report.summary import summarise
 from autopu_optuna.search.strategies import SAMPLER_OPTIONS, Strategy
 from autopu_optuna.search.trials import StoredTrial
@@ -28,13 +31,18 @@ _SETTINGS = [field.name for field in fields(Settings) if field.name != "seed"]
 
 @dataclass(frozen=True)
 class Search:
+    """`checks` rows are checked over `rounds` rounds. `column` is the use of a bias column."""
+
     request: Request
+    checks: int = 0
+    rounds: int = 1
+    column: str = "bias"
     is_ours: ClassVar[bool] = True
 
     @classmethod
     def of(cls, entry: dict[str, Any]) -> "Search":
         own = ("preset", "trials", "trial_timeout", "only", *_SETTINGS)
-        check_keys(entry, (*own, *_AIMS, *SAMPLER_OPTIONS))
+        check_keys(entry, (*own, *_AIMS, *SAMPLER_OPTIONS, "checks", "rounds", "column"))
 
         def given(names: Any) -> dict[str, Any]:
             return {name: entry[name] for name in names if name in entry}
@@ -42,7 +50,12 @@ class Search:
         aims, options = Aims(**given(_AIMS)), given(SAMPLER_OPTIONS)
         request = Request.of(**given(own), aims=aims, sampler_options=options)
         Strategy(request.recipe)
-        return cls(request)
+        checks = whole_number("checks", entry.get("checks", 0), 0, MAX_TO_CHECK)
+        rounds = whole_number("rounds", entry.get("rounds", 1), 1, max(checks, 1))
+        check_choice("column", column := entry.get("column", "bias"), COLUMN_USES)
+        if checks and not request.recipe.settings.has_estimates:
+            raise InputError("checks need a final model that proposes rows: use the auto preset")
+        return cls(request, checks, rounds, column)
 
     @property
     def definition(self) -> dict[str, Any]:
@@ -52,26 +65,39 @@ class Search:
         resolved |= non_defaults(recipe.settings) | non_defaults(request.aims)
         whole = {} if recipe == format_1_recipe(recipe.settings) else {"recipe": recipe.to_json()}
         timeout = {"trial_timeout": request.trial_timeout} if request.trial_timeout else {}
-        return {**resolved, **whole, **timeout}
+        checks = {"checks": self.checks, "rounds": self.rounds} if self.checks else {}
+        column = {} if self.column == "bias" else {"column": self.column}
+        return {**resolved, **whole, **timeout, **checks, **column}
 
     def check(self, means: Means) -> None:
         if means.storage:
             Database(means.storage, create=True).close()
 
     def predict(self, exercise: Exercise, means: Means) -> Predictions:
-        request, effort = self.request.with_seed(exercise.seed), Effort(means.workers)
-        submission = Submission(means.study_name, exercise.training, request)
+        exercise, effort = exercise.with_column_as(self.column), Effort(means.workers)
+        request = replace(self.request.with_seed(exercise.seed), to_check=self._round_size(0))
+        unchecked = content_key(replace(self, checks=0).definition)
         with Pool(means.workers, cold=means.cold) as pool:
             pool.wait_until_warm()
             start = _cpu_seconds(pool)
-            result = api.fit(submission, means.storage or in_memory(), pool, effort)
+            submission = Submission(means.study_name, exercise.training, request)
+            if means.cold or means.storage or unchecked not in means.results:
+                first = api.fit(submission, means.storage or in_memory(), pool, effort)
+            elif (first := means.results[unchecked]).search.to_check != request.to_check:
+                first = api.refit(first.search, submission, effort)
+            means.results[unchecked] = first
+            result = self._checked(first, exercise, request, effort)
             scores = result.model.probability(exercise.test_values, effort)
             spent, summary = _cpu_seconds(pool) - start, summarise(result)
+        if hidden := summary["hidden_positives"]:  # The truth is that of before the checks.
+            found = summary["checks"]["positives"]
+            summary["hidden_positives"] = {part: count + found for part, count in hidden.items()}
         details = {
             "cache": "storage" if means.storage else "cold" if means.cold else "shared",
             "trials": summary["trials"],
             "failed_trials": summary["failed_trials"],
             "genes": {name: _rounded(value) for name, value in result.best.params.items()},
+            "cautions": " ".join(first.cautions),
             "curve": learning_curve(result.search.trials),
             "estimates": {
                 name: [round(float(found[part]), 4) for part in ("estimate", "low", "high")]
@@ -79,7 +105,27 @@ class Search:
                 if (found := summary.get(name))
             },
         }
-        return Predictions(scores, scores > result.model.threshold, spent, details)
+        checked = result.search.rounds.rows if self.checks else None
+        called = scores > result.model.threshold
+        return Predictions(scores, called, spent, details, first.shortlist, checked)
+
+    def _round_size(self, index: int) -> int:
+        return len(range(index, self.checks, self.rounds)) if self.checks else self.request.to_check
+
+    def _checked(
+        self, result: FitResult, exercise: Exercise, request: Request, effort: Effort
+    ) -> FitResult:
+        """After each round of checking the rows that it proposes."""
+        for number in range(1, self.rounds + 1) if self.checks else ():
+            assert exercise.check is not None
+            rows, after = (
+                result.to_check,
+                replace(request, to_check=self._round_size(number) * (number < self.rounds)),
+            )
+            results = dict(zip(rows.tolist(), exercise.check(rows).tolist(), strict=True))
+            submission = Submission(None, exercise.training, after, {f"round {number}": results})
+            result = api.refit(result.search, submission, effort)
+        return result
 
 
 def learning_curve(trials: list[StoredTrial]) -> list[tuple[int, float]]:

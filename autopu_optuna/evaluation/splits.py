@@ -5,24 +5,52 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
 from autopu_optuna.arrays import Flags, Floats, Indices
 from autopu_optuna.data.preparer import Preparer
 from autopu_optuna.errors import InputError
-from autopu_optuna.tables import Dataset
+from autopu_optuna.tables import BiasColumns, Dataset, Schema
+from autopu_optuna.tables.schema import Column
 
 _FEWEST_LABELLED = 2
+_COLUMN = "made-up bias column"
+COLUMN_USES = ("bias", "dropped", "feature")
 
 
 @dataclass(frozen=True)
 class Exercise:
-    """All that a method sees: training rows with observed labels, and test rows with none."""
+    """All that a method sees: training rows with observed labels, and test rows with none.
+
+    `check` gives the true classes of the training rows that a method asks about. Under the
+    `column` hiding, that column is the training rows' bias column, and `test_column`.
+    """
 
     training: Dataset
     test_values: Floats
     seed: int
+    check: Callable[[Indices], Flags] | None = None
+    test_column: Floats | None = None
+
+    def with_column_as(self, use: str) -> "Exercise":
+        """`use` is one of `COLUMN_USES`."""
+        training, bias = self.training, self.training.bias
+        if use == "bias" or bias is None or self.test_column is None:
+            return self
+        if use == "dropped":
+            return replace(self, training=replace(training, bias=None))
+        schema = training.schema
+        columns, given = schema.columns + bias.schema.columns, schema.given + bias.schema.given
+        training = replace(
+            training,
+            schema=replace(schema, columns=columns, given=given),
+            values=np.column_stack([training.values, bias.values]),
+            bias=None,
+        )
+        test_values = np.column_stack([self.test_values, self.test_column])
+        return replace(self, training=training, test_values=test_values)
 
     def standardised(self) -> tuple[Floats, Floats]:
         """Training and test features, prepared as a search prepares them."""
@@ -33,21 +61,31 @@ class Exercise:
 
 @dataclass(frozen=True)
 class Predictions:
-    """A method's output for the test rows. `details` are further columns of the results file."""
+    """A method's output for the test rows.
+
+    `details` are further columns of the results file. `shortlist` ranks the unlabelled training
+    rows before any check, and `checked` are the rows that the method asked about.
+    """
 
     scores: Floats
     predicted: Flags
     cpu_seconds: float
     details: dict[str, Any] = field(default_factory=dict)
+    shortlist: Indices | None = None
+    checked: Indices | None = None
 
 
 @dataclass(frozen=True)
 class Split:
-    """Rows of a table. `labelled` is the observed label of each training row."""
+    """Rows of a table. `labelled` is the observed label of each training row.
+
+    `column` has, for every row of the table, the made-up column that decided the labels.
+    """
 
     training: Indices
     test: Indices
     labelled: Flags
+    column: Floats | None = None
 
     def exercise(self, table: Dataset, seed: int, fold: int) -> Exercise:
         # The reader's remarks were made with the true classes in view, so they stay behind.
@@ -55,34 +93,77 @@ class Split:
         # With one seed for all, every search would start from the same random genomes, and the
         # winning genes would show that seed's luck.
         own = np.random.SeedSequence([seed, fold, *table.values.shape]).generate_state(1)[0]
-        return Exercise(observed, table.values[self.test], int(own) // 2)
+        truth, test_column = table.labelled[self.training], None
+        if self.column is not None:
+            schema = Schema((Column(_COLUMN),), (_COLUMN,))
+            observed = replace(observed, bias=BiasColumns(schema, self.column[self.training, None]))
+            test_column = self.column[self.test]
+        return Exercise(observed, table.values[self.test], int(own) // 2, truth.take, test_column)
 
 
 def _at_random(training: Dataset, rng: np.random.Generator) -> Indices:
     return rng.permutation(np.flatnonzero(training.labelled))
 
 
+def _standardised(dataset: Dataset) -> Floats:
+    return Preparer.fit(dataset.schema, dataset.values, dataset.labelled).transform(dataset.values)
+
+
+def _obviousness(training: Dataset) -> Floats:
+    X, y = _standardised(training), training.labelled
+    return LogisticRegression(max_iter=1000).fit(X, y).decision_function(X).round(6)
+
+
+def _some_feature(dataset: Dataset, rng: np.random.Generator) -> Floats:
+    """One that varies among the positives, standardised, and upside down half of the time."""
+    X = _standardised(dataset)
+    varying = np.flatnonzero(np.ptp(X[dataset.labelled], axis=0) > 0)
+    return X[:, rng.choice(varying) if len(varying) else 0] * rng.choice([-1, 1])
+
+
 def _least_obvious_first(training: Dataset, rng: np.random.Generator) -> Indices:
-    X = Preparer.fit(training.schema, training.values, training.labelled).transform(training.values)
-    obviousness = LogisticRegression(max_iter=1000).fit(X, training.labelled).decision_function(X)
     positives = _at_random(training, rng)
-    return positives[np.argsort(obviousness[positives].round(6), kind="stable")]
+    return positives[np.argsort(_obviousness(training)[positives], kind="stable")]
+
+
+def _noisily_by(keys: Floats, training: Dataset, rng: np.random.Generator) -> Indices:
+    """`keys` has one for each positive. The lowest go first, after logistic noise."""
+    return np.flatnonzero(training.labelled)[np.argsort(keys + rng.logistic(size=len(keys)))]
+
+
+def _by_rank_in(values: Floats, training: Dataset, rng: np.random.Generator) -> Indices:
+    ranks = (rankdata(values[training.labelled]) - 0.5) / training.labelled.sum()
+    return _noisily_by(4 * ranks, training, rng)
 
 
 # Each gives the order in which positives are hidden, so a larger share hides a superset.
-HIDINGS: dict[str, Callable[[Dataset, np.random.Generator], Indices]] = {
+_ORDERS: dict[str, Callable[[Dataset, np.random.Generator], Indices]] = {
     "random": _at_random,
     "biased": _least_obvious_first,
+    "soft": lambda training, rng: _by_rank_in(_obviousness(training), training, rng),
+    "feature": lambda training, rng: _by_rank_in(_some_feature(training, rng), training, rng),
+}
+HIDINGS = {
+    "random": "at random",
+    "biased": "with a bias",
+    "soft": "with a soft bias",
+    "feature": "by one feature",
+    "column": "by a column of their own",
 }
 
 
 def split(table: Dataset, *, share: float, hiding: str, seed: int, fold: int, folds: int) -> Split:
     cuts = StratifiedKFold(folds, shuffle=True, random_state=seed)
     training, test = list(cuts.split(table.values, table.labelled))[fold]
-    order = HIDINGS[hiding](table.take(training), np.random.default_rng([seed, fold]))
+    rows, rng, column = table.take(training), np.random.default_rng([seed, fold]), None
+    if hiding == "column":
+        column = 0.5 * _some_feature(table, rng) + 0.75**0.5 * rng.normal(size=len(table.values))
+        order = _noisily_by(2 * column[training][rows.labelled], rows, rng)
+    else:
+        order = _ORDERS[hiding](rows, rng)
     labelled = table.labelled[training]
     labelled[order[: round(share * len(order))]] = False
-    return Split(training, test, labelled)
+    return Split(training, test, labelled, column)
 
 
 def check_splittable(table: Dataset, share: float, folds: int) -> None:

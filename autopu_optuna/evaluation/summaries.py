@@ -18,10 +18,11 @@ MEASURES = {
     "recall": "Recall",
     "average_precision": "Average precision",
 }
+_CHECK_COUNTS = {"checked": "Rows checked", "found": "Found", "found_at_top": "Found at the top"}
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     title: str
     note: str
     header: list[str]
@@ -38,7 +39,7 @@ def cpu_seconds(cells: dict[str, Cell]) -> tuple[float, bool]:
     return mean_of(cells, "cpu_seconds"), is_partial
 
 
-def means(scenario: Scenario) -> Table:
+def means(scenario: Scenario) -> ReportTable:
     rows, complete, comparable = [], scenario.complete(), scenario.comparable()
     total = len(scenario.scored_datasets())
     for method, cells in complete.items():
@@ -52,10 +53,10 @@ def means(scenario: Scenario) -> Table:
     if len(comparable) < len(complete):
         note += " Means over different datasets cannot be compared."
     header = ["Method", "Datasets", *MEASURES.values(), "CPU seconds"]
-    return Table("Means over datasets", note, header, rows)
+    return ReportTable("Means over datasets", note, header, rows)
 
 
-def ranks(scenario: Scenario, measure: str = "f_measure") -> Table:
+def ranks(scenario: Scenario, measure: str = "f_measure") -> ReportTable:
     cells, datasets = scenario.comparable(), scenario.scored_datasets()
     methods, rows = list(cells), []
     if len(methods) > 1:
@@ -73,10 +74,10 @@ def ranks(scenario: Scenario, measure: str = "f_measure") -> Table:
         "signed-rank)."
     )
     header = ["Method", "Average rank", "p", "p after Holm", f"Differs at {statistics.ALPHA}"]
-    return Table(f"{MEASURES[measure]} ranks", note, header, rows)
+    return ReportTable(f"{MEASURES[measure]} ranks", note, header, rows)
 
 
-def by_dataset(scenario: Scenario, published: Published, measure: str = "f_measure") -> Table:
+def by_dataset(scenario: Scenario, published: Published, measure: str = "f_measure") -> ReportTable:
     printed = {method: published.of(scenario, method, measure) for method in scenario.cells}
 
     def shown(method: str, dataset: str) -> str:
@@ -90,10 +91,10 @@ def by_dataset(scenario: Scenario, published: Published, measure: str = "f_measu
     if any(printed.values()):
         note += " Published figures are in brackets, with ? where their file calls them suspect."
     rows = [[name, *(shown(m, name) for m in scenario.cells)] for name in scenario.datasets]
-    return Table(f"{MEASURES[measure]} by dataset", note, ["Dataset", *scenario.cells], rows)
+    return ReportTable(f"{MEASURES[measure]} by dataset", note, ["Dataset", *scenario.cells], rows)
 
 
-def against_published(scenario: Scenario, published: Published) -> Table:
+def against_published(scenario: Scenario, published: Published) -> ReportTable:
     complete = {method.lower(): cells for method, cells in scenario.complete().items()}
     rows = []
     for method in published.methods:
@@ -106,10 +107,10 @@ def against_published(scenario: Scenario, published: Published) -> Table:
                 rows.append([method, MEASURES[measure], str(len(names)), f"{theirs:.3f}", *beside])
     header = ["Method", "Measure", "Datasets", "Published", "Ours", "Difference"]
     note = "Means over the same datasets. The published ones are from other folds and other code."
-    return Table("Published figures", note, header, rows)
+    return ReportTable("Published figures", note, header, rows)
 
 
-def correlations(scenario: Scenario) -> Table:
+def correlations(scenario: Scenario) -> ReportTable:
     def against_share(cells: dict[str, Cell], values: dict[str, float]) -> str:
         shares = [cells[name].value("share_of_positives") for name in values]
         r = statistics.pearson(shares, list(values.values()))
@@ -122,7 +123,7 @@ def correlations(scenario: Scenario) -> Table:
         if any(found := [against_share(cells, scores), against_share(cells, counts)]):
             rows.append([method, *found])
     header = ["Method", "F-measure", "Chosen iteration_count_1a"]
-    return Table("Correlation with the share of positives", "Pearson's r.", header, rows)
+    return ReportTable("Correlation with the share of positives", "Pearson's r.", header, rows)
 
 
 def _iteration_counts(cell: Cell) -> list[int]:
@@ -131,7 +132,7 @@ def _iteration_counts(cell: Cell) -> list[int]:
     return [] if None in counts else [count for count in counts if count]
 
 
-def favourite_genes(*scenarios: Scenario) -> Table:
+def favourite_genes(*scenarios: Scenario) -> ReportTable:
     favourites: dict[str, dict[str, str]] = defaultdict(dict)
     for found in gene_frequencies(*scenarios):
         value, share = max(found.shares.items(), key=lambda item: item[1])
@@ -142,10 +143,10 @@ def favourite_genes(*scenarios: Scenario) -> Table:
     note = "Its share of the winners that use the gene, and in brackets its share by chance."
     if len(scenarios) > 1:
         note += " Each method's winners are pooled over the shares hidden that it has run."
-    return Table("The value that wins most often", note, ["Gene", *methods], rows)
+    return ReportTable("The value that wins most often", note, ["Gene", *methods], rows)
 
 
-def estimates(scenario: Scenario) -> Table:
+def estimates(scenario: Scenario) -> ReportTable:
     rows = []
     for method, cells in scenario.complete().items():
         judged: dict[str, list[tuple[float, bool]]] = defaultdict(list)
@@ -163,10 +164,28 @@ def estimates(scenario: Scenario) -> Table:
         "Precision, recall and F-measure are judged against the pooled test folds."
     )
     header = ["Method", "Estimate", "Folds that gave it", "Mean absolute error", "Coverage"]
-    return Table("Estimates", note, header, rows)
+    return ReportTable("Estimates", note, header, rows)
 
 
-def failures(scenario: Scenario) -> Table:
+def shortlists(scenario: Scenario) -> ReportTable:
+    rows = []
+    for method, cells in scenario.comparable().items():
+        folds = rows_of(cells)
+        if None in (precisions := [row["shortlist_average_precision"] for row in folds]):
+            continue
+        warned = fmean("biased_labels" in (row["cautions"] or "").split() for row in folds)
+        counts = [fmean(row[name] or 0 for row in folds) for name in _CHECK_COUNTS]
+        shown = [f"{count:.1f}" if counts[0] else "" for count in counts]
+        rows.append([method, f"{fmean(precisions):.3f}", f"{warned:.0%}", *shown])
+    note = (
+        "For the unlabelled training rows, before any check. The last column is what checking as "
+        "many rows at the top would have found."
+    )
+    header = ["Method", "Average precision", "Folds with biased_labels", *_CHECK_COUNTS.values()]
+    return ReportTable("Shortlists and checks", note, header, rows)
+
+
+def failures(scenario: Scenario) -> ReportTable:
     rows = []
     for method, cells in scenario.cells.items():
         for dataset, cell in cells.items():
@@ -176,24 +195,24 @@ def failures(scenario: Scenario) -> Table:
                     [method, dataset, str(len(hit)), f"scored, but {sum(hit)} trials failed"]
                 )
     note = "A failed fold is tried again by the next run."
-    return Table("Failures", note, ["Method", "Dataset", "Folds", "Error"], rows)
+    return ReportTable("Failures", note, ["Method", "Dataset", "Folds", "Error"], rows)
 
 
-def by_share(series: ShareSeries) -> Table:
+def by_share(series: ShareSeries) -> ReportTable:
     rows = [
         [method, *("incomplete" if mean is None else f"{mean:.3f}" for mean in found)]
         for method, found in series.f_measures().items()
     ]
     note = f"Means over the {len(series.common_datasets())} datasets with results at every share."
-    return Table("F-measure by share hidden", note, ["Method", *series.shares], rows)
+    return ReportTable("F-measure by share hidden", note, ["Method", *series.shares], rows)
 
 
-def share_tables(series: ShareSeries) -> list[Table]:
+def share_tables(series: ShareSeries) -> list[ReportTable]:
     """Return the tables across the shares hidden that have rows."""
     return [table for table in (by_share(series), favourite_genes(*series.scenarios)) if table.rows]
 
 
-def tables(scenario: Scenario, published: Published) -> list[Table]:
+def tables(scenario: Scenario, published: Published) -> list[ReportTable]:
     """Return the scenario's tables that have rows: none, if it was not started."""
     if not scenario.is_started:
         return []
@@ -204,6 +223,7 @@ def tables(scenario: Scenario, published: Published) -> list[Table]:
         against_published(scenario, published),
         *(by_dataset(scenario, published, measure) for measure in POOLED),
         estimates(scenario),
+        shortlists(scenario),
         correlations(scenario),
         favourite_genes(scenario),
     ]

@@ -73,7 +73,7 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
     def _checked_array(self, X: Any, *, reset: bool) -> NDArray[Any]:
         return validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
 
-    def _read(self, X: Any, y: Any, groups: Any = None) -> Dataset:
+    def _read(self, X: Any, y: Any, groups: Any = None, **roles: Any) -> Dataset:
         if y is None:
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
@@ -93,7 +93,7 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
         labels = np.asarray(y)
         if labels.ndim != 1:
             labels = column_or_1d(labels, warn=True)
-        dataset = Dataset.from_arrays(X, _marks(labels), groups)
+        dataset = Dataset.from_arrays(X, _marks(labels), groups, **roles)
         for warning in dataset.warnings:
             warnings.warn(warning, stacklevel=3)
         return dataset

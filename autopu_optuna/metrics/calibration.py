@@ -5,12 +5,13 @@ positives that are labelled. Data pin c down only loosely, so we keep its whole 
 of values, each with its best a and t and a Laplace approximation around them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.special import expit, logit
 
-from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.arrays import Flags, Floats, Indices
 
 # Weak priors for a standardised score. That on c leans toward claiming fewer hidden positives.
 _LOG_SLOPE, _LOG_SLOPE_SPREAD, _MIDPOINT_SPREAD = np.log(2.0), 0.9, 3.0
@@ -18,7 +19,8 @@ _RATE_PRIOR = (2.5, 1.5)
 # No real score follows the curve exactly, so evidence on c stops growing at this many positives.
 _CONVINCING_POSITIVES = 200
 _GRID, _GRID_REACH, _NEGLIGIBLE = 33, 6.5, 10.0
-_STEPS = 25
+_STEPS, _MOST_HALVINGS = 25, 80
+_RIDGE, _FLATTEST = 0.05, 0.01
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,38 @@ class Curves:
             total += weight * expit(slope * scores + intercept)
         return np.minimum(total, 1.0)
 
-    def shifted(self, by: Floats) -> "Curves":
-        return Curves(self.weights, self.slopes, self.intercepts + by)
+    def shifted(self, by: Floats) -> Self:
+        return replace(self, intercepts=self.intercepts + by)
+
+    def resampled(self, count: int, rng: np.random.Generator) -> Self:
+        """Curves that weigh the same, each taken as often as its weight says."""
+        steps = (np.arange(count) + rng.random()) / count * self.weights.sum()
+        taken = np.searchsorted(self.weights.cumsum(), steps).clip(max=len(self.weights) - 1)
+        taken = rng.permutation(taken)
+        arrays = {name: array[taken] for name, array in vars(self).items()}
+        return type(self)(**arrays | {"weights": np.full(count, 1 / count)})
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        """What each curve tends to at the lowest and at the highest scores."""
+        return np.zeros(len(self.weights)), np.ones(len(self.weights))
+
+
+@dataclass(frozen=True)
+class BoundedCurves(Curves):
+    """Sigmoids that rise from a floor to a ceiling."""
+
+    floors: Floats
+    ceilings: Floats
+
+    def each(self, scores: Floats) -> Floats:
+        return self.floors[:, None] + (self.ceilings - self.floors)[:, None] * super().each(scores)
+
+    def __call__(self, scores: Floats) -> Floats:
+        rises = Curves(self.weights * (self.ceilings - self.floors), self.slopes, self.intercepts)
+        return np.minimum(self.weights @ self.floors + rises(scores), 1.0)
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        return self.floors, self.ceilings
 
 
 @dataclass(frozen=True)
@@ -125,10 +157,45 @@ def _derivatives(
     return gradients + _prior_pull(points), information + np.diag(_PRIOR_PRECISION)
 
 
-def with_mean(curves: Curves, scores: Floats, mean: float) -> Curves:
-    """The curves, each moved so that its mean over `scores` is `mean`."""
-    target = logit(np.clip(mean, 1e-9, 1 - 1e-9))
-    for _ in range(_STEPS):
-        now = logit(curves.each(scores).mean(axis=1).clip(1e-15, 1 - 1e-15))
-        curves = curves.shifted(target - now)
-    return curves
+def with_mean(
+    curves: Curves, scores: Floats, mean: float | Floats, sizes: Indices | None = None
+) -> Curves:
+    """The curves, each moved so that its mean over `scores`, weighted by `sizes`, is `mean`."""
+    floors, ceilings = curves.bounds()
+    means = np.clip((mean - floors) / (ceilings - floors), 1e-9, 1 - 1e-9)
+    shares = np.ones(len(scores)) if sizes is None else sizes
+    shares, slopes = shares / shares.sum(), curves.slopes
+    low, high = logit(means) - slopes * scores.max(), logit(means) - slopes * scores.min()
+    at, left = curves.intercepts.clip(low, high), np.arange(len(slopes))
+    # Newton's steps. Between well-separated groups the mean is flat, so there the range is halved.
+    for _ in range(_MOST_HALVINGS):
+        values = expit(slopes[left, None] * scores + at[left, None])
+        now = (values @ shares).clip(1e-15, 1 - 1e-15)
+        gap = logit(now) - logit(means[left])
+        newton = at[left] - gap * now * (1 - now) / ((values * (1 - values)) @ shares + 1e-200)
+        low[left[gap < 0]], high[left[gap > 0]] = at[left[gap < 0]], at[left[gap > 0]]
+        left, newton = left[np.abs(gap) > 1e-6], newton[np.abs(gap) > 1e-6]
+        if not len(left):
+            break
+        is_inside = (low[left] < newton) & (newton < high[left])
+        at[left] = np.where(is_inside, newton, (low[left] + high[left]) / 2)
+    return replace(curves, intercepts=at)
+
+
+def fit_sigmoid(scores: Floats, chances: Floats, sizes: Indices) -> Curves:
+    """A rising sigmoid for each line of `chances`, which is (curves, scores).
+
+    Each score stands for `sizes` rows, of which that share is positive.
+    """
+    centre = np.average(scores, weights=sizes)
+    inputs, points = np.stack([scores - centre, np.ones(len(scores))]), np.zeros((len(chances), 2))
+    for _ in range(4 * _STEPS):
+        values = expit(points @ inputs)
+        gradients = ((chances - values) * sizes) @ inputs.T - _RIDGE * points
+        information = (values * (1 - values) * sizes)[:, None] * inputs @ inputs.T
+        steps = np.linalg.solve(information + _RIDGE * np.eye(2), gradients[:, :, None])[:, :, 0]
+        points += steps / np.maximum(1, np.abs(steps).max(axis=1, keepdims=True))
+        if np.abs(steps).max() < 1e-6:
+            break
+    slopes = points[:, 0].clip(_FLATTEST)
+    return Curves(np.full(len(points), 1 / len(points)), slopes, points[:, 1] - slopes * centre)

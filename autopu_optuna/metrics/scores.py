@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.metrics.intervals import Interval
 
 
 class Retrieval(NamedTuple):
@@ -32,3 +33,13 @@ def placements(labelled: Flags, scores: Floats) -> Floats:
 def auc(labelled: Flags, scores: Floats) -> float:
     """Area under the ROC curve of the labelled rows against the unlabelled ones."""
     return float(placements(labelled, scores).mean())
+
+
+def auc_interval(labelled: Flags, scores: Floats, minus: Floats | None = None) -> Interval:
+    """DeLong's, of the AUC or of its gain over the scores `minus`. Both kinds of row vary."""
+    sides = [placements(labelled, scores), placements(~labelled, -scores)]
+    if minus is not None:
+        sides = [sides[0] - placements(labelled, minus), sides[1] - placements(~labelled, -minus)]
+    variance = sum(side.var(ddof=1) / len(side) for side in sides if len(side) > 1)
+    found = Interval.of_normal(float(sides[0].mean()), variance)
+    return found.clipped(0.0 if minus is None else -1.0, 1.0)

@@ -1,8 +1,14 @@
 """Reasons to distrust a result. Scripts read their codes, so those never change."""
 
-from autopu_optuna.metrics.class_posterior import ClassPosterior
+from dataclasses import replace
+
+import numpy as np
+
+from autopu_optuna.data.task import Label
+from autopu_optuna.errors import cure
+from autopu_optuna.model.checking import RoundResult
 from autopu_optuna.model.estimates import Estimates
-from autopu_optuna.recipes.settings import Aims
+from autopu_optuna.model.evidence import Evidence
 from autopu_optuna.tables import Dataset
 from autopu_optuna.tables.remarks import quote
 
@@ -10,6 +16,10 @@ _WEAK_AUC = 0.8
 _FEW_POSITIVES = 30
 _MANY_REPEATS = 0.05
 _PRIOR_SLACK = 1.25
+# The top of the ranking is as long as half of the labelled rows. Above this labelled share of it,
+# either few positives are hidden or the labels are biased.
+_MOSTLY_LABELLED = 2 / 3
+_TELLING_CHECKS = 20
 
 IN_SAMPLE = {
     "in_sample": "As in the published systems, this model gives no estimate of how many positives "
@@ -23,8 +33,7 @@ NO_SIGNAL = {
 }
 _WEAK = (
     "The features may separate the positives only weakly. The count, hits and precision can then "
-    "be well off, either way: trust the recall and lift, or give the share of positives if you "
-    "know it."
+    "be well off, either way: check some rows, or give the share of positives if you know it."
 )
 _FEW = "With so few labelled positives, the estimates are rough: read the range, not its middle."
 _ODD_PRIOR = (
@@ -34,26 +43,67 @@ _ODD_PRIOR = (
 _NO_GAIN = "The search ranks no better than plain class-weighted logistic regression."
 
 
-def cautions(
-    sample: Dataset, posterior: ClassPosterior, aims: Aims, estimates: Estimates
-) -> dict[str, str]:
+def cautions(evidence: Evidence, estimates: Estimates, rounds: list[RoundResult]) -> dict[str, str]:
     """Those that apply to an ensemble, by code."""
     if not estimates.signal:
         return dict(NO_SIGNAL)
+    aims, dataset = evidence.aims, evidence.dataset
+    is_unchecked = len(evidence.rounds.checks) < _TELLING_CHECKS
+    by_labels_alone = aims.prior is None and is_unchecked
     found = {
-        "weak_features": estimates.auc.low < _WEAK_AUC and aims.prior is None and _WEAK,
-        "few_positives": sample.labelled.sum() < _FEW_POSITIVES and _FEW,
-        "odd_prior": aims.prior is not None and _contradicts_prior(posterior) and _ODD_PRIOR,
-        "repeated_rows": _repeats(sample),
+        "biased_labels": _biased_labels(evidence) if by_labels_alone else _more_found(rounds),
+        "unknown_prevalence": aims.case_control and by_labels_alone and _unknown_prevalence(),
+        "weak_features": estimates.auc.low < _WEAK_AUC and by_labels_alone and _WEAK,
+        "few_positives": dataset.labelled.sum() < _FEW_POSITIVES and _FEW,
+        "odd_prior": _contradicts_prior(evidence) and _ODD_PRIOR,
+        "repeated_rows": _repeats(dataset.take(evidence.sampled)),
         "no_gain": estimates.auc_gain.low <= 0 and _NO_GAIN,
     }
     return {code: text for code, text in found.items() if isinstance(text, str)}
 
 
-def _contradicts_prior(posterior: ClassPosterior) -> bool:
-    given = posterior.share_of_positives().estimate
-    free = posterior.without_prior().share_of_positives()
-    return not free.low / _PRIOR_SLACK <= given <= free.high * _PRIOR_SLACK
+def _biased_labels(evidence: Evidence) -> str | None:
+    counted = evidence.labels != Label.NEGATIVE
+    labelled, scores = evidence.dataset.labelled[counted], evidence.scores[counted]
+    length = max(3, round(labelled.sum() / 2))
+    top = labelled[scores >= np.sort(scores)[-length]]  # With every row that ties for a place.
+    if evidence.aims.case_control or top.mean() <= _MOSTLY_LABELLED:
+        return None
+    return (
+        f"Of the {len(top):,} highest-scoring rows, {top.sum():,} are labelled already. Either few "
+        "positives are hidden, or the obvious ones were labelled first, and the labels cannot show "
+        "which. So read the count as a floor, and the recall as a ceiling. Checking the proposed "
+        "rows will tell."
+    )
+
+
+def _more_found(rounds: list[RoundResult]) -> str | None:
+    if not rounds or rounds[0].found <= rounds[0].expected.high:
+        return None
+    return (
+        "The first checks found more positives than the labels suggested, as when the obvious "
+        "ones were labelled first. The count and the threshold now allow for that, but the model "
+        "may still rank other kinds of positive low."
+    )
+
+
+def _unknown_prevalence() -> str:
+    return (
+        "Positives and a background sample barely show how common positives are. The count, the "
+        "hits, the precision and the size of the probabilities may be off many times over; the "
+        "order of the rows is not affected. Check some background rows"
+        + cure("prior", ", or give their share of positives as {}")
+        + "."
+    )
+
+
+def _contradicts_prior(evidence: Evidence) -> bool:
+    """Case-control labels say too little of the share to dispute one."""
+    aims = evidence.aims
+    if aims.prior is None or (aims.case_control and not evidence.rounds):
+        return False
+    free = replace(evidence, aims=replace(aims, prior=None)).posterior.share_of_positives()
+    return not free.low / _PRIOR_SLACK <= aims.prior <= free.high * _PRIOR_SLACK
 
 
 def _repeats(sample: Dataset) -> str | None:

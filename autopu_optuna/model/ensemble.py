@@ -5,17 +5,21 @@ of them scores new rows.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from autopu_optuna.data.sample import FOLDS
-from autopu_optuna.metrics.class_posterior import Census, ClassPosterior
 from autopu_optuna.model.candidates import Blend, Candidates
 from autopu_optuna.model.cautions import cautions
+from autopu_optuna.model.checking import Checking, next_round, round_results
+from autopu_optuna.model.dated_labels import dated_labels
 from autopu_optuna.model.effort import Effort
 from autopu_optuna.model.estimates import estimate
-from autopu_optuna.model.model import Branch, Model
-from autopu_optuna.model.refit import refit
+from autopu_optuna.model.evidence import Evidence
+from autopu_optuna.model.later import quality_on_later_rows
+from autopu_optuna.model.members import fit_members, fit_members_on_checks
+from autopu_optuna.model.model import Model
 from autopu_optuna.model.result import FitResult
 from autopu_optuna.recipes.settings import Settings
 from autopu_optuna.search.problem import Problem
@@ -64,24 +68,6 @@ def _affordable(
         candidates = candidates.only(costs < costs[spent.argmax()])
 
 
-def _branches(
-    search: SearchResult, candidates: Candidates, blend: Blend, problem: Problem, effort: Effort
-) -> tuple[Branch, ...]:
-    members = [
-        (fold, candidates.trials[at].params) for fold, at in np.argwhere(blend.shares).tolist()
-    ]
-    fitted = list(zip(members, refit(problem, members, effort, search.stored_member), strict=True))
-    return tuple(
-        Branch(
-            problem.fold(index).preparer,
-            tuple(predictor for (own, _), predictor in fitted if own == index),
-            tuple(blend.weights[index, blend.shares[index] > 0].tolist()),
-            float(blend.offsets[index]),
-        )
-        for index in range(FOLDS)
-    )
-
-
 def members(search: SearchResult, problem: Problem, rows: int) -> list[tuple[int, StoredTrial]]:
     if not search.scores:
         return []
@@ -93,21 +79,22 @@ def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effo
     settings, aims, sample = search.recipe.settings, search.aims, search.sample
     everyone, rows = Candidates.of(search), len(dataset.labelled)
     candidates, blend = _affordable(everyone, problem, rows, effort)
-    branches = _branches(search, candidates, blend, problem, effort)
+    fitted = fit_members(dataset, search, problem, candidates, blend, effort)
+    evidence = Evidence(dataset, fitted.scores, sample.rows, search.rounds, aims, settings.seed)
+    rounds = round_results(evidence)  # Before any refit has seen their results.
+    joined = fit_members_on_checks(fitted, dataset, search, problem, candidates, blend, effort)
+    if joined:
+        fitted, evidence = joined, replace(evidence, scores=joined.scores)
 
-    known = int(dataset.labelled.sum())
-    census = Census(known, rows - known, aims.case_control, aims.prior)
-    posterior = ClassPosterior(blend.scores, problem.task.labelled, census, settings.seed)
-    cut = posterior.best_cut(_BETAS[aims.goal])
-    curves = posterior.for_new_rows
-    model = Model(dataset.schema, branches, float(curves(np.array([cut]))[0]), curves)
-
-    scores = np.empty(rows)
-    unseen = np.setdiff1d(np.arange(rows), sample.rows, assume_unique=True)
-    scores[sample.rows], scores[unseen] = blend.scores, model.score(dataset.values[unseen], effort)
+    calibration = evidence.posterior.calibration
+    cut, curves = evidence.posterior.best_cut(_BETAS[aims.goal]), calibration.for_new_rows
+    model = Model(dataset.schema, fitted.branches, float(curves(np.array([cut]))[0]), curves)
+    probabilities = calibration.for_unlabelled(evidence.keys)
+    later = quality_on_later_rows(evidence, problem, candidates, blend, model, cut, effort)
+    estimates = estimate(evidence, problem, everyone, blend.scores, cut, later)
+    coming = next_round(evidence, probabilities, search.to_check)
     shares = blend.shares.mean(axis=0)
     ranked = [index for index in np.argsort(-shares, kind="stable") if shares[index]]
-    estimates = estimate(problem, everyone, blend.scores, scores[~dataset.labelled], posterior, cut)
     size_notes, budget_notes = [], []
     if (
         settings.final_model == "ensemble"
@@ -125,11 +112,13 @@ def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effo
         model,
         best=max(everyone.trials, key=lambda trial: trial.value or 0),
         members=[(candidates.trials[index], float(shares[index])) for index in ranked],
-        scores=scores,
-        held_out=scores,
-        probabilities=posterior.for_unlabelled(scores),
+        scores=fitted.scores,
+        held_out=fitted.scores,
+        keys=evidence.keys,
+        probabilities=probabilities,
         estimates=estimates,
-        cautions=cautions(dataset.take(sample.rows), posterior, aims, estimates),
+        checking=Checking(rounds, joined is not None, *coming),
+        cautions=dated_labels(dataset) | cautions(evidence, estimates, rounds),
         size_notes=size_notes,
         budget_notes=budget_notes,
     )

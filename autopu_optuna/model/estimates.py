@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.metrics.class_posterior import ClassPosterior, Quality
+from autopu_optuna.data.task import Label
+from autopu_optuna.metrics.class_posterior import Quality
 from autopu_optuna.metrics.intervals import Interval
-from autopu_optuna.metrics.scores import placements
+from autopu_optuna.metrics.scores import auc_interval, placements
+from autopu_optuna.model.assumptions import assumption
 from autopu_optuna.model.candidates import Candidates
+from autopu_optuna.model.evidence import Evidence
 from autopu_optuna.model.refit import held_out_scores
 from autopu_optuna.recipes.portfolio import BASELINE
 from autopu_optuna.search.problem import Problem
@@ -17,11 +20,6 @@ _LENGTHS = (5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000)
 # Standard errors above chance that count as signal. Folds share training rows, which widens the
 # spread of a cross-validated AUC beyond the textbook's; a search widens it further.
 _SIGNAL_PLANNED, _SIGNAL_SEARCHED = 2.5, 4.5
-
-_ASSUMPTION = (
-    "Every figure assumes that the labelled positives are a random sample of all positives. If "
-    "the obvious ones were labelled first, more are hidden than estimated, and recall is lower."
-)
 
 
 @dataclass(frozen=True)
@@ -55,38 +53,42 @@ class Estimates:
 
 
 def estimate(
+    evidence: Evidence,
     problem: Problem,
     candidates: Candidates,
-    held_out: Floats,
-    unlabelled: Floats,
-    posterior: ClassPosterior,
+    searched: Floats,
     cut: float,
+    later: Quality | None,
 ) -> Estimates:
-    """`held_out` scores the sample out of fold; `unlabelled` scores the whole shortlist."""
-    labelled = problem.task.labelled
-    own = placements(labelled, held_out)
-    plain = placements(labelled, held_out_scores(problem, BASELINE))
-    signal = _has_signal(problem, candidates, own)
-    ranked = np.sort(unlabelled)[::-1]
-    lengths = [length for length in _LENGTHS if length <= len(ranked) / 2] or [1]
-    hits = posterior.hits(ranked, lengths) if signal else [None] * len(lengths)
+    """`searched` is the blend's score for the sample. `later` is a quality measured across time."""
+    task, posterior = problem.task, evidence.posterior
+    own, plain = evidence.scores[evidence.sampled], held_out_scores(problem, BASELINE)
+    signal = _has_signal(problem, candidates, placements(task.labelled, searched))
+    ranked = evidence.keys[evidence.ranked(evidence.unchecked)]
+    lengths = [length for length in _LENGTHS if length <= len(ranked) / 2] or [1][: len(ranked)]
+    hits = posterior.hits(ranked, lengths) if signal and lengths else [None] * len(lengths)
+
+    def with_labelled(others: Flags) -> tuple[Flags, Floats, Floats]:
+        rows = task.labelled | (others if others.any() else ~task.labelled)
+        return task.labelled[rows], own[rows], plain[rows]
+
+    labelled, *listed = with_labelled(evidence.unchecked[evidence.sampled])
+    own_places, plain_places = (placements(labelled, scores) for scores in listed)
+    labelled, own_scores, plain_scores = with_labelled(task.labels == Label.UNLABELLED)
     return Estimates(
         signal,
-        auc=_mean(own).clipped(0.0, 1.0),
-        baseline_auc=_mean(plain).clipped(0.0, 1.0),
-        auc_gain=_mean(own - plain).clipped(-1.0, 1.0),
+        auc=auc_interval(labelled, own_scores),
+        baseline_auc=auc_interval(labelled, plain_scores),
+        auc_gain=auc_interval(labelled, own_scores, minus=plain_scores),
         top=[
-            _top(n, len(ranked), own, plain, found) for n, found in zip(lengths, hits, strict=True)
+            _top(length, len(ranked), own_places, plain_places, found)
+            for length, found in zip(lengths, hits, strict=True)
         ],
         hidden_positives=posterior.hidden_positives() if signal else None,
         share_of_positives=posterior.share_of_positives() if signal else None,
-        quality=posterior.quality(cut) if signal else None,
-        assumption=_ASSUMPTION,
+        quality=(later or posterior.quality(cut)) if signal else None,
+        assumption=assumption(evidence, on_later_rows=later is not None),
     )
-
-
-def _mean(values: Floats) -> Interval:
-    return Interval.of_normal(float(values.mean()), values.var(ddof=1) / len(values))
 
 
 def _top(length: int, rows: int, own: Floats, plain: Floats, hits: Interval | None) -> Top:

@@ -10,6 +10,7 @@ from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers import Predictor
 from autopu_optuna.classifiers.state import from_state, to_state
 from autopu_optuna.data.sample import FOLDS
+from autopu_optuna.errors import ImpossibleFit
 from autopu_optuna.genes import Params
 from autopu_optuna.learners.registry import learn
 from autopu_optuna.learners.training import Tally
@@ -34,6 +35,16 @@ def refit(
     missing = [member for member, ready in zip(members, found, strict=True) if ready is None]
     fitted = iter(effort.map(lambda member: fit_member(problem, member[1], member[0]), missing))
     return [next(fitted) if ready is None else ready for ready in found]
+
+
+def refit_where_possible(
+    problem: Problem, members: Sequence[tuple[int, Params]], effort: Effort
+) -> list[Predictor] | None:
+    """For other rows than the search's. None if some learner cannot be fitted on them."""
+    try:
+        return refit(problem, members, effort)
+    except ImpossibleFit:
+        return None
 
 
 def packed_member(problem: Problem, params: Params, fold: int) -> bytes:

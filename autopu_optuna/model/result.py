@@ -1,10 +1,14 @@
 """What a search comes to."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autopu_optuna.arrays import Floats, Indices
+from autopu_optuna.data.task import labels_of
+from autopu_optuna.model.checking import Checking
 from autopu_optuna.model.estimates import Estimates
 from autopu_optuna.model.model import Model
 from autopu_optuna.search.trials import SearchResult, StoredTrial
@@ -18,10 +22,11 @@ class FitResult:
     ----------
     best : The highest-scoring trial that could be refitted.
     members : The trials in the model, each with its weight.
-    scores : (rows,): what the shortlist ranks by.
+    scores : (rows,): the model's score, which for an ensemble is held out.
     held_out : (rows,): the score from a model that was not fitted on the row.
+    keys : (rows,): what the shortlist ranks by: the score, moved by any bias and time columns.
     probabilities : (rows,): what the shortlist gives, which may round to a tie.
-    estimates : None for the published final models, which give none.
+    estimates, checking : None for the published final models, which give none.
     cautions : A sentence under each code that applies.
     tie_breaks : (rows,): what ranks rows of equal score, if not their order in the table.
     row_limited : The classifiers that met their row limit in the model's own fit.
@@ -35,18 +40,33 @@ class FitResult:
     members: list[tuple[StoredTrial, float]]
     scores: Floats
     held_out: Floats
+    keys: Floats
     probabilities: Floats
     estimates: Estimates | None
+    checking: Checking | None
     cautions: dict[str, str]
     tie_breaks: Floats | None = None
     row_limited: frozenset[str] = frozenset()
     size_notes: list[str] = field(default_factory=list)
     budget_notes: list[str] = field(default_factory=list)
 
+    @cached_property
+    def status(self) -> NDArray[np.object_]:
+        """(rows,): what is known of each row, in words."""
+        words = np.array(["unlabelled", "labelled", "confirmed negative"], dtype=object)
+        status, rounds = words[labels_of(self.dataset)], self.search.rounds
+        status[rounds.rows] = np.where(rounds.results, "checked positive", "checked negative")
+        return status
+
     @property
+    def to_check(self) -> Indices:
+        """The rows proposed for checking, best first."""
+        return np.empty(0, np.intp) if self.checking is None else self.checking.to_check
+
+    @cached_property
     def shortlist(self) -> Indices:
-        """The unlabelled rows, best first."""
-        rows = np.flatnonzero(~self.dataset.labelled)
+        """The rows that are still unlabelled, best first."""
+        rows = np.flatnonzero(self.status == "unlabelled")
         if self.tie_breaks is not None:
             rows = rows[np.argsort(-self.tie_breaks[rows], kind="stable")]
-        return rows[np.argsort(-self.scores[rows], kind="stable")]
+        return rows[np.argsort(-self.keys[rows], kind="stable")]

@@ -10,6 +10,7 @@ from autopu_optuna.errors import AutoPUError, ImpossibleFit
 from autopu_optuna.genes import Params
 from autopu_optuna.learners.training import WHOLE
 from autopu_optuna.model.cautions import IN_SAMPLE
+from autopu_optuna.model.dated_labels import dated_labels
 from autopu_optuna.model.effort import Effort
 from autopu_optuna.model.model import Branch, Model
 from autopu_optuna.model.refit import held_out_scores, refit
@@ -80,9 +81,11 @@ def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effo
             members=[(trial, 1.0)],
             scores=probabilities,
             held_out=held_out,
+            keys=probabilities,
             probabilities=probabilities,
             estimates=None,
-            cautions=dict(IN_SAMPLE),
+            checking=None,
+            cautions=dated_labels(dataset) | IN_SAMPLE,
             tie_breaks=tie_breaks,
             row_limited=frozenset(problem.fold(WHOLE).training.tally.limited),
             budget_notes=notes,

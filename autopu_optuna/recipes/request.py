@@ -7,12 +7,19 @@ from typing import Any
 
 from autopu_optuna.checks import check_choice, seconds, whole_number
 from autopu_optuna.classifiers.plugin import Plugins, spelled
-from autopu_optuna.errors import InputError
+from autopu_optuna.errors import InputError, option
 from autopu_optuna.genes import Params
 from autopu_optuna.recipes.narrowing import narrowed, wanted_values
 from autopu_optuna.recipes.presets import FORMAT_1_PRESETS, PRESETS
 from autopu_optuna.recipes.recipe import Recipe, current_version, parts_of
-from autopu_optuna.recipes.settings import MAX_TRIALS, Aims, Settings, non_defaults
+from autopu_optuna.recipes.settings import (
+    MAX_TO_CHECK,
+    MAX_TRIALS,
+    TO_CHECK,
+    Aims,
+    Settings,
+    non_defaults,
+)
 from autopu_optuna.recipes.spaces import SPACES, with_plugins
 
 _MOST_STARTS = 10
@@ -34,6 +41,7 @@ class Request:
     plugins: Plugins = field(default_factory=dict)
     start: Sequence[Params] = ()
     sampler_options: Mapping[str, Any] = field(default_factory=dict)
+    to_check: int = TO_CHECK
 
     @classmethod
     def of(
@@ -47,6 +55,7 @@ class Request:
         plugins: Plugins | None = None,
         start: Sequence[Params] = (),
         sampler_options: Mapping[str, Any] | None = None,
+        to_check: int = TO_CHECK,
         **overrides: Any,
     ) -> "Request":
         """Checks everything. An override of None is no override."""
@@ -61,6 +70,7 @@ class Request:
             plugins or {},
             start,
             sampler_options or {},
+            whole_number(option("to_check"), to_check, 0, MAX_TO_CHECK),
         )
         if not request.recipe.settings.has_estimates and request.aims != Aims():
             raise InputError(

@@ -24,6 +24,7 @@ CHOICES = {
 OPTUNAS_SAMPLERS = ("random", "tpe")
 GOALS = ("f1", "precision", "recall")
 DEFAULT_LEASE = 30.0
+TO_CHECK, MAX_TO_CHECK = 30, 10_000
 MAX_TRIALS = 1_000_000
 
 

@@ -27,7 +27,7 @@ def headline_top(summary: dict[str, Any]) -> dict[str, Any]:
 
 def advice(summary: dict[str, Any]) -> list[str]:
     """The estimates, of which what needs no prior comes first. None without signal."""
-    if not summary.get("signal"):
+    if not summary.get("signal") or not summary["top"]:
         return []
     top, aims, hidden = headline_top(summary), summary["aims"], summary["hidden_positives"]
     count = f"An estimated {spoken(hidden, ',.0f')}"
@@ -40,7 +40,7 @@ def advice(summary: dict[str, Any]) -> list[str]:
         f"{spoken(top['recall'], '.0%')} of the known positives, when held out, score as high as "
         f"the shortlist's top {top['length']:,}: {spoken(top['lift'], '.1f', ' times chance')}. "
         f"Plain logistic regression gets {top['baseline_recall']['estimate']:.0%}.",
-        f"{count} of the {summary['rows'] - summary['labelled']:,} unlabelled rows are positive, "
+        f"{count} of the {summary['checks']['unchecked']:,} unlabelled rows are positive, "
         f"with an estimated {spoken(top['hits'], ',.0f')} of them in the top {top['length']:,}.",
         f"Of new rows like {rows}, the model calls those above a probability of "
         f"{summary['threshold']:.2g} positive (goal: {aims['goal']}). Its estimated precision "

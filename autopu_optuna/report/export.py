@@ -10,6 +10,7 @@ import numpy as np
 from autopu_optuna.errors import InputError
 from autopu_optuna.model.model_file import MODEL_FILE, save_model
 from autopu_optuna.model.result import FitResult
+from autopu_optuna.report.checking import to_check_columns, to_check_name
 from autopu_optuna.report.page import REPORT_FILE, write_report
 from autopu_optuna.report.result_set import ResultSet, replacing_results
 from autopu_optuna.report.sheets import id_column, is_untouched_twin, make_folder, write_table
@@ -41,6 +42,10 @@ def write_results(result: FitResult, folder: Path) -> tuple[dict[str, Any], list
         with files.writing(MODEL_FILE) as path:
             save_model(result.model, path)
         warnings = _add_table(files, _SHORTLIST_FILE, shortlist)
+        if len(result.to_check):
+            name, unused = to_check_name(folder, result)
+            summary["checks"]["next"]["file"] = name
+            warnings += unused + _add_table(files, name, to_check_columns(result))
         with files.writing(_SUMMARY_FILE) as path, atomic_path(path) as temporary:
             temporary.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
         with files.writing(REPORT_FILE) as path:

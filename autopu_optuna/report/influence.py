@@ -51,7 +51,7 @@ def influence(model: Model, dataset: Dataset, sample: Sample, explained: Indices
     gap = probe.inputs(known).mean(axis=0) - probe.inputs(others).mean(axis=0)
 
     budget = _affordable_rows(model)
-    per_row = min(width, budget // 3 // len(explained))
+    per_row = min(width, budget // 3 // max(len(explained), 1))
     promising = np.argsort(-probe.guess(explained, gap), axis=1, kind="stable")[:, :per_row]
     falls = probe.falls(explained, promising)
 
@@ -109,7 +109,8 @@ class _Probe:
         """A linear stand-in for the falls, to choose columns when not all can be tried."""
         preparer = self.model.branches[0].preparer
         terms = (self.inputs(rows) - preparer.transform(self.typical[None])) * gap
-        return np.array([np.bincount(preparer.sources, row, len(self.typical)) for row in terms])
+        sums = [np.bincount(preparer.sources, row, len(self.typical)) for row in terms]
+        return np.reshape(sums, (len(rows), len(self.typical)))
 
     def untypical(self, rows: Indices) -> Flags:
         values = self.dataset.values[rows]

@@ -47,9 +47,9 @@ def write_report(path: Path, summary: dict[str, Any], result: FitResult) -> None
 def _verdict(summary: dict[str, Any], result: FitResult) -> dict[str, Any]:
     return {
         "estimated": result.estimates is not None,
-        "signal": summary.get("signal", False),
+        "signal": bool(summary.get("signal") and summary["top"]),
         "advice": advice(summary),
-        "top": headline_top(summary) if result.estimates else None,
+        "top": headline_top(summary) if summary.get("top") else None,
     }
 
 
@@ -74,15 +74,15 @@ def _leaders(scored: list[StoredTrial]) -> list[tuple[int, StoredTrial]]:
 def _figures(
     summary: dict[str, Any], result: FitResult, scored: list[StoredTrial]
 ) -> dict[str, figures.Figure]:
-    unlabelled = summary["rows"] - summary["labelled"]
+    unlabelled = len(result.shortlist)
     scale = "Probability" if result.model.curves is None else "Score"
     drawn = {
         "scores": figures.distributions(result.scores, result.dataset.labelled, scale),
         "progress": figures.progress(scored, _OBJECTIVES[summary["settings"]["objective"]]),
     }
-    if result.estimates:
+    if summary.get("top"):
         drawn["recall"] = figures.recall(summary["top"], unlabelled)
-    if hidden := summary["hidden_positives"]:
+    if (hidden := summary["hidden_positives"]) and summary["top"]:
         drawn["hits"] = figures.hits(summary["top"], hidden["estimate"] / unlabelled)
     return drawn
 

@@ -17,7 +17,7 @@ def score_columns(result: FitResult) -> dict[str, Any]:
     fold[sample.rows] = sample.folds
     rank[listed], probability[listed] = np.arange(1, len(listed) + 1), result.probabilities[listed]
     return id_column(dataset.schema, dataset.ids, np.arange(len(rank))) | {
-        "status": np.where(dataset.labelled, "labelled", "unlabelled"),
+        "status": result.status,
         "fold": pd.array(fold, dtype="Int64"),
         "score": result.held_out,
         "probability": probability,

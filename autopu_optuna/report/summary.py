@@ -7,6 +7,7 @@ from autopu_optuna import __version__
 from autopu_optuna.classifiers import classifier_spec
 from autopu_optuna.metrics.intervals import LEVEL
 from autopu_optuna.model.result import FitResult
+from autopu_optuna.report.checking import checks_summary
 from autopu_optuna.search.trials import StoredTrial
 
 _MANY_TIES = 5
@@ -35,6 +36,7 @@ def summarise(result: FitResult) -> dict[str, Any]:
         "members": [_described(trial) | {"weight": weight} for trial, weight in result.members],
         "threshold": result.model.threshold,
         **_estimates(result),
+        "checks": checks_summary(result),
         "cautions": result.cautions,
         "limits": [*_size_limits(result), *result.budget_notes, *_ties(result)],
         "reading": {"notes": list(dataset.notes), "warnings": list(dataset.warnings)},
@@ -54,7 +56,7 @@ def _estimates(result: FitResult) -> dict[str, Any]:
 
 
 def _ties(result: FitResult) -> list[str]:
-    scores = result.scores[result.shortlist]
+    scores = result.keys[result.shortlist]
     tied = int((scores == scores[:1]).sum())
     order = "the table's" if result.tie_breaks is None else "plain logistic regression's"
     note = f"The shortlist's first {tied:,} rows have the same score, so their order is {order}."
@@ -73,6 +75,8 @@ def _size_limits(result: FitResult) -> list[str]:
             f"Candidates were scored, and the model fitted, on a sample of {sampled:,} of the "
             f"{rows:,} rows. All rows were then scored in chunks."
         )
+        if result.dataset.explains_labels:
+            notes[-1] += " The sample favours unlabelled rows that could have been labelled."
     if any(branch.preparer.screened for branch in result.model.branches):
         notes.append(
             f"Each fit used the {search.recipe.sampling.features:,} columns that best separate its "

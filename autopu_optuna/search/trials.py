@@ -11,9 +11,10 @@ from optuna.trial import FrozenTrial, TrialState
 
 from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers.plugin import Plugins
+from autopu_optuna.data.rounds import Rounds
 from autopu_optuna.data.sample import Sample
 from autopu_optuna.recipes.recipe import Recipe
-from autopu_optuna.recipes.settings import Aims
+from autopu_optuna.recipes.settings import TO_CHECK, Aims
 
 StoredMember = Callable[[int, Mapping[str, Any]], bytes]  # Empty where there is none.
 
@@ -43,6 +44,7 @@ class SearchResult:
     exemptions : Why a rerun may give other trials or another model.
     attrs : The study's user attributes.
     stored_member : For a fold's number and params, the member that a worker has fitted, if any.
+    rounds, to_check : The user's checks so far, and how many rows to propose next.
     """
 
     name: str
@@ -56,6 +58,8 @@ class SearchResult:
     exemptions: list[str] = field(default_factory=list)
     attrs: Mapping[str, Any] = field(default_factory=dict)
     stored_member: StoredMember | None = None
+    rounds: Rounds = field(default_factory=Rounds)
+    to_check: int = TO_CHECK
 
     def to_optuna(self) -> optuna.Study:
         """A study in memory, which holds no connection and no password."""

@@ -33,4 +33,6 @@ def read_search(study: Study, count: int | None = None) -> SearchResult:
         status["exemptions"],
         study.user_attrs(),
         partial(refits.read, study),
+        study.database.read(study.rounds),
+        study.to_check(),
     )

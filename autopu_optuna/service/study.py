@@ -12,11 +12,12 @@ from optuna.trial import TrialState
 
 from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
+from autopu_optuna.data.rounds import Rounds
 from autopu_optuna.data.sample import Sample
 from autopu_optuna.errors import AutoPUError, InputError, option
 from autopu_optuna.recipes.presets import FORMAT_1_PRESETS
 from autopu_optuna.recipes.recipe import Recipe, current_version, format_1_recipe
-from autopu_optuna.recipes.settings import Aims, Settings
+from autopu_optuna.recipes.settings import TO_CHECK, Aims, Settings
 from autopu_optuna.search.trials import StoredTrial
 from autopu_optuna.service import environment, optuna_tables
 from autopu_optuna.service.database import Database
@@ -150,6 +151,12 @@ class Study:
 
     def aims(self) -> Aims:
         return Aims(**self.database.read(self.record)["aims"])
+
+    def to_check(self) -> int:
+        return self.database.read(self.record).get("to_check", TO_CHECK)
+
+    def rounds(self, connection: sa.Connection) -> Rounds:
+        return Rounds.from_bytes(read_blob(connection, self.key, "checks") or b"[]")
 
     def _own_versions(self) -> dict[str, str]:
         parts = {part: str(current_version(part) or "none") for part in self.recipe.versions}

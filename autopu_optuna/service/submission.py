@@ -1,13 +1,16 @@
 """Store a new study, or check that an existing one is the same and give it new limits."""
 
 import json
+import logging
 import uuid
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
 
+from autopu_optuna.data.rounds import Rounds
 from autopu_optuna.data.sample import Sample, draw_sample
 from autopu_optuna.data.task import Task
 from autopu_optuna.digests import digest
@@ -18,6 +21,7 @@ from autopu_optuna.recipes.settings import (
 )
 from autopu_optuna.search.plugins import try_plugins
 from autopu_optuna.search.strategies import Strategy
+from autopu_optuna.search.weights import label_weights
 from autopu_optuna.service import optuna_tables, own_tables, queue
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.study import (
@@ -31,6 +35,8 @@ from autopu_optuna.service.study import (
 )
 from autopu_optuna.tables import Dataset
 
+log = logging.getLogger(__name__)
+
 DEFAULT_TRIAL_TIMEOUT = 3600.0
 _MAX_NAME = 200
 
@@ -38,19 +44,30 @@ _MAX_NAME = 200
 class Submission:
     """A request on a table, checked before any storage is touched."""
 
-    def __init__(self, name: str | None, dataset: Dataset, request: Request) -> None:
-        """Without a name, the data and the request give one, so that the same request resumes."""
+    def __init__(
+        self,
+        name: str | None,
+        dataset: Dataset,
+        request: Request,
+        checked: Mapping[str, Mapping[int, bool]] | None = None,
+    ) -> None:
+        """Without a name, the data and the request give one, so that the same request resumes.
+
+        `checked` has, by the name of its source, whether each checked row is positive.
+        """
+        self.checked = checked or {}
         self.digests = dataset.digests()
-        if name is None:
-            content = json.dumps([self.digests, request.identity()], sort_keys=True)
-            name = f"autopu-{digest(content).hex()[:12]}"
+        content = json.dumps([self.digests, request.identity()], sort_keys=True)
+        self.identity = f"autopu-{digest(content).hex()[:12]}"
+        name = self.identity if name is None else name
         if not isinstance(name, str) or not 0 < len(name) <= _MAX_NAME or not name.isprintable():
             raise InputError(f"give the study a name of 1 to {_MAX_NAME} printable characters")
         request.aims.check_against(float(dataset.labelled.mean()))
         self.name = name
         self.dataset = dataset
         self.request = request
-        task, recipe = Task.of(dataset), request.recipe
+        recipe = request.recipe
+        task = Task.of(dataset, label_weights(dataset, recipe))
         self.sample = draw_sample(task, recipe.sampling, recipe.settings.seed)
         Strategy(recipe)
         try_plugins(request.plugins, task)
@@ -69,8 +86,13 @@ class Submission:
         study = Study(database, self.name, self.request.plugins)
         self._check_same(study)
         study.check_versions(self.request.trials, adopt=adopt_versions)
-        database.write(lambda connection: self._renew(connection, study, time_budget))
+        for correction in database.write(lambda c: self._renew(c, study, time_budget)):
+            log.warning("%s", correction)
         return study
+
+    def added_to(self, rounds: Rounds) -> tuple[Rounds, list[str]]:
+        """With this submission's checks. Also a sentence for each earlier result corrected."""
+        return rounds.with_results(self.checked, self.dataset.ids)
 
     def _create(
         self, connection: sa.Connection, blobs: dict[str, bytes], time_budget: float | None
@@ -93,6 +115,7 @@ class Submission:
             limits=self._limits(None, time_budget),
             data=self._data(),
             versions=library_versions(self.request.plugins),
+            kept=_kept(self.dataset.kept),
             cpus=[],
         )
         for name, content in blobs.items():
@@ -138,19 +161,34 @@ class Submission:
         clock = (time_budget, None) if time_budget else (before.time_budget, before.deadline)
         return asdict(Limits(request.trials or before.trials, timeout, *clock))
 
-    def _renew(self, connection: sa.Connection, study: Study, time_budget: float | None) -> None:
+    def _renew(
+        self, connection: sa.Connection, study: Study, time_budget: float | None
+    ) -> list[str]:
+        """Returns the corrections to earlier checks."""
         optuna_tables.lock_study(connection, study.id)
+        rounds, corrections = self.added_to(study.rounds(connection))
+        if self.checked:
+            own_tables.write_blob(connection, study.key, "checks", rounds.to_bytes())
+        if study.record(connection).get("kept", _kept({})) != (kept := _kept(self.dataset.kept)):
+            own_tables.write_blob(connection, study.key, "table", self.dataset.to_bytes())
         stored = study.limits(connection)
         if stored.deadline is not None and stored.deadline <= study.database.backend.now(
             connection
         ):
             stored = replace(stored, time_budget=None, deadline=None)  # It is spent: go on.
         limits = self._limits(stored, time_budget)
-        write_record(connection, study.id, limits=limits, aims=asdict(self.request.aims))
+        latest = {"aims": asdict(self.request.aims), "to_check": self.request.to_check}
+        write_record(connection, study.id, limits=limits, kept=kept, **latest)
         if time_budget:
             write_record(connection, study.id, clock=None)
         queue.drop(connection, study, start=limits["trials"])
         queue.wake(connection, study)
+        return corrections
+
+
+def _kept(columns: Mapping[str, Any]) -> str:
+    """Kept columns are stored with the table, but may change when a study is resumed."""
+    return digest(sorted(columns.items())).hex()
 
 
 def _blobs(dataset: Dataset, sample: Sample) -> dict[str, bytes]:

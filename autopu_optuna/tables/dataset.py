@@ -76,6 +76,11 @@ class Dataset:
             fields = fields_from_data(X, s, groups, bias=bias, time=time, categorical=categorical)
         return cls(**fields)
 
+    @property
+    def explains_labels(self) -> bool:
+        """Whether bias or time columns say how likely a positive was to be labelled."""
+        return self.bias is not None or self.times is not None
+
     def take(self, rows: ArrayLike) -> "Dataset":
         """The rows at these indices, or under this mask. Row numbers start again from 1."""
         chosen = np.arange(len(self.labelled))[np.asarray(rows)]

@@ -112,12 +112,12 @@ def test_gaussian_process_on_crowded_rows():
 @pytest.mark.parametrize(
     ("name", "scale", "options", "reason"),
     [
-        ("knn", 1, {"params": {"n_neighbors": 81}}, "needs 81 rows"),
+        ("knn", 1, {"settings": {"n_neighbors": 81}}, "needs 81 rows"),
         ("svm", 1, {"weights": np.arange(80) < 8}, "rows of each class"),
         ("lda", 1e200, {}, "overflows"),
         ("mlp", 1e20, {}, "overflows"),
-        ("mlp", 1, {"params": {"learning_rate_init": 1e300, "max_iter": 5}}, "diverged"),
-        ("mlp", 1, {"params": {"early_stopping": True, "validation_fraction": 0.01}}, "too few"),
+        ("mlp", 1, {"settings": {"learning_rate_init": 1e300, "max_iter": 5}}, "diverged"),
+        ("mlp", 1, {"settings": {"early_stopping": True, "validation_fraction": 0.01}}, "too few"),
         ("sgd", 1e10, {"weights": np.full(80, 1e300)}, "diverged"),
     ],
 )

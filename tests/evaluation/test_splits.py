@@ -1,14 +1,17 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
 
 from autopu_optuna.evaluation.means import Means
 from autopu_optuna.evaluation.running import measures
 from autopu_optuna.evaluation.searching import Search
-from autopu_optuna.evaluation.splits import Predictions, split
+from autopu_optuna.evaluation.splits import COLUMN_USES, Predictions, split
 from autopu_optuna.tables import Dataset
+from tests.made_up import blobs
 
 X = np.random.default_rng(0).normal(size=(100, 2))
 TABLE = Dataset.from_arrays(X, X[:, 0] > np.quantile(X[:, 0], 0.6))
@@ -64,3 +67,34 @@ def test_an_answer_is_measured_against_the_true_classes():
     assert [row[name] for name in ("tp", "fp", "fn", "tn", "average_precision")] == [8, 12, 0, 0, 1]
     assert (row["share_of_positives"], row["hidden_positives"]) == (0.4, 8)
     assert row["share_in_unlabelled"] == round(8 / 56, 4)
+
+
+@pytest.mark.parametrize("hiding", ["soft", "feature", "column"])
+def test_a_soft_bias_favours_some_positives_and_spares_none(hiding):
+    X, _, y = blobs(rows=3000, features=2, positives=1500, gap=1.0)
+    table = Dataset.from_arrays(X, y)
+    rows = split(table, share=0.4, hiding=hiding, seed=0, fold=0, folds=5)
+    positive = y[rows.training]
+    keys = np.column_stack([X, X.sum(axis=1), X[:, 0] if rows.column is None else rows.column])
+    aucs = [roc_auc_score(rows.labelled[positive], key[rows.training][positive]) for key in keys.T]
+    assert rows.labelled.sum() == 720
+    assert 0.7 < max(max(aucs), 1 - min(aucs)) < 0.93
+
+
+def test_true_classes_reach_a_method_only_for_the_rows_that_it_asks_about():
+    exercise, asked = cut().exercise(TABLE, 0, 0), []
+    spied = replace(exercise, check=lambda rows: asked.append(rows) or exercise.check(rows))
+    search = Search.of({"preset": "auto", "trials": 2, "checks": 9, "rounds": 2})
+    predictions = search.predict(spied, Means())
+    assert [len(rows) for rows in asked] == [5, 4]
+    assert sorted(predictions.checked) == sorted({*np.concatenate(asked)})
+    row = measures(TABLE, cut(), predictions)
+    assert (row["checked"], row["found"]) == (9, exercise.check(predictions.checked).sum())
+
+
+def test_the_made_up_column_is_a_bias_a_feature_or_gone():
+    rows = split(TABLE, share=0.4, hiding="column", seed=0, fold=0, folds=5)
+    uses = [rows.exercise(TABLE, 0, 0).with_column_as(use) for use in COLUMN_USES]
+    extra = [use.test_values.shape[1] - TABLE.values.shape[1] for use in uses]
+    assert extra == [use.training.values.shape[1] - TABLE.values.shape[1] for use in uses]
+    assert (extra, [use.training.bias is None for use in uses]) == ([0, 0, 1], [False, True, True])

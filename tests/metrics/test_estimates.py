@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import ndtr
 
 from autopu_optuna.metrics.blending import soft_weights
+from autopu_optuna.metrics.calibration import Curves, with_mean
 from autopu_optuna.metrics.class_posterior import Census, ClassPosterior
 from autopu_optuna.metrics.intervals import Interval
-from autopu_optuna.metrics.scores import retrieval
+from autopu_optuna.metrics.scores import auc_interval, retrieval
 
 
 def world(rows=2000, share=0.3, rate=0.5, gap=3.0, seed=0):
@@ -19,7 +21,9 @@ def world(rows=2000, share=0.3, rate=0.5, gap=3.0, seed=0):
 
 
 def estimates(scores, labelled, **known):
-    return ClassPosterior(scores, labelled, Census(labelled.sum(), (~labelled).sum(), **known), 0)
+    return ClassPosterior.of_sample(
+        scores, labelled, Census(labelled.sum(), (~labelled).sum(), **known), 0
+    )
 
 
 def covers(figure, truth):
@@ -77,18 +81,20 @@ def test_probabilities_add_up_to_the_positives():
     scores, labelled, y = world()
     found = estimates(scores, labelled)
     hidden = (y & ~labelled).sum()
-    assert found.for_unlabelled(scores[~labelled]).sum() == pytest.approx(hidden, rel=0.15)
-    assert found.for_new_rows(scores).sum() == pytest.approx(y.sum(), rel=0.1)
+    assert found.calibration.for_unlabelled(scores[~labelled]).sum() == pytest.approx(
+        hidden, rel=0.15
+    )
+    assert found.calibration.for_new_rows(scores).sum() == pytest.approx(y.sum(), rel=0.1)
 
 
 def test_a_sample_of_the_unlabelled_rows_speaks_for_the_whole_table():
     scores, labelled, y = world(40_000, share=0.05)
     kept = labelled | (np.arange(len(y)) % 8 == 0)
-    found = ClassPosterior(
+    found = ClassPosterior.of_sample(
         scores[kept], labelled[kept], Census(labelled.sum(), (~labelled).sum()), 0
     )
     assert covers(found.hidden_positives(), (y & ~labelled).sum())
-    assert found.for_new_rows(scores).sum() == pytest.approx(y.sum(), rel=0.15)
+    assert found.calibration.for_new_rows(scores).sum() == pytest.approx(y.sum(), rel=0.15)
 
 
 def test_a_prior_fixes_the_count():
@@ -96,21 +102,25 @@ def test_a_prior_fixes_the_count():
     found = estimates(scores, labelled, prior=0.25)
     hidden = 500 - labelled.sum()
     assert found.hidden_positives() == Interval(hidden, hidden, hidden)
-    assert found.for_unlabelled(scores[~labelled]).sum() == pytest.approx(hidden, rel=0.001)
+    assert found.calibration.for_unlabelled(scores[~labelled]).sum() == pytest.approx(
+        hidden, rel=0.001
+    )
 
 
 def test_case_control_positives_are_no_part_of_the_population():
     scores, labelled, y = world()
     found = estimates(scores, labelled, case_control=True)
     assert found.share_of_positives().estimate == pytest.approx(y[~labelled].mean(), abs=0.04)
-    np.testing.assert_array_equal(found.for_new_rows(scores), found.for_unlabelled(scores))
+    np.testing.assert_array_equal(
+        found.calibration.for_new_rows(scores), found.calibration.for_unlabelled(scores)
+    )
 
 
 @given(st.lists(st.integers(-3, 3), min_size=10, max_size=40), st.integers(5, 35))
 def test_any_scores_give_ordered_probabilities_and_intervals(values, labelled_count):
     scores = np.array(values, dtype=float)
     found = estimates(scores, np.arange(len(scores)) < min(labelled_count, len(scores) - 5))
-    probabilities = found.for_new_rows(np.linspace(-50, 50, 30))
+    probabilities = found.calibration.for_new_rows(np.linspace(-50, 50, 30))
     assert (np.diff([0, *probabilities, 1]) >= 0).all()
     for figure in (found.share_of_positives(), *vars(found.quality(found.best_cut(1.0))).values()):
         assert 0 <= figure.low <= figure.estimate <= figure.high <= 1
@@ -136,4 +146,24 @@ def test_clear_negatives_stay_negative_when_nothing_is_hidden():
     scores, labelled, y = world(400, share=0.6, rate=1.0, gap=12.0)
     found = estimates(scores, labelled)
     assert ((scores > found.best_cut(1.0)) == y).all()
-    assert found.for_new_rows(scores[~y]).max() < 0.1
+    assert found.calibration.for_new_rows(scores[~y]).max() < 0.1
+
+
+@given(st.floats(0.5, 30), st.floats(0.001, 0.999), st.integers(0, 99))
+def test_a_curve_is_moved_to_any_mean_however_far_apart_the_groups_lie(slope, mean, seed):
+    rng = np.random.default_rng(seed)
+    scores = rng.normal(0, 0.1, 300) + 3 * (np.arange(300) < 90)
+    curves = Curves(np.full(3, 1 / 3), slope * np.array([0.5, 1, 2]), rng.normal(0, 20, 3))
+    assert with_mean(curves, scores, mean).each(scores).mean(axis=1) == pytest.approx(mean, 1e-4)
+
+
+@pytest.mark.parametrize("labelled_share", [0.1, 0.5, 0.9])
+def test_the_aucs_interval_covers_whichever_kind_of_row_is_scarce(labelled_share):
+    rng, labelled = np.random.default_rng(0), np.arange(400) < 400 * labelled_share
+    covered = []
+    for _ in range(200):
+        scores, rival = rng.normal(size=(2, 400)) + np.outer([1.0, 0.5], labelled)
+        truth, gain = ndtr(1 / 2**0.5), ndtr(1 / 2**0.5) - ndtr(0.5 / 2**0.5)
+        own, over = auc_interval(labelled, scores), auc_interval(labelled, scores, minus=rival)
+        covered.append((covers(own, truth), covers(over, gain)))
+    assert np.mean(covered, axis=0) == pytest.approx(0.9, abs=0.06)

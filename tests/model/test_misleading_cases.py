@@ -27,6 +27,7 @@ def test_hidden_at_random():
     found = summary(SHUFFLED[85:])
     assert found["hidden_positives"]["estimate"] == pytest.approx(85, abs=20)
     assert next(top for top in found["top"] if top["length"] == 50)["hits"]["estimate"] >= 45
+    assert "biased_labels" not in found["cautions"]
 
 
 def test_only_fifteen_labelled():
@@ -38,9 +39,8 @@ def test_only_fifteen_labelled():
 def test_the_obvious_positives_were_labelled_first():
     obviousness = LogisticRegression().fit(scale(X), Y).decision_function(scale(X))
     found = summary([row for row in np.argsort(-obviousness) if Y[row]][:127])
-    assert found["signal"]
-    assert found["hidden_positives"]["estimate"] < 85  # As the assumption says: it is a floor.
-    assert found["recall"]["estimate"] > summary(SHUFFLED[85:])["recall"]["estimate"]
+    assert found["hidden_positives"]["estimate"] < 85
+    assert "read the count as a floor" in found["cautions"]["biased_labels"]
 
 
 def test_two_weak_features():
@@ -77,3 +77,13 @@ def test_a_prior_that_the_data_contradict_draws_a_caution():
     for prior, expected in ((0.9, True), (Y.mean(), False)):
         found = AutoPUClassifier(n_trials=2, prior=prior).fit(X, s).summary_
         assert ("odd_prior" in found["cautions"]) == expected
+
+
+def test_a_background_sample_says_little_of_prevalence_and_disputes_no_prior():
+    s = np.isin(np.arange(len(Y)), SHUFFLED[85:])
+    free, given = (
+        AutoPUClassifier(n_trials=2, case_control=True, prior=prior).fit(X, s).summary_["cautions"]
+        for prior in (None, 0.6)
+    )
+    assert "barely show" in free["unknown_prevalence"]
+    assert not {"unknown_prevalence", "odd_prior", "biased_labels"} & given.keys()

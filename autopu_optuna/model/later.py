@@ -1,0 +1,64 @@
+"""With a time column: how well a model of the earlier rows does on the later ones."""
+
+import numpy as np
+
+from autopu_optuna.data.sample import FOLDS
+from autopu_optuna.metrics.class_posterior import Quality, later_quality
+from autopu_optuna.model.candidates import Blend, Candidates
+from autopu_optuna.model.effort import Effort
+from autopu_optuna.model.evidence import Evidence
+from autopu_optuna.model.model import Branch, Model
+from autopu_optuna.model.refit import refit_where_possible
+from autopu_optuna.search.problem import Problem
+
+_LATER_SHARE = 0.3  # Of the labelled positives.
+
+
+def quality_on_later_rows(
+    evidence: Evidence,
+    problem: Problem,
+    candidates: Candidates,
+    blend: Blend,
+    model: Model,
+    cut: float,
+    effort: Effort,
+) -> Quality | None:
+    """None without times, or if either side of the split has too few rows."""
+    dataset, rounds, task = evidence.dataset, evidence.rounds, problem.task
+    if dataset.times is None or task.times is None:
+        return None
+    starts = np.unique(dataset.times[dataset.labelled])
+    shares = (
+        1
+        - np.searchsorted(np.sort(dataset.times[dataset.labelled]), starts) / dataset.labelled.sum()
+    )
+    start = starts[np.abs(shares - _LATER_SHARE).argmin()]
+    later, earlier = dataset.times >= start, task.times < start
+    sides = (dataset.labelled & later, task.labelled & earlier, ~task.labelled & earlier)
+    if min(side.sum() for side in sides) < FOLDS:
+        return None
+
+    # As a problem whose fold 0 holds out all the later rows.
+    split = Problem(task, earlier.astype(np.int8), problem.recipe, problem.plugins)
+    members = np.flatnonzero(blend.shares.any(axis=0))
+    fits = refit_where_possible(
+        split, [(0, candidates.trials[at].params) for at in members], effort
+    )
+    if fits is None:
+        return None
+    weights = tuple(blend.weights.mean(axis=0)[members].tolist())
+    branch = Branch(split.fold(0).preparer, tuple(fits), weights, float(blend.offsets.mean()))
+    called = np.zeros(len(later), bool)
+    called[later] = (
+        Model(model.schema, (branch,), curves=model.curves).score(dataset.values[later], effort)
+        > cut
+    )
+
+    known = dataset.labelled & later
+    population = later & ~known if evidence.aims.case_control else later
+    others, sizes = evidence.binned(evidence.unchecked & later)
+    positives = evidence.posterior.hidden_among(evidence.keys[others], sizes).sum(axis=1)
+    positives += (known & population).sum() + later[rounds.rows[rounds.results]].sum()
+    counts = (int(rows.sum()) for rows in (known & called, known, called & population))
+    hits, total, flagged = counts
+    return later_quality(hits, total, flagged, positives, evidence.seed)

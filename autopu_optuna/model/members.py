@@ -1,0 +1,138 @@
+"""Fit a blend's members in each fold, and score the whole table with them."""
+
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autopu_optuna.arrays import Floats, Indices
+from autopu_optuna.classifiers import Predictor
+from autopu_optuna.data.sample import FOLDS, Sample
+from autopu_optuna.data.task import Label, Task
+from autopu_optuna.genes import Params
+from autopu_optuna.metrics.calibration import Curves
+from autopu_optuna.metrics.scores import auc
+from autopu_optuna.model.candidates import Blend, Candidates
+from autopu_optuna.model.effort import Effort
+from autopu_optuna.model.model import Branch, Model
+from autopu_optuna.model.refit import refit, refit_where_possible
+from autopu_optuna.search.problem import Problem
+from autopu_optuna.search.trials import SearchResult
+from autopu_optuna.tables import Dataset
+
+# Fewer new positives than this, or than this share of the labelled ones, are not worth a refit.
+_FEWEST_FOUND, _LEAST_FOUND_SHARE = 3, 0.02
+_UNCALIBRATED = Curves(np.ones(1), np.ones(1), np.zeros(1))
+
+
+@dataclass(frozen=True)
+class Members:
+    """`scores` has every row of the table, from a fit that saw neither the row nor its group."""
+
+    branches: tuple[Branch, ...]
+    scores: Floats
+
+
+def fit_members(
+    dataset: Dataset,
+    search: SearchResult,
+    problem: Problem,
+    candidates: Candidates,
+    blend: Blend,
+    effort: Effort,
+) -> Members:
+    fits = refit(problem, _fits(candidates, blend), effort, search.stored_member)
+    sample, branches = search.sample, _branches(problem, blend, fits)
+    scores, folds = np.empty(len(dataset.labelled)), held_out_folds(dataset, sample)
+    unseen = np.setdiff1d(np.arange(len(scores)), sample.rows, assume_unique=True)
+    scores[sample.rows] = blend.scores
+    scores[unseen] = _score(dataset, unseen, folds[unseen], branches, effort)
+    return Members(branches, scores)
+
+
+def fit_members_on_checks(
+    before: Members,
+    dataset: Dataset,
+    search: SearchResult,
+    problem: Problem,
+    candidates: Candidates,
+    blend: Blend,
+    effort: Effort,
+) -> Members | None:
+    """The same members with the checked rows as labels, if they then rank held-out rows better.
+
+    Rows were chosen for checking by the earlier scores, so the comparison favours those.
+    """
+    sample, rounds = search.sample, search.rounds
+    if rounds.results.sum() < max(_FEWEST_FOUND, _LEAST_FOUND_SHARE * dataset.labelled.sum()):
+        return None
+    task, folds = Task.of(dataset), held_out_folds(dataset, sample)
+    labels = task.labels.copy()
+    labels[rounds.rows] = np.where(rounds.results, Label.POSITIVE, Label.NEGATIVE)
+    rows = np.union1d(sample.rows, rounds.rows)
+    groups = np.arange(len(labels)) if dataset.groups is None else dataset.groups
+    folds = np.where(np.isin(groups, groups[rows]) & (folds < 0), groups % FOLDS, folds).astype(
+        np.int8
+    )
+    joined = Problem(
+        replace(task, labels=labels).take(rows), folds[rows], problem.recipe, problem.plugins
+    )
+    if (fits := refit_where_possible(joined, _fits(candidates, blend), effort)) is None:
+        return None
+    branches, scores, positive = (
+        _branches(joined, blend, fits),
+        np.empty(len(labels)),
+        joined.task.labelled,
+    )
+    scores[rows] = _score(dataset, rows, folds[rows], branches, effort)
+    if auc(positive, scores[rows]) <= auc(positive, before.scores[rows]):
+        return None
+    unseen = np.setdiff1d(np.arange(len(scores)), rows, assume_unique=True)
+    scores[unseen] = _score(dataset, unseen, folds[unseen], branches, effort)
+    return Members(branches, scores)
+
+
+def held_out_folds(dataset: Dataset, sample: Sample) -> NDArray[np.int8]:
+    """(rows,): the fold that holds out the row or its group, or -1 if no fold was fitted on it."""
+    groups = np.arange(len(dataset.labelled)) if dataset.groups is None else dataset.groups
+    by_group = np.full(groups.max() + 1, -1, np.int8)
+    by_group[groups[sample.rows]] = sample.folds
+    return by_group[groups]
+
+
+def _fits(candidates: Candidates, blend: Blend) -> list[tuple[int, Params]]:
+    return [(fold, candidates.trials[at].params) for fold, at in np.argwhere(blend.shares).tolist()]
+
+
+def _branches(problem: Problem, blend: Blend, fitted: list[Predictor]) -> tuple[Branch, ...]:
+    predictors = iter(fitted)
+    return tuple(
+        Branch(
+            problem.fold(index).preparer,
+            tuple(islice(predictors, int(np.count_nonzero(shares)))),
+            tuple(blend.weights[index, shares > 0].tolist()),
+            float(blend.offsets[index]),
+        )
+        for index, shares in enumerate(blend.shares)
+    )
+
+
+def _score(
+    dataset: Dataset,
+    rows: Indices,
+    folds: NDArray[np.int8],
+    branches: tuple[Branch, ...],
+    effort: Effort,
+) -> Floats:
+    """Each row by its own fold's branch, or by all of them where its fold is -1."""
+    scores = np.empty(len(rows))
+    for fold in np.unique(folds).tolist():
+        own, model = (
+            folds == fold,
+            Model(
+                dataset.schema, branches if fold < 0 else (branches[fold],), curves=_UNCALIBRATED
+            ),
+        )
+        scores[own] = model.score(dataset.values[rows[own]], effort)
+    return scores

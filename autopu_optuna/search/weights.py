@@ -1,0 +1,63 @@
+"""Weights that make the unlabelled rows comparable with the labelled ones.
+
+A row that nobody looked at says nothing by being unlabelled. So the search sees each unlabelled
+row with a chance that follows its label rate, as ecologists take their background points from
+visited sites.
+"""
+
+import numpy as np
+from scipy.special import logit
+
+from autopu_optuna.arrays import Floats
+from autopu_optuna.data.bias import bias_scores, log_ages
+from autopu_optuna.data.sample import FOLDS, draw_sample
+from autopu_optuna.data.task import Label, Task
+from autopu_optuna.learners.registry import learn
+from autopu_optuna.learners.threads import one_blas_thread
+from autopu_optuna.metrics.labelling import Covariates, fit_labelling
+from autopu_optuna.recipes.portfolio import BASELINE
+from autopu_optuna.recipes.recipe import Recipe
+from autopu_optuna.search.problem import Problem
+from autopu_optuna.tables import Dataset
+
+# A row as likely to be labelled as this quantile of the labelled ones is always kept. A higher
+# one would correct more of the bias, and lose more rows.
+_FULL_WEIGHT_QUANTILE = 0.25
+_FEWEST_KEPT = 10 * FOLDS
+_CHUNK_ROWS = 20_000
+
+
+def label_weights(dataset: Dataset, recipe: Recipe) -> Floats | None:
+    """(rows,) from 0 to 1. None without bias or time columns."""
+    if not dataset.explains_labels:
+        return None
+    task = Task.of(dataset)
+    with one_blas_thread():
+        bias, ages = bias_scores(dataset.bias, task.labelled), log_ages(task.times)
+        rows, counted = (
+            Covariates(_plain_scores(task, recipe), bias, ages),
+            task.labels != Label.NEGATIVE,
+        )
+        rates = fit_labelling(rows.take(counted), task.labelled[counted]).label_rates(rows)
+    full = np.quantile(rates[task.labelled], _FULL_WEIGHT_QUANTILE)
+    highest = np.sort(rates[task.unlabelled])[::-1]
+    full = min(full, highest[min(_FEWEST_KEPT, len(highest)) - 1])
+    return np.where(task.unlabelled, np.minimum(rates / full, 1), 1.0)
+
+
+def _plain_scores(task: Task, recipe: Recipe) -> Floats:
+    """The baseline's standardised log odds for every row, from a fit that did not see the row."""
+    sample = draw_sample(task, recipe.sampling, recipe.settings.seed)
+    problem, scores = (
+        Problem(task.take(sample.rows), sample.folds, recipe),
+        np.empty(len(task.labels)),
+    )
+    folds = np.arange(len(scores)) % FOLDS
+    folds[sample.rows] = sample.folds
+    for index in range(FOLDS):
+        fold, own = problem.fold(index), np.flatnonzero(folds == index)
+        predictor = learn(fold.training, BASELINE).predictor
+        for rows in np.array_split(own, len(own) // _CHUNK_ROWS + 1):
+            scores[rows] = predictor.probability(fold.preparer.transform(task.values[rows]))
+    scores = logit(scores.clip(0.01, 0.99))
+    return (scores - scores.mean()) / (scores.std() or 1)
