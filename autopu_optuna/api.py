@@ -22,7 +22,7 @@ from autopu_optuna.report.export import write_results
 from autopu_optuna.report.sheets import make_folder
 from autopu_optuna.search.callbacks import Callback, Callbacks
 from autopu_optuna.search.plugins import plugins_of
-from autopu_optuna.search.trials import StoredTrial, best_first
+from autopu_optuna.search.trials import SearchResult, StoredTrial, best_first
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.location import Location, locate
 from autopu_optuna.service.runners import Pool, runner_count
