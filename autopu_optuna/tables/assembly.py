@@ -118,7 +118,7 @@ def _positions(table: Table, roles: Roles) -> Positions:
 
 def _read_ids(table: Table, at: int) -> tuple[str, ...]:
     text = table.text(at)
-    ids = tuple(text.to_pylist())
+    ids = tuple(text.to_numpy(zero_copy_only=False))  # quicker than to_pylist
     name = quote(table.names[at])
     if blank := ids.count(""):
         table.remarks.warn(f"The id {name} is empty in {counted(blank, 'row')}")
@@ -206,9 +206,11 @@ def _read_features(
 
 def _is_index(table: Table, at: int) -> bool:
     """Whether a file's first column has no heading, or the X that R then gives it."""
+    if table.headings[at] not in ("", "X"):
+        return False
     is_first = at == 0 or table.origin(at).file != table.origin(at - 1).file
-    is_coordinate = table.position("Y") is not None
-    return table.named and is_first and table.headings[at] in ("", "" if is_coordinate else "X")
+    is_coordinate = table.headings[at] == "X" and table.position("Y") is not None
+    return table.named and is_first and not is_coordinate
 
 
 def _note_kinds(table: Table, columns: list[Column]) -> None:

@@ -31,7 +31,7 @@ def is_id_like(column: Column, values: Floats, *, is_index: bool) -> bool:
     """
     if column.kind == "date":
         return False
-    if column.kind == "number" and (values[:_FEWEST_FOR_A_PATTERN] % 1 > 0).any():
+    if column.kind == "number" and values[0] % 1 > 0:
         return False  # the usual case, seen quickly
     known = values[~np.isnan(values)]
     has_id_name = bool(_ID_NAME.search(column.name))

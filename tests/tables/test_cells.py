@@ -98,3 +98,8 @@ def test_a_late_stray_is_found_in_a_long_column(read_column):
     dataset = read_column([*(f"{n}.5" for n in range(20_000)), "<3"])
     assert dataset.values[-1, 0] == 3
     assert "row 20002" in dataset.warnings[0]
+
+
+def test_a_late_gap_is_found_in_a_long_column(read_column):
+    dataset = read_column([*(f"{n}.5" for n in range(20_000)), "NA"])
+    np.testing.assert_array_equal(dataset.values[-2:, 0], [19_999.5, NAN])

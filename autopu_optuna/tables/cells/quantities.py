@@ -1,6 +1,7 @@
 """A column of text as numbers or dates: clean cells in pyarrow, the others one by one."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,7 +17,7 @@ from autopu_optuna.tables.cells.numbers import AMBIGUOUS, PLAIN, parse_number
 from autopu_optuna.tables.schema import Kind
 from autopu_optuna.tables.table import Text, distinct
 
-_GLANCE = 12
+_GLANCE, _LONG_GLANCE = 12, 10_000
 _ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9:.]+)?$"
 _COMMA_DECIMAL = r"^[+-]?[0-9]+,[0-9]+([eE][+-]?[0-9]+)?$"
 _PLAIN = re.compile(PLAIN)
@@ -46,9 +47,8 @@ def clean_numbers(cells: Text, at: int, conventions: Conventions) -> Quantities 
     if mark == "," and _first(pc.match_substring(cells, ".")) is not None:
         return None
     pointed = cells if mark == "." else pc.replace_substring(cells, ",", ".")
-    gaps = pc.is_in(cells, _GAP_SET)
     try:
-        values = _cast(pointed if _first(gaps) is None else pc.if_else(gaps, _NULL, pointed))
+        values = _cast_around_gaps(pointed)
     except pa.ArrowInvalid:
         return None
     found = Quantities(values, conventions={mark} if mark == "," else set())
@@ -58,6 +58,15 @@ def clean_numbers(cells: Text, at: int, conventions: Conventions) -> Quantities 
     if doubtful is None or _matches(cells, _PROVES_ITS_MARK).any():
         return found
     return found if conventions.settle("number", at, doubtful, set()) == mark else None
+
+
+def _cast_around_gaps(cells: Text) -> Floats:
+    """Looking for gaps costs as much as the cast, so a long column that starts full is tried."""
+    if len(cells) > _LONG_GLANCE and _first(pc.is_in(cells[:_LONG_GLANCE], _GAP_SET)) is None:
+        with suppress(pa.ArrowInvalid):  # There is a gap or a word further down.
+            return _cast(cells)
+    gaps = pc.is_in(cells, _GAP_SET)
+    return _cast(cells if _first(gaps) is None else pc.if_else(gaps, _NULL, cells))
 
 
 def _first(flags: Text) -> int | None:

@@ -81,7 +81,8 @@ def decode(data: bytes, options: ReadOptions) -> tuple[str, str]:
     advice = cure("encoding", "; if letters look wrong, give {}")
     warning = f"The file is not UTF-8 and was read as Windows-1252{advice}"
     text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
-    return text.removeprefix("\ufeff").replace("\0", ""), warning * (name == "cp1252" and not given)
+    text = text.replace("\0", "") if "\0" in text else text  # Looking is the quicker.
+    return text.removeprefix("\ufeff"), warning * (name == "cp1252" and not given)
 
 
 def _is_text(match: Any) -> bool:

@@ -15,6 +15,8 @@ from autopu_optuna.tables.formats.frames import arrow_cells, table_from_data
 from autopu_optuna.tables.limits import check_size
 from autopu_optuna.tables.table import Table
 
+_BATCH_BYTES = 1 << 28
+
 
 @contextmanager
 def _reading(kind: str, *faults: type[Exception]) -> Iterator[None]:
@@ -40,7 +42,9 @@ def read_arrow(kind: str, data: bytes) -> Table:
         )
         schema, rows, size, batches = file.physical_schema, file.count_rows(), 0, []
         check_size(rows, len(schema))
-        for batch in file.to_batches(batch_size=1 << 16, batch_readahead=0, use_threads=False):
+        # Large batches are quicker, and the first rows tell how large is safe.
+        step = max(1, _BATCH_BYTES * 100 // (file.head(100, batch_size=100).nbytes + 100))
+        for batch in file.to_batches(batch_size=step, batch_readahead=0, use_threads=False):
             check_size(rows, len(schema), size := size + batch.nbytes)
             batches.append(batch)
         columns = [arrow_cells(column) for column in pa.Table.from_batches(batches, schema).columns]

@@ -11,7 +11,6 @@ from xml.etree.ElementTree import ParseError, fromstring
 
 import numpy as np
 import pyarrow as pa
-from openpyxl.utils import column_index_from_string
 from python_calamine import CalamineError, SheetTypeEnum, SheetVisibleEnum, load_workbook
 
 from autopu_optuna.errors import InputError, cure, option
@@ -101,7 +100,8 @@ def _load(book: Any, archive: Any, title: str) -> Any:
 
 
 def _column(letters: bytes) -> int:
-    return column_index_from_string(letters.decode())
+    """A column's number from 1: AA is 27."""
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
 
 
 def _elements(archive: Any, part: str, path: str) -> list[dict[str, str]]:
