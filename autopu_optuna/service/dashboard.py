@@ -1,18 +1,21 @@
 """optuna-dashboard behind a guard: read-only unless asked, and never open to a network unasked."""
 
-import base64
 import hmac
 import ipaddress
+import logging
 import os
 import re
 import socket
+import threading
 from collections.abc import Iterable
-from socketserver import ThreadingMixIn
-from typing import Any
-from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
+from typing import Any, Self
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+import bottle
+from waitress import create_server, wasyncore
+
 from autopu_optuna.errors import InputError
+from autopu_optuna.service.dashboard_pages import ReadOnlyNotice, StudyProgress
 from autopu_optuna.service.database import Database
 
 PASSWORD_VARIABLE = "AUTOPU_DASHBOARD_PASSWORD"
@@ -59,25 +62,37 @@ class Guard:
 
     def _knows_password(self, header: str) -> bool:
         assert self._password is not None
-        try:
-            credentials = base64.b64decode(header.removeprefix("Basic "), validate=True)
-        except ValueError:
-            return False
-        return hmac.compare_digest(credentials.partition(b":")[2], os.fsencode(self._password))
+        given = bottle.parse_auth(header)
+        return bool(given) and hmac.compare_digest(given[1].encode(), os.fsencode(self._password))
 
 
-class _Server(ThreadingMixIn, WSGIServer):
-    daemon_threads = True
-    request_queue_size = 64
+class Server:
+    """waitress, in a loop that can be stopped. Its own loop would swallow an interrupt."""
 
+    def __init__(self, app: WSGIApplication, listener: socket.socket) -> None:
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A short queue is no fault.
+        self.server_port: int = listener.getsockname()[1]
+        self._sockets: dict[int, Any] = {}
+        self._waitress = create_server(app, self._sockets, sockets=[listener], threads=8)
+        self._stopping, self._serving = threading.Event(), threading.Lock()
 
-class _IPv6Server(_Server):
-    address_family = socket.AF_INET6
+    def __enter__(self) -> Self:
+        return self
 
+    def __exit__(self, *exception: object) -> None:
+        self._waitress.task_dispatcher.shutdown()
+        wasyncore.close_all(self._sockets)
 
-class _QuietHandler(WSGIRequestHandler):
-    def log_request(self, *status: Any) -> None:
-        """The page polls, so a line for each request would bury real errors."""
+    def serve_forever(self, poll_seconds: float = 0.5) -> None:
+        with self._serving:
+            while not self._stopping.is_set():
+                wasyncore.loop(poll_seconds, use_poll=True, map=self._sockets, count=1)
+
+    def shutdown(self) -> None:
+        """From another thread: returns once `serve_forever` has."""
+        self._stopping.set()
+        with self._serving:
+            pass
 
 
 def check_exposure(host: str, password: str | None) -> None:
@@ -87,17 +102,20 @@ def check_exposure(host: str, password: str | None) -> None:
 
 def dashboard_server(
     database: Database, host: str, port: int, password: str | None, *, writable: bool
-) -> WSGIServer:
+) -> Server:
     """A bound server, ready for `serve_forever`."""
     from optuna_dashboard import wsgi
 
     check_exposure(host, password)
     try:
-        server = (_IPv6Server if ":" in host else _Server)((host, port), _QuietHandler)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
     except (OSError, OverflowError) as error:
         raise InputError(
             f"cannot listen on {host}:{port}: {error}; choose another --host or --port"
         ) from None
-    app = wsgi(database.optuna_storage())
-    server.set_app(Guard(app, password=password or None, writable=writable))
-    return server
+    app = wsgi(storage := database.optuna_storage())
+    app.install(StudyProgress(database.location, storage))
+    if not writable:
+        app.install(ReadOnlyNotice())
+    return Server(Guard(app, password=password or None, writable=writable), listener)
