@@ -17,9 +17,12 @@ from autopu_optuna.errors import InputError, option
 from autopu_optuna.genes import Params
 from autopu_optuna.model import final
 from autopu_optuna.model.effort import Effort
+from autopu_optuna.model.model import Model
 from autopu_optuna.model.result import FitResult
+from autopu_optuna.report.cells import new_row_reasons
 from autopu_optuna.report.export import write_results
-from autopu_optuna.report.sheets import make_folder
+from autopu_optuna.report.novelty import novelty_warnings
+from autopu_optuna.report.sheets import make_folder, prediction_columns
 from autopu_optuna.search.callbacks import Callback, Callbacks
 from autopu_optuna.search.plugins import plugins_of
 from autopu_optuna.search.trials import SearchResult, StoredTrial, best_first
@@ -31,13 +34,18 @@ from autopu_optuna.service.status import Progress, describe, progress
 from autopu_optuna.service.study import Study
 from autopu_optuna.service.submission import Submission
 from autopu_optuna.service.worker import Worker, serve
+from autopu_optuna.tables import Rows
 
 log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.5
 # Loading the kernels and writing the files, and then writing each row of the shortlist.
-_WRITING_SECONDS, _WRITING_ROW_SECONDS = 2.5, 1e-5
+_WRITING_SECONDS, _WRITING_ROW_SECONDS = 2.5, 2e-5
 _MOST_FOR_RESULTS = 0.4
+_MAYBE_TRAINED_ON = (
+    "This table has the label column. If the model was fitted on some of its rows, their scores "
+    "are flattered: use the shortlist for those."
+)
 
 
 @dataclass(frozen=True)
@@ -118,6 +126,19 @@ def export(
         make_folder(folder)
         result = final.build(read_search(study), study.table(), effort)
     return write_results(result, folder)
+
+
+def predict(
+    model: Model, rows: Rows, effort: Effort, *, with_reasons: bool = False
+) -> tuple[dict[str, Any], list[str]]:
+    """Score new rows. Returns the columns to write, and warnings."""
+    reasons = new_row_reasons(model, rows.values) if with_reasons else {}
+    columns = prediction_columns(model, rows, model.probability(rows.values, effort))
+    for name in reasons.keys() & columns.keys():  # The user's column has a name of ours.
+        role = "id" if name == rows.id_name else "kept"
+        columns = {f"{role} {key}" if key == name else key: v for key, v in columns.items()}
+    warnings = [*rows.warnings, *novelty_warnings(model, rows.values)]
+    return columns | reasons, [*warnings, _MAYBE_TRAINED_ON] if rows.has_label else warnings
 
 
 def run(study: Study, pool: Pool, effort: Effort, watcher: Watcher) -> int | None:

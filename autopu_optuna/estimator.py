@@ -2,9 +2,12 @@
 
 import math
 import os
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -21,14 +24,18 @@ from autopu_optuna.genes import Params
 from autopu_optuna.learners.base import PUEstimator
 from autopu_optuna.model.effort import Effort
 from autopu_optuna.model.model_file import load_model, save_model
+from autopu_optuna.model.result import FitResult
 from autopu_optuna.recipes.request import Request
 from autopu_optuna.recipes.settings import Aims
+from autopu_optuna.report.cells import new_row_reasons
 from autopu_optuna.report.checking import to_check_columns
-from autopu_optuna.report.scores import score_columns
+from autopu_optuna.report.notebook import notebook_summary
+from autopu_optuna.report.novelty import novelty_warnings
+from autopu_optuna.report.page import write_report
+from autopu_optuna.report.scores import WHOLE_NUMBERS, score_columns
 from autopu_optuna.report.summary import summarise
 from autopu_optuna.search.callbacks import Callback, checked_callbacks
 from autopu_optuna.search.plugins import plugins_of
-from autopu_optuna.search.trials import SearchResult
 from autopu_optuna.service.location import in_memory, locate
 from autopu_optuna.service.runners import Pool, runner_count
 from autopu_optuna.service.status import Progress
@@ -110,7 +117,8 @@ class AutoPUClassifier(PUEstimator):
     to_check_ : pandas.DataFrame
         The rows proposed for checking, as in ``to_check.csv``, under the index of `X`.
     scores_ : pandas.DataFrame
-        A line for each training row. Its `score` is from models that were not fitted on it.
+        What the command writes to ``scores.csv``, under the index of `X`. Its `score` is from
+        models that were not fitted on the row. It is worked out on first use.
 
     References
     ----------
@@ -208,24 +216,62 @@ class AutoPUClassifier(PUEstimator):
             submission = Submission(self.study_name, dataset, request, results)
             asked = (submission.identity, request.trials)
             if results and self.storage is None and getattr(self, "_asked", None) == asked:
-                result = api.refit(self._search, submission, effort)
+                result = api.refit(self._result.search, submission, effort)
             else:
                 with Pool(effort.threads) as pool, _progress_bar(self.verbose) as show:
                     watcher = api.Watcher(progress=show, callbacks=callbacks)
                     result = api.fit(submission, location, pool, effort, watcher)
         self._asked = asked
-        self._search: SearchResult = result.search
         self.study_ = result.search.to_optuna()
         self.summary_ = summarise(result)
         self.best_params_, self.best_score_ = result.best.params, result.best.value
         self.shortlist_ = result.shortlist
-        index = X.index if isinstance(X, pd.DataFrame) else None
-        self.scores_ = pd.DataFrame(score_columns(result), index=index)
-        self.to_check_ = pd.DataFrame(to_check_columns(result), self.scores_.index[result.to_check])
+        self._result: FitResult = result
+        self._index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(result.scores))
+        vars(self).pop("scores_", None)  # An earlier fit's.
+        self.to_check_ = pd.DataFrame(to_check_columns(result), self._index[result.to_check])
         self._model = result.model
         self.threshold_ = result.model.threshold
         self._fitted_on(dataset, y)
         return self
+
+    @cached_property
+    def scores_(self) -> pd.DataFrame:
+        frame = pd.DataFrame(score_columns(self._result), index=self._index)
+        return frame.astype(dict.fromkeys(WHOLE_NUMBERS, "Int64"))
+
+    def explain(self, X: ArrayLike) -> pd.DataFrame:
+        """Each new row's `probability`, and `reason_1` to `reason_3`: values that raise its score.
+
+        For the training rows, use `scores_`, whose scores and reasons are held out.
+        """
+        values = self._values(X)
+        columns = {"probability": self._probability(values), **new_row_reasons(self._model, values)}
+        return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write the page that the command writes to ``report.html``."""
+        check_is_fitted(self, "classes_")
+        if not hasattr(self, "_result"):
+            raise InputError(
+                "a loaded model has no table to report on: fit it, or export its study"
+            )
+        try:
+            write_report(Path(path), self.summary_, self._result)
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}; give another path") from None
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """In a notebook, a fitted estimator shows its advice."""
+        if not hasattr(self, "summary_"):
+            return super()._repr_mimebundle_(**options)
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        if not hasattr(self, "summary_"):
+            return super()._repr_html_
+        return lambda: notebook_summary(repr(self), self.summary_)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a file that ``autopu predict`` and `load` read."""
@@ -253,6 +299,8 @@ class AutoPUClassifier(PUEstimator):
         return estimator
 
     def _probability(self, values: Floats) -> Floats:
+        for warning in novelty_warnings(self._model, values):
+            warnings.warn(warning, stacklevel=3)
         return self._model.probability(values, Effort(runner_count("n_jobs", self.n_jobs)))
 
     def _request(self) -> Request:

@@ -14,11 +14,6 @@ from autopu_optuna.cli.options import PluginModules, grouped
 from autopu_optuna.cli.table_options import Data, Join, Reading
 from autopu_optuna.errors import InputError
 
-_MAYBE_TRAINED_ON = (
-    "This table has the label column. If the model was fitted on some of its rows, their scores "
-    "are flattered: use the shortlist for those."
-)
-
 
 @grouped
 def predict(
@@ -31,6 +26,9 @@ def predict(
     keep: Annotated[
         list[str] | None, Option(metavar="COL", help="Copy a column to the output. Repeatable.")
     ] = None,
+    reasons: Annotated[
+        bool, Option("--reasons", help="Add the values that raise each row's score.")
+    ] = False,
     join: Join = None,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="A .csv or .xlsx file. [default: stdout]")
@@ -39,9 +37,10 @@ def predict(
     reading: Reading,
 ) -> None:
     """Score a table's rows with a saved model."""
+    from autopu_optuna import api
     from autopu_optuna.model.effort import Effort
     from autopu_optuna.model.model_file import load_model
-    from autopu_optuna.report.sheets import make_folder, prediction_columns, write_table
+    from autopu_optuna.report.sheets import make_folder, write_table
     from autopu_optuna.search.plugins import load_plugins
     from autopu_optuna.service.runners import runner_count
     from autopu_optuna.tables import read_rows, write_csv
@@ -60,9 +59,9 @@ def predict(
     inputs = [path for path in (data, *(join or ())) if os.path.exists(path)]
     if out and out.exists() and (out.is_dir() or any(map(out.samefile, inputs))):
         raise InputError(f"--out {out} is a folder or the input: name a file for the predictions")
-    display.warn([*rows.warnings, _MAYBE_TRAINED_ON] if rows.has_label else rows.warnings)
-    probabilities = loaded.probability(rows.values, Effort(runner_count("workers", -1)))
-    columns = prediction_columns(loaded, rows, probabilities)
+    effort = Effort(runner_count("workers", -1))
+    columns, warnings = api.predict(loaded, rows, effort, with_reasons=reasons)
+    display.warn(warnings)
     if out:
         make_folder(out.parent)
         display.warn(write_table(out, columns))

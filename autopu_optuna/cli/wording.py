@@ -21,9 +21,14 @@ def status_line(status: dict[str, Any]) -> str:
 
 
 def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
-    from autopu_optuna.report.advice import advice
-    from autopu_optuna.report.checking import checking_sentences
+    from autopu_optuna.report.advice import advice, new_rows_sentence
 
+    advised = advice(summary)
+    yield f"{advised.headline}."
+    yield from (f"Caution: {text}" for text in summary["cautions"].values())
+    yield from (f"{heading}: {text}" for heading, text in advised.paragraphs.items())
+    yield from filter(None, [new_rows_sentence(summary)])
+    yield ""
     best, objective = summary["best"], OBJECTIVES[summary["settings"]["objective"]]
     failed = f" ({summary['failed_trials']} failed)" if summary["failed_trials"] else ""
     yield f"Ran {summary['trials']} of {summary['trial_budget']} trials{failed}."
@@ -32,8 +37,5 @@ def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
         yield "  " + ", ".join(f"{name}={value}" for name, value in best["params"].items())
     else:
         yield f"The model blends {len(summary['members'])} learners."
-    yield from advice(summary)
-    yield from checking_sentences(summary)
-    yield from summary["cautions"].values()
     yield from summary["limits"]
     yield from (f"A rerun may differ: {reason}." for reason in summary["exemptions"])

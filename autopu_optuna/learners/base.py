@@ -44,10 +44,7 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Two columns: the probability that a row is negative, and that it is positive."""
-        check_is_fitted(self, "classes_")
-        if not _is_frame(X):
-            X = self._checked_array(X, reset=False)
-        positive = self._probability(feature_values_of(self._schema, X))
+        positive = self._probability(self._values(X))
         return np.column_stack([1 - positive, positive])
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
@@ -64,6 +61,12 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
         if not np.isin(labels.astype(object), self.classes_.astype(object)).all():  # Blanks.
             labels = self.classes_[labelled_rows(labels).astype(int)]
         return super().score(X, labels, sample_weight)
+
+    def _values(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self, "classes_")
+        if not _is_frame(X):
+            X = self._checked_array(X, reset=False)
+        return feature_values_of(self._schema, X)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState | None):

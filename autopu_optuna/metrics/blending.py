@@ -1,7 +1,7 @@
 """Weights for an ensemble, from its candidates' out-of-fold scores."""
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.metrics.scores import placements
@@ -18,6 +18,10 @@ _NEGLIGIBLE = 0.02
 def stretch(probabilities: Floats) -> Floats:
     """Bounded log odds. Saved models depend on this function."""
     return logit(_MARGIN + (1 - 2 * _MARGIN) * probabilities)
+
+
+def unstretch(scores: Floats) -> Floats:
+    return ((expit(scores) - _MARGIN) / (1 - 2 * _MARGIN)).clip(0, 1)
 
 
 def soft_weights(scores: Floats, labelled: Flags, trusted: Flags, most: int) -> Floats:

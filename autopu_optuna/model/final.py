@@ -1,11 +1,14 @@
 """The final models by name."""
 
+from dataclasses import replace
+
 from autopu_optuna.data.task import Task
 from autopu_optuna.errors import AutoPUError
 from autopu_optuna.learners.threads import one_blas_thread
 from autopu_optuna.model import ensemble, winner
 from autopu_optuna.model.effort import Effort
 from autopu_optuna.model.result import FitResult
+from autopu_optuna.model.seen import Seen
 from autopu_optuna.search.problem import Problem
 from autopu_optuna.search.trials import SearchResult, StoredTrial
 from autopu_optuna.tables import Dataset
@@ -33,4 +36,5 @@ def build(search: SearchResult, dataset: Dataset, effort: Effort) -> FitResult:
     problem = Problem(task, search.sample.folds, search.recipe, search.plugins)
     with one_blas_thread():
         final_model = FINAL_MODELS[search.recipe.settings.final_model]
-        return final_model.build(search, dataset, problem, effort)
+        result = final_model.build(search, dataset, problem, effort)
+    return replace(result, model=replace(result.model, seen=Seen.of(dataset)))

@@ -7,9 +7,10 @@ import numpy as np
 from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers import Predictor
 from autopu_optuna.data.preparer import Preparer
-from autopu_optuna.metrics.blending import stretch
+from autopu_optuna.metrics.blending import stretch, unstretch
 from autopu_optuna.metrics.calibration import Curves
 from autopu_optuna.model.effort import Effort
+from autopu_optuna.model.seen import Seen
 from autopu_optuna.tables import Schema
 
 _CHUNK_ROWS = 20_000
@@ -36,13 +37,19 @@ class Branch:
 class Model:
     """`curves` turn the mean of the branches' scores into a probability.
 
-    Without them there is one predictor, and the probability is its own.
+    Without them there is one predictor, and the probability is its own. `seen` is None in a model
+    from a file of format 1.
     """
 
     schema: Schema
     branches: tuple[Branch, ...]
     threshold: float = 0.5
     curves: Curves | None = None
+    seen: Seen | None = None
+
+    def probability_of(self, branch_scores: Floats) -> Floats:
+        """The probabilities that go with scores from `Branch.score`."""
+        return unstretch(branch_scores) if self.curves is None else self.curves(branch_scores)
 
     def _score(self, values: Floats) -> Floats:
         if self.curves is None:

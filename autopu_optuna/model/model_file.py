@@ -21,10 +21,11 @@ from autopu_optuna.errors import InputError, option
 from autopu_optuna.learners import registry  # noqa: F401 - declares the learners' kinds
 from autopu_optuna.metrics.calibration import Curves
 from autopu_optuna.model.model import Branch, Model
+from autopu_optuna.model.seen import Seen
 from autopu_optuna.tables import Schema, atomic_path
 
 MODEL_FILE = "model.autopu"
-_FORMAT = 2  # 2 adds members from plugins.
+_FORMAT = 2  # 2 adds members from plugins, and what the model saw.
 _DESCRIPTION = "model.json"
 _MAX_BYTES = 4 * 2**30
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, LookupError, TypeError)
@@ -32,7 +33,8 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, LookupError, Ty
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     arrays: dict[str, dict[str, np.ndarray]] = {
-        "curves": {} if model.curves is None else asdict(model.curves)
+        "curves": {} if model.curves is None else asdict(model.curves),
+        "seen": {} if model.seen is None else asdict(model.seen),
     }
     described = []
     for index, branch in enumerate(model.branches):
@@ -104,7 +106,9 @@ def _read(archive: zipfile.ZipFile, header: Any, plugins: Plugins) -> Model:
         raise ValueError("it has the wrong number of branches")
     if not 0 <= header["threshold"] <= 1:
         raise ValueError("its threshold is no probability")
-    return Model(schema, branches, header["threshold"], curves)
+    stored = _arrays(archive, "seen/")
+    seen = Seen.from_state(stored, schema) if stored else None
+    return Model(schema, branches, header["threshold"], curves, seen)
 
 
 def _curves(archive: zipfile.ZipFile) -> Curves:

@@ -11,6 +11,9 @@ from autopu_optuna.data.task import labels_of
 from autopu_optuna.model.checking import Checking
 from autopu_optuna.model.estimates import Estimates
 from autopu_optuna.model.model import Model
+from autopu_optuna.model.probe import Probe
+from autopu_optuna.model.rank_ranges import rank_ranges
+from autopu_optuna.model.reasons import Reasons, affordable_scorings, reasons_within
 from autopu_optuna.search.trials import SearchResult, StoredTrial
 from autopu_optuna.tables import Dataset
 
@@ -70,3 +73,26 @@ class FitResult:
         if self.tie_breaks is not None:
             rows = rows[np.argsort(-self.tie_breaks[rows], kind="stable")]
         return rows[np.argsort(-self.keys[rows], kind="stable")]
+
+    @property
+    def probe(self) -> Probe:
+        return Probe.for_fitted_rows(self.model, self.dataset.values, self.search.sample)
+
+    @property
+    def affordable_scorings(self) -> int:
+        """How many changed rows may be scored to find the reasons."""
+        trials = sum(trial.state.is_finished() for trial in self.search.trials)
+        width = self.dataset.values.shape[1]
+        return affordable_scorings(trials, len(self.search.sample.rows), width)
+
+    @cached_property
+    def reasons(self) -> Reasons:
+        """Worked out on first use, as the rank ranges are."""
+        others = np.flatnonzero(self.status != "unlabelled")
+        others = others[np.argsort(-self.scores[others], kind="stable")]
+        return reasons_within(self.probe, self.shortlist, others, self.affordable_scorings)
+
+    @cached_property
+    def rank_ranges(self) -> Floats:
+        """(2, rows): the best and the worst rank that another run might give."""
+        return rank_ranges(self.probe, self.shortlist, self.scores, self.keys)

@@ -13,12 +13,13 @@ from autopu_optuna.model.result import FitResult
 from autopu_optuna.report.checking import to_check_columns, to_check_name
 from autopu_optuna.report.page import REPORT_FILE, write_report
 from autopu_optuna.report.result_set import ResultSet, replacing_results
+from autopu_optuna.report.scores import SCORES_FILE, score_columns
 from autopu_optuna.report.sheets import id_column, is_untouched_twin, make_folder, write_table
 from autopu_optuna.report.summary import summarise
 from autopu_optuna.tables import atomic_path
 
 _SHORTLIST_FILE, _SUMMARY_FILE = "shortlist.csv", "summary.json"
-_REPLACED_FILES = (MODEL_FILE, _SHORTLIST_FILE, _SUMMARY_FILE, REPORT_FILE)
+_REPLACED_FILES = (MODEL_FILE, _SHORTLIST_FILE, SCORES_FILE, _SUMMARY_FILE, REPORT_FILE)
 
 
 def check_is_no_result(source: str | Path, folder: Path) -> None:
@@ -42,6 +43,7 @@ def write_results(result: FitResult, folder: Path) -> tuple[dict[str, Any], list
         with files.writing(MODEL_FILE) as path:
             save_model(result.model, path)
         warnings = _add_table(files, _SHORTLIST_FILE, shortlist)
+        warnings += _add_table(files, SCORES_FILE, score_columns(result))
         if len(result.to_check):
             name, unused = to_check_name(folder, result)
             summary["checks"]["next"]["file"] = name

@@ -10,19 +10,19 @@ from jinja2 import Environment, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from autopu_optuna.learners.registry import describe
+from autopu_optuna.model.influence import influence
 from autopu_optuna.model.result import FitResult
 from autopu_optuna.recipes.portfolio import BASELINE
-from autopu_optuna.report import features, figures
-from autopu_optuna.report.advice import advice, headline_top, span, spoken
-from autopu_optuna.report.influence import influence
-from autopu_optuna.report.sheets import id_column
+from autopu_optuna.report import figures, responses
+from autopu_optuna.report.advice import advice, new_rows_sentence, span, spoken
+from autopu_optuna.report.cells import percent
+from autopu_optuna.report.listing import listing, shortened
 from autopu_optuna.search.trials import StoredTrial, best_first
 from autopu_optuna.tables import atomic_path
 
 REPORT_FILE = "report.html"
 
-_LISTED, _LEADERS, _MEMBERS = 15, 8, 8
-_LONGEST_NAME = 120
+_LEADERS, _MEMBERS = 8, 8
 _OBJECTIVES = {"auc": "AUC", "f-measure": "F-measure"}
 
 
@@ -30,7 +30,12 @@ def write_report(path: Path, summary: dict[str, Any], result: FitResult) -> None
     scored = [trial for trial in result.search.trials if trial.value is not None]
     html = _render(
         summary=summary,
-        **_verdict(summary, result),
+        source=result.dataset.source,
+        estimated=result.estimates is not None,
+        signal=summary.get("signal", False),
+        counted=_is_counted(summary),
+        advice=advice(summary),
+        new_rows=new_rows_sentence(summary),
         **_explanations(result),
         objective=_OBJECTIVES[summary["settings"]["objective"]],
         leaders=_leaders(scored),
@@ -44,24 +49,20 @@ def write_report(path: Path, summary: dict[str, Any], result: FitResult) -> None
         temporary.write_text(html, encoding="utf-8", errors="replace", newline="\n")
 
 
-def _verdict(summary: dict[str, Any], result: FitResult) -> dict[str, Any]:
-    return {
-        "estimated": result.estimates is not None,
-        "signal": bool(summary.get("signal") and summary["top"]),
-        "advice": advice(summary),
-        "top": headline_top(summary) if summary.get("top") else None,
-    }
+def _is_counted(summary: dict[str, Any]) -> bool:
+    """Whether the data can say how many positives a list holds."""
+    return bool(summary["hidden_positives"]) and "unknown_prevalence" not in summary["cautions"]
 
 
 def _explanations(result: FitResult) -> dict[str, Any]:
-    dataset, rows = result.dataset, result.shortlist[:_LISTED]
-    found = influence(result.model, dataset, result.search.sample, rows)
-    [id_name] = id_column(dataset.schema, dataset.ids, rows)
+    schema = result.dataset.schema
+    found = influence(result.probe, result.dataset, result.affordable_scorings // 3)
     return {
-        "id_name": id_name,
-        "listed": features.listed(result, rows, found),
-        "important": features.important(dataset, found),
-        "influence": found,
+        "listing": listing(result),
+        "fewest_tries": result.reasons.fewest_tries,
+        "important": responses.important(schema, found),
+        "averaged_rows": found.averaged_rows,
+        "drawings": responses.drawings(schema, found),
     }
 
 
@@ -82,8 +83,9 @@ def _figures(
     }
     if summary.get("top"):
         drawn["recall"] = figures.recall(summary["top"], unlabelled)
-    if (hidden := summary["hidden_positives"]) and summary["top"]:
-        drawn["hits"] = figures.hits(summary["top"], hidden["estimate"] / unlabelled)
+        if _is_counted(summary):
+            share = summary["hidden_positives"]["estimate"] / unlabelled
+            drawn["hits"] = figures.hits(summary["top"], share)
     return drawn
 
 
@@ -92,10 +94,15 @@ def _render(**content: Any) -> str:
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters.update(
-        span=span, spoken=spoken, describe=describe, formatted=format, name=_shortened
+        span=span,
+        spoken=spoken,
+        describe=describe,
+        formatted=format,
+        name=shortened,
+        percent=percent,
     )
-    scripts = [get_plotlyjs(), _asset("draw.js")]
-    # Only these two scripts may run. Plotly styles its drawings inline.
+    scripts = [_asset("shortlist.js"), get_plotlyjs(), _asset("draw.js")]
+    # Only these scripts may run. Plotly styles its drawings inline.
     policy = (
         f"default-src 'none'; script-src {' '.join(map(_fingerprint, scripts))}; "
         "style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
@@ -110,7 +117,3 @@ def _asset(name: str) -> str:
 
 def _fingerprint(script: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_NAME else f"{text[:_LONGEST_NAME]}…"

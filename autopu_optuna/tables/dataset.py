@@ -38,6 +38,7 @@ class Dataset:
     bias : The columns that say how likely a positive was to be labelled.
     times : When each row arose: days since 1970 if `time_is_date`, else the column's own numbers.
     kept : Columns to copy into the results, as typed.
+    source : What to call the data in a report, such as its file's name.
     """
 
     schema: Schema
@@ -53,6 +54,7 @@ class Dataset:
     time_name: str | None = None
     time_is_date: bool = False
     kept: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    source: str | None = None
 
     @classmethod
     def from_arrays(
@@ -122,6 +124,7 @@ class Dataset:
             "grouped": self.groups is not None,
             "notes": self.notes,
             "warnings": self.warnings,
+            **({"source": self.source} if self.source else {}),
         }
         additions = {
             "has_negatives": self.negative is not None,
@@ -192,6 +195,8 @@ class Dataset:
         if "time" in fields:
             added["times"] = next_array("<f8", np.float64)
             added["time_name"], added["time_is_date"] = fields["time"]
+        if "source" in fields:
+            [added["source"]] = texts([fields["source"]])
         kept = {name: texts(column) for name, column in dict(fields.get("kept", {})).items()}
         ids = None if fields["ids"] is None else texts(fields["ids"])
         if len(rest) or any(len(cells) != rows for cells in (*kept.values(), ids or labelled)):

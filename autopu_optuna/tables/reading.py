@@ -91,7 +91,9 @@ def read_dataset(
                 check_complete(table, label_at)
             marks = ([v] if isinstance(v, str) else v or () for v in (positive, negative))
             found = read_labels(table, label_at, *marks)
-        return Dataset(**fields_from_table(table, roles, found, len(join)))
+        return Dataset(
+            **fields_from_table(table, roles, found, len(join)), source=source_name(path)
+        )
 
 
 def _check_sources(roles: Roles, *, has_list: bool, has_joins: bool, has_marks: bool) -> None:

@@ -18,7 +18,8 @@ UNSEEN = -1.0  # the code of a category that the fitted table did not have
 class Column:
     """A feature. Dates are days since 1970, and a category's code is its place in `categories`.
 
-    `spellings` has each category as the table most often wrote it, to show to people.
+    `spellings` has each category as the table most often wrote it, to show to people. For
+    numbers that were written as no and yes, it has those two words.
     """
 
     name: str
@@ -105,7 +106,7 @@ class Schema:
             has_codes = column.kind == "category"
             if has_codes != bool(column.categories):
                 raise ValueError(f"column {column.name!r} is of no known kind")
-            if len(column.spellings) not in (0, len(column.categories)):
+            if len(column.spellings) not in (0, len(column.categories) or 2):
                 raise ValueError(f"column {column.name!r} lacks a spelling for each category")
 
 

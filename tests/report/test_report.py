@@ -3,26 +3,20 @@ from dataclasses import replace
 
 import numpy as np
 import optuna
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from autopu_optuna.classifiers.linear import Linear
-from autopu_optuna.data.preparer import Preparer
-from autopu_optuna.data.sample import Sample
 from autopu_optuna.learners.registry import describe
-from autopu_optuna.model.model import Branch, Model
 from autopu_optuna.recipes.spaces import SPACES
 from autopu_optuna.report import figures
-from autopu_optuna.report.advice import headline_top, span
+from autopu_optuna.report.advice import advice, span
 from autopu_optuna.report.export import write_results
-from autopu_optuna.report.features import cell
-from autopu_optuna.report.influence import influence, typical_values
 from autopu_optuna.report.page import write_report
 from autopu_optuna.search.distributions import suggest
 from autopu_optuna.search.trials import StoredTrial
-from autopu_optuna.tables import Dataset, Schema, read_dataset
-from autopu_optuna.tables.schema import Column
+from autopu_optuna.tables import read_checks, read_dataset
 from tests.browser import browser_page, chromium
 from tests.made_up import dataset, fit_result, frame
 from tests.programs import need
@@ -30,14 +24,19 @@ from tests.programs import need
 pytestmark = pytest.mark.xdist_group("report")
 MARKUP = "</script></title><img src=x onerror=alert(1)>{{7*7}}&amp;"
 COLUMN, CATEGORY, STUDY = (f"<u>{kind}</u>{MARKUP}" for kind in ("Column", "Category", "Study"))
+KEPT, SOURCE = (f"<u>{kind}</u>{MARKUP}" for kind in ("Kept", "Source"))
+ODD_IDS = ["=1+1", 'Zoë, "the" one', "__proto__"]
 
 
 def marked_up_table(path):
     table = frame(rows=150, positives=60, hidden=20, gap=1.5).rename(columns={"x0": COLUMN})
     table["tissue"] = np.where(table.index < 60, CATEGORY, "plain")
     table["name"] = MARKUP + table["name"]
+    table.loc[[45, 46, 47], "name"] = ODD_IDS
+    table["remark"] = table["status"] = KEPT
     table.to_csv(path, index=False)
-    return replace(read_dataset(path, label="known", id_column="name"), warnings=(MARKUP,))
+    read = read_dataset(path, label="known", id_column="name", keep=["remark", "status"])
+    return replace(read, warnings=(MARKUP,), source=SOURCE)
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +46,8 @@ def results(tmp_path_factory):
     studies = {
         "auto": (marked_up_table(root / "table.csv"), "auto", 4),
         "noise": (dataset(gap=0.0), "auto", 1),
+        "nothing": (dataset(hidden=0, gap=8.0), "auto", 1),
+        "long": (dataset(rows=5_400, positives=200, hidden=100), "auto", 1),
         "published": (dataset(), "ebo-1", 3),
     }
     for kind, (table, preset, trials) in studies.items():
@@ -89,16 +90,21 @@ def test_auto_shows_the_answer_every_plot_and_the_baseline(visit, results):
     assert drawn(page) == ["recall", "hits", "scores", "progress"]
     assert f"An estimated {summary['hidden_positives']['estimate']} (" in page.inner_text("header")
     assert summary["assumption"] in page.inner_text("header")
-    recall = span(headline_top(summary)["recall"], ".0%")
-    assert page.inner_text("header").count(recall) >= 2  # In the tile as in the sentence.
+    assert page.inner_text("h1").startswith("Check the top")
+    assert span(advice(summary).top["hits"], ",.0f") in page.inner_text("header")
+    assert "to_check.csv" in page.inner_text("header")
+    assert page.locator("#responses polyline, #responses .bars").count() >= 1
     assert "The plain baseline" in page.inner_text("#leaderboard")
 
 
 def test_users_text_stays_text(visit, results):
     page, (_, result) = visit("auto"), results["auto"][1]
+    page.locator(".opener").first.click()
     assert page.locator("img, u").count() == 0
-    assert page.title().startswith(STUDY)
-    assert page.locator(".id").first.inner_text() == result.dataset.ids[result.shortlist[0]]
+    assert page.title().startswith(SOURCE)
+    assert STUDY in page.inner_text("header")
+    assert KEPT in page.inner_text(".details")
+    assert page.locator(".id bdi").first.inner_text() == result.dataset.ids[result.shortlist[0]]
     assert CATEGORY in page.inner_text("#shortlist")
     assert COLUMN in page.inner_text(".importance")
     assert MARKUP in page.inner_text(".caution")
@@ -118,10 +124,110 @@ def test_the_policy_stops_a_script_that_is_not_ours(visit, browser):
 
 def test_a_phone_needs_no_sideways_scrolling(visit):
     page = visit("auto")
-    page.set_viewport_size({"width": 360, "height": 740})
+    page.set_viewport_size({"width": 320, "height": 740})
     page.reload()
     page.wait_for_selector("#progress .point")
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.locator(".opener").first.click()
+    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    page.set_viewport_size({"width": 1200, "height": 900})
+
+
+def listed_ids(page):
+    return page.locator(".id bdi").all_inner_texts()
+
+
+def test_marks_outlast_a_reload_and_come_back_as_checks(visit, results, tmp_path):
+    page, table = visit("auto"), results["auto"][1][1].dataset
+    for name, answer in zip([*ODD_IDS, "100"], ["yes", "no", "yes", "no"], strict=True):
+        page.fill("#search-ids", name)
+        page.locator(f".mark[value={answer}]").click()
+    page.locator(".mark[value=no]").click()  # A second click takes the mark back.
+    page.reload()
+    assert page.inner_text("#marked") == "Marked: 2 yes, 1 no."
+    with page.expect_download() as download:
+        page.click("#download")
+    download.value.save_as(file := tmp_path / download.value.suggested_filename)
+    assert '"\'=1+1"' in file.read_text("utf-8")
+    assert read_checks([file], table) == {45: True, 46: False, 47: True}
+    assert visit("nothing").inner_text("#marked") == "Marked: 0 yes, 0 no."
+
+
+def test_a_row_far_down_is_found_opened_and_marked_from_the_keyboard(visit, results):
+    page, (folder, (_, result)) = visit("long"), results["long"]
+    assert page.inner_text("#shown") == "Showing 25 of 5,000 rows."
+    row = next(row for row in result.shortlist[199:] if result.reasons.by_row[row])
+    written = pd.read_csv(folder / "scores.csv").iloc[row]
+    page.focus("#search-ids")
+    page.keyboard.type(str(row + 1))
+    for key in ["Tab"] * 5 + ["Enter", "Tab", "Space"]:  # Past the four headings.
+        page.keyboard.press(key)
+    assert listed_ids(page)[0] == str(row + 1)
+    assert page.locator(".rank").first.inner_text().split()[0] == f"{written['rank']:,.0f}"
+    assert page.locator(".reasons li").first.inner_text() == written.reason_1.replace(" =", "")
+    assert page.inner_text("#marked") == "Marked: 1 yes, 0 no."
+    page.fill("#search-ids", "no such id")
+    assert "scores.csv" in page.inner_text("#shown")
+    page.fill("#search-ids", "")
+
+
+def test_the_list_sorts_and_grows(visit, results):
+    page, ids = visit("long"), results["long"][1][1].shortlist[:5_000] + 1
+    page.click("[data-key=id] button")
+    assert listed_ids(page) == [*map(str, np.sort(ids)[:25])]
+    page.click("[data-key=rank] button")
+    page.click("[data-key=rank] button")
+    page.click("#more")
+    assert listed_ids(page) == [*map(str, ids[::-1][:50])]
+
+
+def test_scores_csv_has_every_row_with_its_range_reasons_and_kept_columns(results):
+    folder, (_, result) = results["auto"]
+    scores = pd.read_csv(folder / "scores.csv")
+    assert " ".join(scores) == (
+        "name status fold score probability rank rank_low rank_high reason_1 reason_2 reason_3 "
+        "remark kept status"
+    )
+    assert scores.score.tolist() == pytest.approx(result.held_out.tolist())
+    listed = scores.iloc[result.shortlist]
+    assert listed["rank"].tolist() == list(range(1, 111))
+    assert (listed.rank_low <= listed["rank"]).all()
+    assert (listed["rank"] <= listed.rank_high).all()
+    assert (listed.rank_high - listed.rank_low).median() > 0
+    assert scores.reason_1[scores.status == "labelled"].notna().all()
+    assert set(scores["kept status"]) == {KEPT}
+    assert set(results["long"][1][1].shortlist[:1_000]) <= set(results["long"][1][1].reasons.by_row)
+
+
+def test_with_nothing_hidden_nothing_is_worth_checking(visit):
+    assert visit("nothing").inner_text("h1").startswith("Nothing looks worth checking")
+
+
+@pytest.mark.parametrize(
+    ("hits", "headline"),
+    [
+        ([10, 20, 45, 52], "Check the top 50 rows: about 45 should be positive"),
+        ([3, 4, 5, 5], "Check the top 10 rows: about 3 should be positive"),
+        ([0, 0, 2, 2], "Hits look scarce: of the top 50 rows, about 2 should be positive"),
+        ([0, 0, 0, 0], "Nothing looks worth checking: no unlabelled row is likely to be positive"),
+    ],
+)
+def test_the_advice_stops_where_the_hits_thin_out(results, hits, headline):
+    summary = results["auto"][1][0]
+    tops = [
+        summary["top"][0] | {"length": length, "hits": {"estimate": n, "low": 0, "high": length}}
+        for length, n in zip([10, 20, 50, 100], hits, strict=True)
+    ]
+    assert advice(summary | {"top": tops}).headline == headline
+
+
+def test_data_that_cannot_show_a_count_do_not_lead_with_one(results, tmp_path):
+    summary, result = results["auto"][1]
+    write_report(
+        path := tmp_path / "r.html", summary | {"cautions": {"unknown_prevalence": ""}}, result
+    )
+    html = path.read_text("utf-8")
+    assert "<h1>Start with the top" in html
+    assert not re.search("An estimated|Estimated positives|Estimated probability", html)
 
 
 def test_no_signal_is_the_headline_and_no_count_is_given(visit):
@@ -151,56 +257,7 @@ def test_a_given_prior_is_not_called_an_estimate(results, tmp_path):
     write_report(tmp_path / "prior.html", summary, *parts)
     html = (tmp_path / "prior.html").read_text("utf-8")
     assert "By the given prior of 0.4" in html
-    assert "estimated among all" not in html
-
-
-def linear_influence(table, used, rows):
-    """For a model with a branch for each of `used`, which reads that column alone."""
-    preparer = Preparer.fit(table.schema, table.values, table.labelled)
-    branches = tuple(
-        Branch(preparer, (Linear(1.0 * (preparer.sources == column), 0.0),)) for column in used
-    )
-    everyone = np.arange(len(table.labelled))
-    sample = Sample(everyone, (everyone % 5).astype(np.int8))
-    return influence(Model(table.schema, branches), table, sample, np.array(rows))
-
-
-def test_a_row_is_explained_by_the_branch_that_held_it_out():
-    found = linear_influence(dataset(gap=6.0), used=[0, 1, 0, 1, 0], rows=[30, 31])
-    assert np.sign(found.falls).tolist() == [[1, 0, 0, 0], [0, 1, 0, 0]]
-    assert np.sign(found.importance).tolist() == [1, 1, 0, 0]
-
-
-def test_a_wide_table_is_explained_within_the_budget(monkeypatch):
-    scored, score = [], Model.score
-    monkeypatch.setattr(Model, "score", lambda m, X: scored.append(X.size) or score(m, X))
-    table = dataset(features=20_000, gap=6.0)
-    table = replace(table, values=table.values[:, ::-1].copy())
-    found = linear_influence(table, used=[19_999], rows=range(25, 40))
-    assert sum(scored) < 25_000_000
-    assert found.fewest_tried < 100
-    assert found.averaged_rows >= 40
-    assert {*found.falls.argmax(axis=1), found.importance.argmax()} == {19_999}
-
-
-def test_a_sparse_wide_table_has_its_importances_averaged_over_more_rows():
-    table = dataset(features=20_000, gap=6.0)
-    ticks = replace(table, values=(table.values > 2.5).astype(float))
-    dense, sparse = (linear_influence(t, used=[0], rows=range(25, 40)) for t in (table, ticks))
-    assert (dense.averaged_rows, sparse.averaged_rows) == (40, 75)  # All 25 known, and 50.
-    assert sparse.importance.argmax() == 0
-
-
-def test_typical_is_the_median_the_commonest_category_or_a_blank():
-    columns = (Column("size"), Column("kind", "category", ("a", "b", "c", "d")), Column("tick"))
-    values = np.array([[1, 2, 3, 90, np.nan], [0, 1, 2, 3, 3], [1, *[np.nan] * 4]]).T
-    table = Dataset(Schema(columns, ()), values, np.zeros(5, bool))
-    assert list(map(cell, columns, typical_values(table, np.arange(5)))) == ["2", "d", "blank"]
-
-
-@pytest.mark.parametrize(("days", "shown"), [(-1, "1969-12-31"), (1.5, "1970-01-02 12:00:00")])
-def test_a_date_is_shown_as_a_date(days, shown):
-    assert cell(Column("seen", "date"), days) == shown
+    assert "An estimated" not in html
 
 
 @pytest.mark.parametrize("space", SPACES)

@@ -40,7 +40,7 @@ class ColumnReader:
             text = table.text(at)
             sample = kinds.sample_of(text)
             if _is_truth(sample) and (truth := _truth_values(text)) is not None:
-                return Column(name), truth
+                return Column(name, spellings=_truth_spellings(text, truth)), truth
             if (typed := self._parsed(at, text, sample)) is None:
                 return self._categories(at, text)
         kind, found = typed
@@ -232,6 +232,15 @@ def _commonest(cells: list[str], codes: Floats, counts: Indices) -> tuple[str, .
 
 def _is_truth(sample: list[str]) -> bool:
     return any(words.fold(cell) in _TRUTH for cell in sample)
+
+
+def _truth_spellings(text: Text, truth: Floats) -> tuple[str, ...]:
+    """How the column writes no and yes, if it has both."""
+    cells, indices = distinct(text)
+    meanings = np.full(len(cells), np.nan)
+    meanings[indices] = truth
+    spellings = _commonest(cells, meanings, np.bincount(indices, minlength=len(cells)))
+    return spellings if len(spellings) == 2 else ()
 
 
 def _truth_values(text: Text) -> Floats | None:

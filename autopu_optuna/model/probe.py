@@ -1,0 +1,58 @@
+"""Ask a model how a row would score with one cell changed. It needs only `Branch.score`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from autopu_optuna.arrays import Floats, Indices
+from autopu_optuna.data.sample import Sample
+from autopu_optuna.learners.threads import one_blas_thread
+from autopu_optuna.model.model import Model
+
+ALL_BRANCHES = -1
+BLOCK_CELLS = 2_000_000
+_BLOCK_ROWS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """`values` is (rows, columns). `branches` has the one that scores each row, or ALL_BRANCHES."""
+
+    model: Model
+    values: Floats
+    branches: Indices
+
+    @classmethod
+    def for_new_rows(cls, model: Model, values: Floats) -> "Probe":
+        return cls(model, values, np.full(len(values), ALL_BRANCHES))
+
+    @classmethod
+    def for_fitted_rows(cls, model: Model, values: Floats, sample: Sample) -> "Probe":
+        """A sampled row goes to the branch that held it out, as its own score did."""
+        branches = np.full(len(values), ALL_BRANCHES)
+        branches[sample.rows] = sample.folds % len(model.branches)
+        return cls(model, values, branches)
+
+    def costs(self, rows: Indices) -> Indices:
+        """How many branches score each row."""
+        return np.where(self.branches[rows] == ALL_BRANCHES, len(self.model.branches), 1)
+
+    def scores(self, rows: Indices, change: tuple[Indices, Floats] | None = None) -> Floats:
+        """A score for each entry of `rows`. `change` has a column and its new value for each."""
+        total, branches = np.zeros(len(rows)), self.branches[rows]
+        step = max(1, min(_BLOCK_ROWS, BLOCK_CELLS // self.values.shape[1]))
+        with one_blas_thread():
+            for index, branch in enumerate(self.model.branches):
+                own = np.flatnonzero((branches == index) | (branches == ALL_BRANCHES))
+                for start in range(0, len(own), step):
+                    block = own[start : start + step]
+                    values = self.values[rows[block]]
+                    if change:
+                        values[np.arange(len(block)), change[0][block]] = change[1][block]
+                    total[block] += branch.score(values)
+        return total / self.costs(rows)
+
+    def falls(self, rows: Indices, columns: Indices, stand_ins: Floats) -> Floats:
+        """For each entry: how far the row's score falls when that column takes that value."""
+        distinct, places = np.unique(rows, return_inverse=True)
+        return self.scores(distinct)[places] - self.scores(rows, (columns, stand_ins))

@@ -1,0 +1,67 @@
+"""Values and reasons as text, in the user's own names and spellings."""
+
+import math
+
+import numpy as np
+
+from autopu_optuna.arrays import Floats
+from autopu_optuna.model.model import Model
+from autopu_optuna.model.probe import Probe
+from autopu_optuna.model.reasons import MOST_REASONS, NEW_ROW_TRIES, Reason, Reasons, reasons_for
+from autopu_optuna.tables import Schema
+from autopu_optuna.tables.schema import Column
+
+REASON_COLUMNS = tuple(f"reason_{number + 1}" for number in range(MOST_REASONS))
+_DIGITS = 4
+
+
+def cell(column: Column, value: float, *, rounded: bool = False) -> str:
+    """A number keeps every digit unless it is `rounded`."""
+    if not math.isfinite(value):
+        return "blank"
+    if column.kind == "date":
+        moment = np.datetime64(round(value * 86_400), "s")
+        return str(moment).removesuffix("T00:00:00").replace("T", " ")
+    if column.kind != "number":
+        return (column.spellings or column.categories)[int(value)] if value >= 0 else "a new value"
+    if column.spellings and value in (0, 1):
+        return column.spellings[int(value)]
+    if rounded:
+        value = round(value) if abs(value) >= 10**_DIGITS else float(f"{value:.{_DIGITS}g}")
+    number = repr(float(value)).removesuffix(".0")
+    # Other units are stored without their case, which tells mM from mm.
+    return f"{number}%" if column.unit == "%" else number
+
+
+def reason_parts(schema: Schema, reason: Reason) -> tuple[str, str, str]:
+    """The column's name, the row's value, and what to compare that with."""
+    column = schema.columns[reason.column]
+    if reason.like_any_rare:
+        remark = "any rare value scores the same"
+    elif reason.share is not None:
+        remark = f"in {percent(reason.share)} of rows"
+    else:
+        value, typical = (cell(column, v, rounded=True) for v in (reason.value, reason.typical))
+        remark = f"typically {cell(column, reason.typical) if value == typical else typical}"
+    return column.name, cell(column, reason.value), remark
+
+
+def reason_columns(schema: Schema, reasons: Reasons, rows: int) -> dict[str, list[str]]:
+    """`reason_1` to `reason_3` for a table of so many rows, empty where there is none."""
+    columns = {name: [""] * rows for name in REASON_COLUMNS}
+    for row, found in reasons.by_row.items():
+        for texts, reason in zip(columns.values(), found, strict=False):
+            texts[row] = "{} = {} ({})".format(*reason_parts(schema, reason))
+    return columns
+
+
+def new_row_reasons(model: Model, values: Floats) -> dict[str, list[str]]:
+    """As `reason_columns`. A row's reasons depend on no other row."""
+    rows, tries = np.arange(len(values)), np.full(len(values), NEW_ROW_TRIES)
+    found = reasons_for(Probe.for_new_rows(model, values), rows, tries)
+    return reason_columns(model.schema, found, len(values))
+
+
+def percent(share: float) -> str:
+    """Never a certain 0% or 100%."""
+    return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"{share:.0%}"
