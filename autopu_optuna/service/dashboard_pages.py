@@ -16,7 +16,7 @@ from autopu_optuna.service import optuna_tables
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.location import Location
 from autopu_optuna.service.status import describe
-from autopu_optuna.service.study import Study
+from autopu_optuna.service.study import KEY_ATTR, Study
 
 log = logging.getLogger(__name__)
 
@@ -67,8 +67,11 @@ class StudyProgress:
         self._answers: dict[int, tuple[object, Answer]] = {}
 
     def apply(self, view: View, route: bottle.Route) -> View:
-        is_study = route.method == "GET" and route.rule == "/api/studies/<study_id:int>"
-        return (lambda study_id: self._answer(view, study_id)) if is_study else view
+        if (route.method, route.rule) == ("GET", "/api/studies"):
+            return lambda: _without_our_attrs(view())
+        if (route.method, route.rule) == ("GET", "/api/studies/<study_id:int>"):
+            return lambda study_id: self._answer(view, study_id)
+        return view
 
     def _answer(self, view: View, study_id: int) -> Any:
         try:
@@ -100,6 +103,14 @@ class StudyProgress:
             "user_attrs": [*({"key": k, "value": v} for k, v in facts.items()), *others],
             "objective_names": [study.settings.objective],
         }
+
+
+def _without_our_attrs(answer: Any) -> Any:
+    """A study's page prefers the attributes in the list of studies, which it never reloads."""
+    for study in answer["study_summaries"] if bottle.response.status_code == 200 else ():
+        if any(attr["key"] == KEY_ATTR for attr in study["user_attrs"]):
+            del study["user_attrs"]
+    return answer
 
 
 def _facts(study: Study) -> dict[str, str]:
