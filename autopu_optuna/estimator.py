@@ -228,7 +228,7 @@ class AutoPUClassifier(PUEstimator):
         self.shortlist_ = result.shortlist
         self._result: FitResult = result
         self._index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(result.scores))
-        vars(self).pop("scores_", None)  # An earlier fit's.
+        self.__dict__.pop("scores_", None)  # An earlier fit's.
         self.to_check_ = pd.DataFrame(to_check_columns(result), self._index[result.to_check])
         self._model = result.model
         self.threshold_ = result.model.threshold

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from autopu_optuna.arrays import Indices
+from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.errors import InputError
 from autopu_optuna.model.model import Model
 from autopu_optuna.model.probe import BLOCK_CELLS, Probe
@@ -95,13 +95,13 @@ def _reasons(probe: Probe, rows: Indices, tries: Indices) -> dict[int, list[Reas
     columns = np.argsort(-promise, axis=1, kind="stable")[:, : tries.max()]
     tried = np.arange(columns.shape[1]) < tries[:, None]
     tried &= np.take_along_axis(promise, columns, axis=1) > -np.inf
-    falls = np.zeros(columns.shape)
+    falls: Floats = np.zeros(columns.shape)
     falls[tried] = probe.falls(
         rows[tried.nonzero()[0]], columns[tried], seen.typical[columns[tried]]
     )
 
     best = np.argsort(-falls, axis=1, kind="stable")[:, :MOST_REASONS]
-    falls, columns = (np.take_along_axis(each, best, axis=1) for each in (falls, columns))
+    falls, columns = np.take_along_axis(falls, best, 1), np.take_along_axis(columns, best, 1)
     kept = falls > np.maximum(_MINOR * falls[:, :1], _LEAST_FALL)
     owners, columns, falls = rows[kept.nonzero()[0]], columns[kept], falls[kept]
     values = probe.values[owners, columns]

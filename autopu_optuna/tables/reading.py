@@ -173,7 +173,7 @@ def feature_values_of(schema: Schema, data: Any) -> Floats:
             name_by_position(table, schema)
         values = feature_values(table, schema)
     for warning in table.remarks.warnings:
-        warnings.warn(warning, stacklevel=3)
+        warnings.warn(warning, stacklevel=4)
     return values
 
 
