@@ -23,10 +23,10 @@ class Alarm:
         with suppress(OSError):  # It has rung already, or the worker has ended.
             self._rung.send(b"!")
 
-    def wait(self, seconds: float, *, for_work: bool) -> bool:
-        """With `for_work`, an announcement of work ends the wait too. Returns whether one came."""
-        if for_work and self._database.has_announcement():
-            return True
+    def wait(self, seconds: float, *, for_work: bool) -> set[str]:
+        """With `for_work`, an announcement of work ends the wait too. Returns their study keys."""
+        if for_work and (announced := self._database.announcements()):
+            return announced
         with selectors.DefaultSelector() as selector:
             selector.register(self._heard, selectors.EVENT_READ)
             if for_work and (link := self._database.socket()) is not None:
@@ -34,4 +34,4 @@ class Alarm:
             selector.select(seconds)
         with suppress(BlockingIOError):
             self._heard.recv(4096)
-        return for_work and self._database.has_announcement()
+        return self._database.announcements() if for_work else set()

@@ -37,7 +37,8 @@ _POSTGRES_SESSION = (
     "SET default_transaction_isolation = 'read committed'; SET extra_float_digits = 3"
 )
 
-_CHANNEL = "autopu_work"
+_CHANNEL = "autopu_work_"
+_NOTIFY = sa.text("SELECT pg_notify(:channel, :key)")
 _WORKER_LOCKS = (
     "SELECT classid::bigint << 32 | objid::bigint FROM pg_locks WHERE locktype = 'advisory' "
     "AND mode = 'ExclusiveLock' AND granted AND objsubid = 1 AND classid::bigint >> 28 = 2 "
@@ -60,13 +61,29 @@ def _now_in_sqlite(*_: Any, **__: Any) -> str:
     return "((julianday('now') - 2440587.5) * 86400)"
 
 
+class _NoWaitForDisk(sa.FunctionElement[Any]):
+    inherit_cache = True
+
+
+@compiles(_NoWaitForDisk, "postgresql")
+def _no_wait_in_postgres(*_: Any, **__: Any) -> str:
+    return "set_config('synchronous_commit', 'off', true)"
+
+
+@compiles(_NoWaitForDisk, "sqlite")
+def _no_wait_in_sqlite(*_: Any, **__: Any) -> str:
+    return "NULL"
+
+
+# Selecting this speeds up the commit of a transaction that a crash may undo at no cost.
+NO_WAIT_FOR_DISK = _NoWaitForDisk()
 NOW = _Now()  # Seconds since 1970, on a clock that all workers share.
 
 
-def announce_work(connection: sa.Connection) -> None:
-    """Wake the idle workers when this transaction commits. On SQLite they poll instead."""
+def announce_work(connection: sa.Connection, study_key: str, worker_id: int = 0) -> None:
+    """Wake that worker, or all idle ones, when this transaction commits. On SQLite they poll."""
     if connection.dialect.name == "postgresql":
-        connection.exec_driver_sql(f"NOTIFY {_CHANNEL}")
+        connection.execute(_NOTIFY, {"channel": f"{_CHANNEL}{worker_id}", "key": study_key})
 
 
 class Backend(ABC):
@@ -136,7 +153,7 @@ class Postgres(Backend):
         if self._locked_on is not connection:
             # After a cut link the old session may hold the lock for a while yet.
             taken = connection.scalar(sa.select(sa.func.pg_try_advisory_lock(self.worker_id)))
-            connection.exec_driver_sql(f"LISTEN {_CHANNEL}")
+            connection.exec_driver_sql(f"LISTEN {_CHANNEL}0; LISTEN {_CHANNEL}{self.worker_id}")
             self._locked_on = connection if taken else None
         return self.worker_id
 

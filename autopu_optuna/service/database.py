@@ -74,18 +74,18 @@ class Database:
         link = self._link()
         return None if link is None else link.fileno()
 
-    def has_announcement(self) -> bool:
-        """Whether work was announced since the last call. A lost connection counts too."""
+    def announcements(self) -> set[str]:
+        """The keys of the studies for which work was announced since the last call."""
         if (link := self._link()) is None:
-            return False
+            return set()
         try:
             link.poll()
         except self._engine.dialect.loaded_dbapi.Error:
             self._disconnect()  # The next transaction connects again, or says why it cannot.
             self.last_outage = time.monotonic()
-            return True
+            return set()
         heard, link.notifies = link.notifies, []
-        return bool(heard)
+        return {announcement.payload for announcement in heard}
 
     def _link(self) -> Any:
         """psycopg2's own connection, if there is one."""

@@ -59,9 +59,10 @@ class Exchange:
     def fetch(self, connection: sa.Connection, claim: Claim) -> News:
         """What other workers on this type of CPU have published since the last call."""
         since = {"last": self._last_read.get(claim.study_key, 0), "cpu": environment.cpu_type()}
+        if claim.newest_fit in (0, since["last"]):
+            return {}
         rows = connection.execute(_NEWEST, since | claim.row).all()
-        if rows:
-            self._last_read[claim.study_key] = rows[0].id
+        self._last_read[claim.study_key] = max(claim.newest_fit, rows[0].id if rows else 0)
         whole = (row.content for row in rows if row.checksum == checksum(row.content))
         return {key: entry for content in whole for key, entry in _unpack(content)}
 

@@ -1,6 +1,7 @@
 """A slow trial's folds are queued apart. Whoever finishes the last one records the trial."""
 
 import json
+import logging
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -10,8 +11,11 @@ from autopu_optuna.data.sample import FOLDS
 from autopu_optuna.metrics.scores import Retrieval
 from autopu_optuna.search.objective import FoldResult, TrialResult
 from autopu_optuna.service import optuna_tables, queue
+from autopu_optuna.service.failures import Damaged
 from autopu_optuna.service.own_tables import read_blobs, write_blob
 from autopu_optuna.service.queue import Claim
+
+log = logging.getLogger(__name__)
 
 
 def finish(
@@ -23,15 +27,19 @@ def finish(
     """Record a fold's result, unless another worker was first."""
     if not queue.remove(connection, done):
         return
+    names = [f"{queue.folds_prefix(done.number)}{fold}" for fold in range(FOLDS)]
+    write_blob(connection, done.study_key, names[done.fold], to_bytes(result))
     # Of two workers that finish at once, the second now waits, and then sees the first's result.
     optuna_tables.lock_trial(connection, done.trial_id)
-    names = [f"{queue.folds_prefix(done.number)}{fold}" for fold in range(FOLDS)]
     if holders := queue.holders(connection, done):
-        write_blob(connection, done.study_key, names[done.fold], to_bytes(result))
         if set(holders) == {None}:
             optuna_tables.pause_trial(connection, done.trial_id)
         return
-    stored = read_blobs(connection, done.study_key, names) | {names[done.fold]: to_bytes(result)}
+    try:
+        stored = read_blobs(connection, done.study_key, names)
+    except Damaged:
+        log.warning("A stored fold of trial %d is damaged, so it runs again", done.number)
+        stored = {}
     # With one missing, the trial stays open, and the planner queues it again.
     if len(stored) == FOLDS:
         trial = combine([from_bytes(stored[name]) for name in names])

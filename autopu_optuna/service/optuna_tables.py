@@ -78,8 +78,13 @@ _TRIAL, _TIME = _trials.c.trial_id == sa.bindparam("id"), sa.bindparam("now", ty
 _LOCK_TRIAL = sa.select(_trials.c.trial_id).where(_TRIAL).with_for_update(key_share=True)
 _STARTED = sa.func.coalesce(_trials.c.datetime_start, _TIME)
 _IS_WAITING, _IS_RUNNING = _trials.c.state == "WAITING", _trials.c.state == "RUNNING"
+_UNLOCKED_AND_WAITING = (
+    _LOCK_TRIAL.where(_IS_WAITING).with_for_update(key_share=True, skip_locked=True).correlate(None)
+)
 _START = (
-    _trials.update().where(_TRIAL, _IS_WAITING).values(state="RUNNING", datetime_start=_STARTED)
+    _trials.update()
+    .where(_trials.c.trial_id.in_(_UNLOCKED_AND_WAITING))
+    .values(state="RUNNING", datetime_start=_STARTED)
 )
 _CHANGE = _trials.update().where(_TRIAL, _IS_WAITING | _IS_RUNNING)
 _FINISH = _CHANGE.values(datetime_start=_STARTED, datetime_complete=_TIME)
@@ -363,6 +368,7 @@ def lock_trial(connection: sa.Connection, trial_id: int) -> None:
 
 
 def start_trial(connection: sa.Connection, trial_id: int) -> None:
+    """Passes over a trial that is locked, as by the worker that has claimed another fold of it."""
     connection.execute(_START, {"id": trial_id, "now": _now()})
 
 

@@ -58,9 +58,11 @@ queue = sa.Table(
     sa.Column("expires", sa.Double),
     sa.Column("failures", sa.Integer, nullable=False, default=0),
     sa.Column("losses", sa.Integer, nullable=False, default=0),
-    # A study's planning row also says when its next turn is due, and why a worker refused it.
+    # A study's planning row also says when its next turn is due, why a worker refused it, and
+    # which worker planned its last batch.
     sa.Column("due", sa.Double, nullable=False, server_default="0"),
     sa.Column("refusal", sa.Text),
+    sa.Column("planner", sa.BigInteger),
     _partial_index("autopu_queue_claimed", "study_id", where="worker IS NOT NULL"),
     _partial_index("autopu_queue_turns", "due", "study_id", where="number = -1"),
 )

@@ -6,7 +6,7 @@ work done twice is harmless: the first result stands.
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,8 +14,8 @@ import sqlalchemy as sa
 from autopu_optuna.arrays import Floats
 from autopu_optuna.search.objective import TrialResult
 from autopu_optuna.service import optuna_tables
-from autopu_optuna.service.backends import NOW, announce_work
-from autopu_optuna.service.own_tables import forget_blobs, forget_fits, queue, write_blob
+from autopu_optuna.service.backends import NO_WAIT_FOR_DISK, NOW, announce_work
+from autopu_optuna.service.own_tables import fits, forget_blobs, forget_fits, queue, write_blob
 from autopu_optuna.service.study import Study, scores_name
 
 PLAN = -1  # The number of a study's planning row.
@@ -34,8 +34,13 @@ _OF_TRIAL = (
 )
 _ROW = (*_OF_TRIAL, queue.c.fold == sa.bindparam("piece"))
 _HELD = (*_ROW, queue.c.worker == sa.bindparam("holder"))
+_NEWEST_FIT = (
+    sa.select(sa.func.max(fits.c.id))
+    .where(fits.c.study_key == sa.bindparam("key"))
+    .scalar_subquery()
+)
 _NEXT = (
-    sa.select(queue)
+    sa.select(queue, NO_WAIT_FOR_DISK.label("unused"), _NEWEST_FIT.label("newest_fit"))
     .where(
         *_OF_STUDY,
         queue.c.worker.is_(None),
@@ -86,6 +91,7 @@ class Claim:
     fold: int = UNSPLIT
     refit: bool = False
     params: dict[str, Any] = field(default_factory=dict, compare=False)
+    newest_fit: int = field(default=0, compare=False)  # The id of the study's last shared fits.
 
     @classmethod
     def of(cls, row: sa.Row[Any], worker: int) -> "Claim":
@@ -112,6 +118,13 @@ class Claim:
         return f"Trial {self.number}" + ("" if self.fold == UNSPLIT else f", fold {self.fold},")
 
 
+class Offered:
+    """In place of a claim: the planning was offered to the last planner, and is free for all now.
+
+    That worker has the study's trials in memory, where any other would first have to read them.
+    """
+
+
 def numbers(connection: sa.Connection, study: Study) -> set[int]:
     return set(connection.scalars(sa.select(queue.c.number).filter_by(study_id=study.id)))
 
@@ -127,14 +140,14 @@ def wake(connection: sa.Connection, study: Study) -> None:
     if not _change_planning(connection, study, refit=False):
         row = {"study_id": study.id, "study_key": study.key, "number": PLAN, "due": NOW}
         connection.execute(queue.insert().values(row))
-    announce_work(connection)
+    announce_work(connection, study.key)
 
 
 def add(connection: sa.Connection, study: Study, pieces: Iterable[Piece]) -> None:
     owner = {"study_id": study.id, "study_key": study.key}
     if rows := [owner | vars(piece) for piece in pieces]:
         connection.execute(queue.insert(), rows)
-        announce_work(connection)
+        announce_work(connection, study.key)
     if any(row["refit"] for row in rows):
         _change_planning(connection, study, refit=True)
 
@@ -152,13 +165,19 @@ def drop(connection: sa.Connection, study: Study, start: int = PLAN) -> None:
     forget_fits(connection, study.key)
 
 
-def claim(connection: sa.Connection, study: Study, lease: float) -> Claim | None:
+def claim(connection: sa.Connection, study: Study, lease: float) -> Claim | Offered | None:
     """A free piece of the study's work, or its planning if it has no other work left."""
     worker = study.database.backend.appear(connection)
     row = connection.execute(_NEXT, {"id": study.id, "key": study.key}).first()
     if row is None:
         return None
-    taken = Claim.of(row, worker)
+    taken = replace(Claim.of(row, worker), newest_fit=row.newest_fit or 0)
+    if taken.number == PLAN:
+        is_offered = row.planner not in (None, worker) and study.database.location.is_postgres
+        _change_planning(connection, study, planner=None if is_offered else worker)
+        if is_offered:
+            announce_work(connection, study.key, row.planner)
+            return Offered()
     connection.execute(_TAKE, taken.row | {"lease": lease})
     if taken.is_trial:
         optuna_tables.start_trial(connection, taken.trial_id)
@@ -231,7 +250,7 @@ def release(connection: sa.Connection, held: Claim, **counts: int) -> None:
         return
     if held.is_trial and set(holders(connection, held)) == {None}:
         optuna_tables.reset_trial(connection, held.trial_id)
-    announce_work(connection)
+    announce_work(connection, held.study_key)
 
 
 def retry(connection: sa.Connection, held: Claim, reason: str, *, lost: bool = False) -> None:

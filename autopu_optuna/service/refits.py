@@ -4,6 +4,7 @@ They are a cache: whoever builds the model fits any member that is missing, to t
 """
 
 import json
+import logging
 
 import sqlalchemy as sa
 
@@ -11,21 +12,22 @@ from autopu_optuna.digests import digest
 from autopu_optuna.genes import Params
 from autopu_optuna.search.trials import StoredTrial
 from autopu_optuna.service import queue
+from autopu_optuna.service.failures import Damaged
 from autopu_optuna.service.own_tables import blob_names, forget_blobs, read_blob, write_blob
 from autopu_optuna.service.queue import Claim, Piece
-from autopu_optuna.service.study import Study
+from autopu_optuna.service.study import REFIT_PREFIX, Study
 
-_PREFIX = "refit "
+log = logging.getLogger(__name__)
 
 
 def _name(fold: int, params: Params) -> str:
-    return f"{_PREFIX}{fold} {digest(json.dumps(dict(params), sort_keys=True)).hex()}"
+    return f"{REFIT_PREFIX}{fold} {digest(json.dumps(dict(params), sort_keys=True)).hex()}"
 
 
 def add(connection: sa.Connection, study: Study, members: list[tuple[int, StoredTrial]]) -> bool:
     """Queue those that are not stored, and forget an earlier model's. Returns whether any is."""
     wanted = {_name(fold, trial.params): (fold, trial) for fold, trial in members}
-    stored = blob_names(connection, study.key, _PREFIX)
+    stored = blob_names(connection, study.key, REFIT_PREFIX)
     for name in stored - wanted.keys():
         forget_blobs(connection, study.key, name)
     pieces = [
@@ -44,4 +46,8 @@ def finish(connection: sa.Connection, done: Claim, member: bytes | None) -> None
 
 def read(study: Study, fold: int, params: Params) -> bytes:
     """The stored member, which is empty where there is none."""
-    return study.database.read(lambda c: read_blob(c, study.key, _name(fold, params)))
+    try:
+        return study.database.read(lambda c: read_blob(c, study.key, _name(fold, params)))
+    except Damaged:
+        log.warning("A stored refit of study %r is damaged, and is done again", study.name)
+        return b""

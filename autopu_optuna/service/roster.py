@@ -36,6 +36,7 @@ class Served:
         self.uncounted_seconds = 0.0  # Served, and not yet taken from its time budget.
         self._crew = crew
         self._joined_in: int | None = None
+        self.count_time()
 
     def join(self) -> None:
         """Once in each of the database's sessions, because a failover may have lost it."""
@@ -67,7 +68,8 @@ class Served:
 
     def count_time(self) -> None:
         seconds, self.uncounted_seconds = self.uncounted_seconds, 0.0
-        if seconds and self.limits.time_budget is not None:
+        # A study with a deadline must end even before it is served.
+        if self.limits.time_budget is not None and (seconds or self.limits.deadline is not None):
             self.study.database.write(partial(time_budget.spend, study=self.study, seconds=seconds))
 
 

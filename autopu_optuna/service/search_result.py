@@ -32,7 +32,7 @@ def read_search(study: Study, count: int | None = None) -> SearchResult:
         {trial.number: study.scores(trial.number) for trial in needed},
         status["exemptions"],
         study.user_attrs(),
-        partial(refits.read, study),
+        None if versions else partial(refits.read, study),
         study.database.read(study.rounds),
         study.to_check(),
     )

@@ -22,12 +22,13 @@ from autopu_optuna.search.trials import StoredTrial
 from autopu_optuna.service import environment, optuna_tables
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.failures import RESTORE, Damaged
-from autopu_optuna.service.own_tables import read_blob
+from autopu_optuna.service.own_tables import forget_blobs, read_blob
 from autopu_optuna.tables import Dataset
 
 FORMAT = 2  # 1 stored its settings, and no recipe.
 _PREFIX = "autopu:"
 KEY_ATTR = f"{_PREFIX}key"
+REFIT_PREFIX = "refit "  # Of the names of the blobs that hold the final model's members.
 _ALL_LIMITS = optuna_tables.studies_with(f"{_PREFIX}limits")
 _LIMITS = _ALL_LIMITS.where(
     _ALL_LIMITS.selected_columns.study_id.in_(sa.bindparam("ids", expanding=True))
@@ -198,6 +199,7 @@ class Study:
             exemptions = self.record(connection).get("exemptions", [])
             exemptions.append(f"it was resumed without its {differences}")
             write_record(connection, self.id, versions=self.versions, exemptions=exemptions)
+            forget_blobs(connection, self.key, REFIT_PREFIX)
 
         self.database.write(write)
 

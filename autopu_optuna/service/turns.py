@@ -99,7 +99,7 @@ def next_in_line(
 
     if last and any(row.study_key != last.study.key for row in rows):
         _note(connection, last.study, due=NOW + last.seconds)
-        announce_work(connection)  # This runner may be leaving work that an idle one could do.
+        announce_work(connection, last.study.key)  # This runner may be leaving work behind.
     return [Unfinished.of(row) for row in sorted(rows, key=rank)]
 
 

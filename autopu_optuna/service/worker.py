@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing
@@ -23,7 +24,7 @@ from autopu_optuna.service.exchange import Exchange, News
 from autopu_optuna.service.location import Location
 from autopu_optuna.service.pieces import Objective, job_for, store_result
 from autopu_optuna.service.planner import Crew, Refits
-from autopu_optuna.service.queue import Claim
+from autopu_optuna.service.queue import Claim, Offered
 from autopu_optuna.service.roster import Roster, Served
 from autopu_optuna.service.runners import JobFailed, Pool, Runner, RunnerDied
 from autopu_optuna.service.study import Study
@@ -34,6 +35,10 @@ log = logging.getLogger(__name__)
 _UPKEEP_SECONDS = 1.0
 # An idle worker pauses for about a tenth of the time that it has waited, within these bounds.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.2
+_OFFER_SECONDS = 0.05  # The last planner gets this long to take the planning.
+# A fold's result is needed no sooner than the batch ends, which its runner's next piece holds up.
+# Storing it a moment later keeps the database free while the other runners claim their next.
+_STORING_DELAY_SECONDS = 0.15
 _GRACE_SECONDS = 5.0  # After an outage, the other workers get this long to reconnect.
 
 
@@ -81,10 +86,12 @@ class Worker:
         self._roster = Roster(database, study, plugins, crew)
         self._running: dict[Runner, _Running] = {}
         self._turns: dict[Runner, Turn] = {}
-        self._in_hand: Claim | None = None  # Claimed, and not yet given to a runner.
+        self._in_hand: set[Claim] = set()  # Not yet given to a runner, or not yet recorded.
         self._exchange = Exchange()
         self._next_upkeep = 0.0
         self._may_find_work = True
+        self._line_may_have_work = True  # Whether a runner that runs out should look elsewhere.
+        self._to_store: deque[tuple[float, Callable[[], None]]] = deque()  # With when it is due.
         self._being_served: set[Served] = set()
         self._counted_until = self._clock()
 
@@ -113,8 +120,13 @@ class Worker:
         """PostgreSQL announces new work. On SQLite, a worker looks again after each pause."""
         has_room = any(runner.is_idle for runner in self._pool.runners)
         polls = has_room and not self._database.location.is_postgres
-        seconds = min(pause if polls else _LONGEST_PAUSE, self._next_upkeep - time.monotonic())
-        self._may_find_work |= self._alarm.wait(seconds, for_work=has_room) or polls
+        until = min([self._next_upkeep, *(due for due, _ in self._to_store)])
+        seconds = min(pause if polls else _LONGEST_PAUSE, until - time.monotonic())
+        announced = self._alarm.wait(seconds, for_work=has_room)
+        self._may_find_work |= polls or bool(announced)
+        self._line_may_have_work |= polls or any(
+            announced != {turn.study.key} for turn in self._turns.values() if announced
+        )
 
     def _clock(self) -> float:
         """It stands still while the database does not answer."""
@@ -136,8 +148,8 @@ class Worker:
 
     def _upkeep(self) -> None:
         self._next_upkeep = time.monotonic() + min(_UPKEEP_SECONDS, self._lease / 4)
-        self._database.has_announcement()  # So that a busy worker's do not pile up.
-        self._may_find_work = True
+        self._database.announcements()  # So that a busy worker's do not pile up.
+        self._may_find_work = self._line_may_have_work = True
         for lost in self._database.write(self._renew_and_reap):
             for study in self._database.read(partial(turns.unfinished, ids=[lost.study_id])):
                 log.warning("%s of %r lost its worker", lost, study.name)
@@ -153,7 +165,8 @@ class Worker:
                 self._retry(runner, f"it ran for longer than the trial timeout of {timeout:g} s")
 
     def _renew_and_reap(self, connection: sa.Connection) -> list[Claim]:
-        database, held = self._database, {running.claim for running in self._running.values()}
+        database = self._database
+        held = self._in_hand | {running.claim for running in self._running.values()}
         reap = time.monotonic() - database.last_outage > min(_GRACE_SECONDS, self._lease)
         return leases.renew_and_reap(connection, database.backend, held, self._lease, reap=reap)
 
@@ -162,10 +175,9 @@ class Worker:
         runner = self._free_runner() if self._may_find_work else None
         if runner is None:
             return False
-        if self._roster.only is not None:
-            self._may_find_work = self._claim_from(self._roster.only, runner)
-        else:
-            self._may_find_work = self._go_on_with_turn(runner) or self._start_turn(runner)
+        self._may_find_work = self._go_on_with_turn(runner) or (
+            self._roster.only is None and self._start_turn(runner)
+        )
         return self._may_find_work
 
     def _free_runner(self) -> Runner | None:
@@ -178,13 +190,17 @@ class Worker:
         return None
 
     def _go_on_with_turn(self, runner: Runner) -> bool:
-        turn = self._turns.get(runner)
-        served = None if turn is None or turn.is_over else self._roster.loaded(turn.study)
+        turn, served = self._turns.get(runner), self._roster.only
+        if turn is not None and not turn.is_over:
+            served = self._roster.loaded(turn.study)
         return served is not None and self._claim_from(served, runner)
 
     def _start_turn(self, runner: Runner) -> bool:
         last, refused = self._turns.get(runner), self._roster.refused
+        if last is not None and not last.is_over and not self._line_may_have_work:
+            return False
         line = self._database.write(lambda c: turns.next_in_line(c, last, refused))
+        self._line_may_have_work = bool(line)
         for entry in line:
             self._turns.pop(runner, None)
             started = time.monotonic()
@@ -199,15 +215,20 @@ class Worker:
     def _claim_from(self, served: Served, runner: Runner) -> bool:
         """Returns whether the study had work for this runner."""
 
-        def claim(connection: sa.Connection) -> tuple[Claim | None, News]:
+        def claim(connection: sa.Connection) -> tuple[Claim | Offered | None, News]:
             taken = queue.claim(connection, served.study, self._lease)
-            news = self._exchange.fetch(connection, taken) if taken and taken.is_trial else {}
-            return taken, news
+            if isinstance(taken, Claim) and taken.is_trial:
+                return taken, self._exchange.fetch(connection, taken)
+            return taken, {}
 
         taken, published = self._database.write(claim)
-        if taken is None:
+        if isinstance(taken, Offered):
+            time.sleep(_OFFER_SECONDS)
+            taken, published = self._database.write(claim)
+        if not isinstance(taken, Claim):
             return False
-        self._in_hand, session = taken, self._database.session
+        session = self._database.session
+        self._in_hand.add(taken)
         self._being_served.add(served)
         self._exchange.hand_out(published, self._pool.runners)
         with self._roster.isolating(served.entry):
@@ -218,7 +239,7 @@ class Worker:
                 self._start(served, taken, runner, session)
         if served not in self._roster:
             self._database.write(partial(queue.release, held=taken))
-        self._in_hand = None
+        self._in_hand.discard(taken)
         return True
 
     def _plan(self, served: Served, claim: Claim, runner: Runner) -> None:
@@ -242,7 +263,13 @@ class Worker:
         for runner in done:
             self._record(runner)
             self._may_find_work = True
+        self._store_results(until=time.monotonic())
         return bool(done)
+
+    def _store_results(self, until: float = math.inf) -> None:
+        while self._to_store and self._to_store[0][0] <= until:
+            self._to_store.popleft()[1]()
+            self._may_find_work = True
 
     def _record(self, runner: Runner) -> None:
         running = self._running[runner]
@@ -270,9 +297,18 @@ class Worker:
                 store(connection)
                 self._exchange.publish(connection, claim, news)
 
-        with self._roster.isolating(running.served.entry):
-            self._database.write(finish)
+        def store_and_let_go() -> None:
+            with self._roster.isolating(running.served.entry):
+                self._database.write(finish)
+            self._in_hand.discard(claim)
+
+        # The runner gets its next piece first, and computes while this result is stored.
+        self._in_hand.add(claim)
         del self._running[runner]
+        goes_on = runner.is_idle and self._go_on_with_turn(runner)
+        self._store_results()
+        delay = _STORING_DELAY_SECONDS if goes_on and claim.fold != queue.UNSPLIT else 0.0
+        self._to_store.append((time.monotonic() + delay, store_and_let_go))
 
     def _retry(self, runner: Runner, reason: str) -> None:
         running = self._running[runner]
@@ -288,7 +324,7 @@ class Worker:
 
     def _hand_back(self) -> None:
         claims = [running.claim for running in self._running.values()]
-        claims += [self._in_hand] if self._in_hand else []
+        claims += self._in_hand
         for runner in self._running:
             runner.kill()
         self._running.clear()

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import sqlalchemy as sa
 
@@ -33,8 +35,10 @@ def test_costly_fits_reach_other_workers_once_and_leave_with_the_study(url, monk
         first.database.write(lambda connection: Exchange().publish(connection, own, NEWS))
 
         def fetch(exchange, held):
+            held = replace(held, newest_fit=1)
             return second.database.read(lambda connection: exchange.fetch(connection, held))
 
+        assert (other.newest_fit, claim(second).newest_fit) == (0, 1)
         [(key, entry)] = fetch(reader, other).items()
         assert (key, entry.probabilities.tolist()) == (b"slow" * 4, [0.1, 1 / 3])
         assert (entry.fit_seconds, entry.predict_seconds) == (0.5, 0.25)
