@@ -154,7 +154,7 @@ def scaling(server: Postgres, folder: Path, given: argparse.Namespace) -> tuple[
             # A runner loads its libraries in its first trial, so go on until all run at once.
             for attempt in range(10):
                 name, options = f"warm {workers} {attempt}", {"population": max(workers, 2)}
-                if span(_run_sleeping(url, name, trials=workers, **options)) < 1.25 * SLEEP:
+                if span(_run_sleeping(url, name, trials=workers, **options)) < 1.5 * SLEEP:
                     break
             searches = given.searches if workers > 1 else ["BO"]  # One worker runs all alike.
             rows += [_throughput(url, search, workers) for search in searches]
