@@ -12,12 +12,21 @@ from studies.markdown import RESULTS, markdown_table, write_result
 from tests.made_up import late_labels
 
 
-def run(seed: int, drift: float, **options: str) -> tuple[bool, float, float, bool]:
-    past, labelled, future, truth = late_labels(seed, drift=drift)
+def run(seed: int, drift: float, **options: str) -> tuple[float, ...]:
+    past, labelled, future, y = late_labels(seed, drift=drift)
+    truth, hidden = y[future.index], y[past.index].sum() - labelled.sum()
     model = AutoPUClassifier(random_state=seed, n_jobs=-1, **options).fit(past, labelled)
     recall, promised = model.predict(future)[truth].mean(), model.summary_["recall"]
+    count = model.summary_["hidden_positives"]
+    counted = count["low"] <= hidden <= count["high"]
     warned = "dated_labels" in model.summary_["cautions"]
-    return promised["low"] <= recall <= promised["high"], promised["estimate"], recall, warned
+    return (
+        promised["low"] <= recall <= promised["high"],
+        promised["estimate"],
+        recall,
+        warned,
+        counted,
+    )
 
 
 def main(runs: int) -> None:
@@ -36,6 +45,7 @@ def main(runs: int) -> None:
                 "recall in its interval": f"{found[0]:.0%}",
                 "promised recall": f"{found[1]:.2f}",
                 "true recall": f"{found[2]:.2f}",
+                "count in its interval": f"{found[4]:.0%}",
                 "dated_labels": f"{found[3]:.0%}",
             }
         )

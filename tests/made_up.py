@@ -64,7 +64,7 @@ def late_labels(seed, rows=3000, drift=0.0):
     """A year of payments, of which 10% are fraud, and the next quarter's.
 
     Of the frauds, 70% are labelled in the end, after about 45 days. With `drift`, fraud moves from
-    one feature to another. Returns the past, its labels, the future and its true classes.
+    one feature to another. Returns the past, its labels, the future, and all true classes.
     """
     rng, total = np.random.default_rng(seed), round(1.25 * rows)
     days, y = np.sort(rng.integers(0, 456, total)), rng.random(total) < 0.1
@@ -74,4 +74,4 @@ def late_labels(seed, rows=3000, drift=0.0):
     labelled, past = y & (rng.random(total) < 0.7) & (arrival < 365), days < 365
     table = pd.DataFrame(X, columns=[f"x{i}" for i in range(5)])
     table["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")
-    return table[past], labelled[past].astype(int), table[~past], y[~past]
+    return table[past], labelled[past].astype(int), table[~past], y

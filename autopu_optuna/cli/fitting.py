@@ -137,7 +137,7 @@ def export(
 
 
 def _read_checks(files: Sequence[Path], dataset: "Dataset") -> dict[str, dict[int, bool]]:
-    """By the file's name, under which it may later correct itself."""
+    """By the file's folder and name, under which it may later correct itself."""
     from autopu_optuna.tables import read_checks
 
     if len(files) > 1:
@@ -146,7 +146,7 @@ def _read_checks(files: Sequence[Path], dataset: "Dataset") -> dict[str, dict[in
     for file in files:
         if not (results := read_checks([file], dataset)):
             display.warn([f"{file} has no new result: fill in its result column with yes or no."])
-        checked.setdefault(file.name, {}).update(results)
+        checked.setdefault(f"{file.resolve().parent.name}/{file.name}", {}).update(results)
     return checked
 
 

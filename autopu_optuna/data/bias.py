@@ -16,10 +16,12 @@ def bias_scores(bias: BiasColumns | None, labelled: Flags) -> Floats:
     if bias is None:
         return np.empty((len(labelled), 0))
     X = Preparer.fit(bias.schema, bias.values, labelled).transform(bias.values)
+    # A blank, such as the effort at an unvisited site, may say more than any value.
+    X = np.column_stack([X, np.isnan(bias.values[:, ~bias.schema.categorical])])
     for column in X.T:
         _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
         column[:] = ndtri((counts.cumsum() - counts / 2) / len(column))[places]
-    X = X[:, X.std(axis=0) > 0]
+    X = X[:, np.ptp(X, axis=0) > 0]
     return (X - X[labelled].mean(axis=0)) / X.std(axis=0)
 
 

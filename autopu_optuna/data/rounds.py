@@ -60,7 +60,7 @@ class Rounds:
                 if earlier.source != source:
                     raise InputError(
                         f"{fault} in {earlier.source} (round {earlier.round}): correct the wrong "
-                        "one, and give that file again under the same name"
+                        "one, and give that file again from the same folder"
                     )
                 checks[row] = replace(earlier, is_positive=is_positive)
                 corrections.append(f"{fault} there before: the new result stands.")

@@ -4,7 +4,7 @@ Labels alone cannot show whether the obvious positives were labelled first. So t
 the labels suggest are joined by as many that ignore them, and the checks weigh them all.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import softmax
@@ -109,32 +109,27 @@ def _spread(weights: Floats, count: int) -> Indices:
     return gaps.clip(max=len(weights) - count) + order
 
 
-@dataclass(frozen=True)
-class Margins:
-    """Half the width of the count's interval, assuming nothing of the labelling."""
-
-    now: int
-    after: int
-
-
-def count_margins(
+def count_ranges(
     curves: Curves, ranked: Floats, ranks: Indices, rng: np.random.Generator
-) -> Margins:
-    """Now, and at most, three times in four, once the rows at `ranks` are checked."""
+) -> tuple[Interval, int]:
+    """The count of hidden positives by these curves, and how wide its interval will be.
+
+    That is once the rows at `ranks` are checked, and it holds three times in four.
+    """
 
     def counts_and_variances(keys: Floats) -> tuple[Floats, Floats]:
         middles, sizes = rank_bins(len(keys), 0, _BINS // 2)
         chances = curves.each(keys[middles])
         return chances @ sizes, (chances * (1 - chances)) @ sizes
 
-    def margin(weights: Floats, counts: Floats, variances: Floats) -> float:
+    def count(weights: Floats, counts: Floats, variances: Floats) -> Interval:
         drawn = rng.choice(len(weights), 400, p=weights)
-        found = Interval.of_draws(rng.normal(counts[drawn], variances[drawn] ** 0.5).clip(0))
-        return (found.high - found.low) / 2
+        found = rng.normal(counts[drawn], variances[drawn] ** 0.5).clip(0, len(ranked))
+        return Interval.of_draws(found, by_mean=True)
 
     keys, left = ranked[ranks], counts_and_variances(np.delete(ranked, ranks))
     worlds = curves.resampled(_SIMULATIONS, rng).each(keys)
     outcomes = _weights(curves, keys, rng.random(worlds.shape) < worlds)
-    after = [margin(weights, *left) for weights in outcomes]
-    now = margin(curves.weights, *counts_and_variances(ranked))
-    return Margins(round(now), round(min(now, float(np.quantile(after, 0.75)))))
+    widths = [each.high - each.low for each in (count(weights, *left) for weights in outcomes)]
+    now = count(curves.weights, *counts_and_variances(ranked)).map(round)
+    return now, round(min(now.high - now.low, float(np.quantile(widths, 0.75))))

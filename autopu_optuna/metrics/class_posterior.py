@@ -30,9 +30,9 @@ class Quality:
     f_measure: Interval
 
     @classmethod
-    def of_draws(cls, precision: Floats, recall: Floats) -> "Quality":
+    def of_draws(cls, precision: Floats, recall: Floats, by_mean: bool = False) -> "Quality":
         f_measure = 2 * precision * recall / (precision + recall)
-        return cls(*map(Interval.of_draws, (precision, recall, f_measure)))
+        return cls(*(Interval.of_draws(each, by_mean) for each in (precision, recall, f_measure)))
 
 
 @dataclass(frozen=True)
@@ -79,11 +79,13 @@ class Calibration:
     for_unlabelled : From an unlabelled row's key, which the shortlist ranks by, to P(positive).
     draws : Such curves, as likely as the evidence makes them. They weigh the same.
     for_new_rows : From a score to P(positive), for a row that could as well have been labelled.
+    has_two_humps : The draws fall into two far-apart groups, so a median would ignore one.
     """
 
     for_unlabelled: Curves
     draws: Curves
     for_new_rows: Curves
+    has_two_humps: bool = False
 
 
 def calibrate(scores: Floats, labelled: Flags, census: Census, seed: int) -> Calibration:
@@ -161,6 +163,9 @@ class ClassPosterior:
         last = np.where(below < scores, expected, -1).argmax()  # A cut cannot part equal scores.
         return float(scores[last] + below[last]) / 2
 
+    def _interval(self, draws: Floats) -> Interval:
+        return Interval.of_draws(draws, self.calibration.has_two_humps)
+
     def _rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, stream])
 
@@ -186,18 +191,18 @@ class ClassPosterior:
         return shares * self._census.unlabelled
 
     def hidden_positives(self) -> Interval:
-        return Interval.of_draws(self._hidden_count).map(round)
+        return self._interval(self._hidden_count).map(round)
 
     def share_of_positives(self) -> Interval:
         census = self._census
-        return Interval.of_draws((census.known_positives + self._hidden_count) / census.population)
+        return self._interval((census.known_positives + self._hidden_count) / census.population)
 
     def hits(self, ranked: Floats, lengths: list[int]) -> list[Interval]:
         """Hidden positives in each length of a list of unlabelled rows' keys."""
         found = self._classes(ranked[: max(lengths)]).cumsum(axis=1)
         # These are other draws than the total's, so hold each quantile to the total's.
         total = self.hidden_positives()
-        return [Interval.of_draws(found[:, length - 1]).at_most(total) for length in lengths]
+        return [self._interval(found[:, length - 1]).at_most(total) for length in lengths]
 
     def quality(self, cut: float) -> Quality:
         """On new rows like these, for those above `cut`."""
@@ -215,18 +220,20 @@ class ClassPosterior:
         per_known, per_other = self._per_known, self._per_other or 1.0
         found = recall * (per_known * _redrawn(known, rng) + per_other * _redrawn(hidden, rng))
         mistaken = false_alarms * per_other * _redrawn(negatives, rng)
-        return Quality.of_draws(found / (found + mistaken), recall)
+        return Quality.of_draws(found / (found + mistaken), recall, self.calibration.has_two_humps)
 
 
-def later_quality(hits: int, known: int, called: int, positives: Floats, seed: int) -> Quality:
+def later_quality(
+    hits: Floats, known: Floats, called: int, positives: Floats, seed: int
+) -> Quality:
     """On a coming stretch of rows, from how an earlier model did on the last one.
 
     There it called `called` rows positive, with `hits` of the `known` positives among them.
-    `positives` has draws of the number of all that stretch's positives.
+    `positives` counts all of that stretch's positives. Each array has draws.
     """
     rng, same = np.random.default_rng([seed, _NEW_ROWS]), np.ones(DRAWS)
-    measured = _rate(hits * same, known * same, rng.lognormal(*_LOG_SHARPENING, DRAWS), rng)
-    recall = _rate(measured * known, known * same, same, rng)  # The coming one has its own luck.
+    measured = _rate(hits, known, rng.lognormal(*_LOG_SHARPENING, DRAWS), rng)
+    recall = _rate(measured * known, known, same, rng)  # The coming one has its own luck.
     precision = (measured * positives / _redrawn(called, rng)).clip(_RARE, 1)
     return Quality.of_draws(_rate(precision * called, called * same, same, rng), recall)
 

@@ -19,8 +19,10 @@ class Interval:
     high: float
 
     @classmethod
-    def of_draws(cls, draws: Floats) -> "Interval":
-        return cls(*np.quantile(draws, [0.5, *_TAILS]).tolist())
+    def of_draws(cls, draws: Floats, by_mean: bool = False) -> "Interval":
+        """The estimate is their median or, with `by_mean`, their mean."""
+        median, low, high = np.quantile(draws, [0.5, *_TAILS]).tolist()
+        return cls(float(np.clip(draws.mean(), low, high)) if by_mean else median, low, high)
 
     @classmethod
     def of_proportion(cls, hits: int, total: int) -> "Interval":

@@ -11,20 +11,32 @@ def assumption(evidence: Evidence, *, on_later_rows: bool) -> str:
     sample = "the labelled positives are a random sample of all positives"
     if reasons:
         sample = f"apart from {listing(reasons)}, {sample}"
+    prior = evidence.aims.prior
     if checked:
+        figures = "The count, hits" if prior is None else "The hits"
         sentences = [
-            f"The count, hits, precision and recall rest on the {counted(checked, 'checked row')}, "
-            "and assume that a row's chance of being positive rises smoothly with its rank, and "
-            "that the checked rows were chosen by rank or by chance. The recall of known "
-            "positives, its lift and the AUC speak only of rows like the labelled ones: hidden "
-            "positives may rank lower."
+            f"{figures}, precision and recall rest on the {counted(checked, 'checked row')}, and "
+            "assume that a row's chance of being positive rises smoothly with its rank, and that "
+            "the checked rows were chosen by rank or by chance. The recall of known positives, "
+            "its lift and the AUC speak only of rows like the labelled ones: hidden positives may "
+            "rank lower."
         ]
     else:
         sentences = [
             f"Every figure, the recall and lift too, assumes that {sample}. If the obvious ones "
-            "were labelled first, more are hidden than estimated, and they rank lower than the "
-            "known ones do."
+            "were labelled first, the hidden ones rank lower than the known ones do"
+            + (", and there are more than estimated." if prior is None else ".")
         ]
+    if prior is not None:
+        sentences.append(
+            f"The count is set by the given prior of {prior:g}, and the hits and precision are "
+            "held to it."
+        )
+    if dataset.bias is not None:
+        sentences.append(
+            "A bias column must date from before the labels: if being known raised it, as with "
+            "citations, the count and the precision are far too high."
+        )
     if dataset.explains_labels:
         sentences.append(
             "The recall of known positives goes by the features alone, against unlabelled rows "

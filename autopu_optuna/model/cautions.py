@@ -19,7 +19,6 @@ _PRIOR_SLACK = 1.25
 # The top of the ranking is as long as half of the labelled rows. Above this labelled share of it,
 # either few positives are hidden or the labels are biased.
 _MOSTLY_LABELLED = 2 / 3
-_TELLING_CHECKS = 20
 
 IN_SAMPLE = {
     "in_sample": "As in the published systems, this model gives no estimate of how many positives "
@@ -48,10 +47,12 @@ def cautions(evidence: Evidence, estimates: Estimates, rounds: list[RoundResult]
     if not estimates.signal:
         return dict(NO_SIGNAL)
     aims, dataset = evidence.aims, evidence.dataset
-    is_unchecked = len(evidence.rounds.checks) < _TELLING_CHECKS
-    by_labels_alone = aims.prior is None and is_unchecked
+    by_labels_alone = aims.prior is None and not evidence.checks_tell
+    by_checks = aims.prior is None and evidence.checks_tell
     found = {
-        "biased_labels": _biased_labels(evidence) if by_labels_alone else _more_found(rounds),
+        "biased_labels": _more_found(rounds)
+        if by_checks
+        else by_labels_alone and _biased_labels(evidence),
         "unknown_prevalence": aims.case_control and by_labels_alone and _unknown_prevalence(),
         "weak_features": estimates.auc.low < _WEAK_AUC and by_labels_alone and _WEAK,
         "few_positives": dataset.labelled.sum() < _FEW_POSITIVES and _FEW,
@@ -78,7 +79,7 @@ def _biased_labels(evidence: Evidence) -> str | None:
 
 
 def _more_found(rounds: list[RoundResult]) -> str | None:
-    if not rounds or rounds[0].found <= rounds[0].expected.high:
+    if all(each.found <= each.expected.high for each in rounds[:1]):
         return None
     return (
         "The first checks found more positives than the labels suggested, as when the obvious "

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from autopu_optuna.arrays import Floats, Indices
-from autopu_optuna.metrics.checking import count_margins, expected_hits, ranks_to_check
+from autopu_optuna.metrics.checking import count_ranges, expected_hits, ranks_to_check
 from autopu_optuna.metrics.intervals import Interval
 from autopu_optuna.model.evidence import Evidence
 
@@ -24,12 +24,15 @@ class RoundResult:
 
 @dataclass(frozen=True)
 class NextRound:
-    """What checking `rows` more rows would find, and what it would do to the count's margin."""
+    """Checking `rows` more rows would find `hits`, and narrow the count's range to `width_after`.
+
+    `count_if_biased` is that count now, with no assumption on the labelling.
+    """
 
     rows: int
     hits: Interval
-    margin_now: int
-    margin_after: int
+    count_if_biased: Interval
+    width_after: int
 
 
 @dataclass(frozen=True)
@@ -63,5 +66,4 @@ def next_round(
     open_chances = curves.resampled(_CHOOSING_CURVES, rng)(keys)
     ranks = ranks_to_check(open_chances, probabilities[listed], count)
     hits = expected_hits(evidence.posterior.calibration.draws, keys[ranks], rng)
-    margins = count_margins(curves, keys, ranks, rng)
-    return NextRound(len(ranks), hits, margins.now, margins.after), listed[ranks]
+    return NextRound(len(ranks), hits, *count_ranges(curves, keys, ranks, rng)), listed[ranks]

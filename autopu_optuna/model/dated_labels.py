@@ -6,15 +6,21 @@ from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.errors import option
 from autopu_optuna.tables import Dataset
 from autopu_optuna.tables.remarks import quote
+from autopu_optuna.tables.schema import Column
 
 _LATEST_SHARES = (0.03, 0.06, 0.12, 0.25, 0.5)
+_YEARS = (1800, 2100)
 _CHANCE = 2e-4  # For each share and direction, so about 1 in 500 for a date of no meaning.
 _LEAST_RATIO = 1.3  # On a large table, a trifling difference is significant too.
 
 
 def dated_labels(dataset: Dataset) -> dict[str, str]:
     """The caution by its code, or nothing."""
-    dates = (at for at, column in enumerate(dataset.schema.columns) if column.kind == "date")
+    dates = (
+        at
+        for at, column in enumerate(dataset.schema.columns)
+        if _is_date(column, dataset.values[:, at])
+    )
     for at in dates if dataset.times is None else ():
         if rates := _latest_and_earlier_rates(dataset.values[:, at], dataset.labelled):
             return {
@@ -25,6 +31,14 @@ def dated_labels(dataset: Dataset) -> dict[str, str]:
                 f"the row arose, give it as {option('time')}."
             }
     return {}
+
+
+def _is_date(column: Column, values: Floats) -> bool:
+    """A column of whole numbers that could all be years counts too."""
+    if column.kind != "number":
+        return column.kind == "date"
+    known = values[~np.isnan(values)]
+    return bool(((known >= _YEARS[0]) & (known <= _YEARS[1]) & (known % 1 == 0)).all())
 
 
 def _latest_and_earlier_rates(dates: Floats, labelled: Flags) -> tuple[float, float] | None:

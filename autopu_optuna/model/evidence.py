@@ -23,6 +23,7 @@ from autopu_optuna.metrics.labelling import Covariates, fit_labelling
 from autopu_optuna.recipes.settings import Aims
 from autopu_optuna.tables import Dataset
 
+_TELLING_VARIANCE = 2.0  # As of eight checks that could each go either way.
 _SINGLE_ROWS, _BINS = 2_000, 1_000  # Beyond so many, unlabelled rows are counted in bins.
 _LABELLING, _OPEN, _RESAMPLING = range(10, 13)  # Random streams.
 
@@ -112,6 +113,14 @@ class Evidence:
         checked = self.rounds.rows[counted]
         return weighed(self._open, self.keys[checked], self.rounds.results[counted])
 
+    @cached_property
+    def checks_tell(self) -> bool:
+        """Whether enough rows of unsure class were checked to show how biased the labels are."""
+        if not self.rounds:
+            return False
+        chances = self._open.resampled(DRAWS, self.rng(_RESAMPLING))(self.keys[self.rounds.rows])
+        return float(chances @ (1 - chances)) >= _TELLING_VARIANCE
+
     def draws(self, rounds: int) -> Curves:
         """Curves of the keys that weigh the same, as things stood after so many rounds."""
         curves = self.open_curves(rounds) if rounds else self._assumed[1]
@@ -143,7 +152,8 @@ class Evidence:
         draws = self.draws(len(rounds))
         if (share := census.known_hidden_share) is not None and len(others):
             draws = with_mean(draws, rows.keys, share, sizes)
-        calibration = Calibration(draws, draws, _for_new_rows(rows, draws, census))
+        is_undecided = bool(rounds) and not self.checks_tell
+        calibration = Calibration(draws, draws, _for_new_rows(rows, draws, census), is_undecided)
         return ClassPosterior(calibration, rows, census, self.seed)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.data.sample import FOLDS
 from autopu_optuna.metrics.class_posterior import Quality, later_quality
 from autopu_optuna.model.candidates import Blend, Candidates
@@ -54,11 +55,17 @@ def quality_on_later_rows(
         > cut
     )
 
+    def positives_among(rows: Flags) -> Floats:
+        """Draws of how many of these rows are positive, leaving out the labelled ones."""
+        others, sizes = evidence.binned(evidence.unchecked & rows)
+        hidden = evidence.posterior.hidden_among(evidence.keys[others], sizes).sum(axis=1)
+        return hidden + rows[rounds.rows[rounds.results]].sum()
+
     known = dataset.labelled & later
     population = later & ~known if evidence.aims.case_control else later
-    others, sizes = evidence.binned(evidence.unchecked & later)
-    positives = evidence.posterior.hidden_among(evidence.keys[others], sizes).sum(axis=1)
-    positives += (known & population).sum() + later[rounds.rows[rounds.results]].sum()
-    counts = (int(rows.sum()) for rows in (known & called, known, called & population))
-    hits, total, flagged = counts
-    return later_quality(hits, total, flagged, positives, evidence.seed)
+    above, below = positives_among(later & called), positives_among(later & ~called)
+    # Without checks, the hidden positives are inferred from the known ones and measure nothing.
+    hits = (known & called).sum() + above * bool(rounds)
+    total = known.sum() + (above + below) * bool(rounds)
+    positives = (known & population).sum() + above + below
+    return later_quality(hits, total, int((called & population).sum()), positives, evidence.seed)

@@ -12,6 +12,8 @@ from autopu_optuna.model.result import FitResult
 from autopu_optuna.report.sheets import id_column
 from autopu_optuna.tables import has_results, read_checks
 
+_NAMINGS = ("{}", "id {}", "{} (kept)")  # How a list may name a column of the table.
+
 
 def checks_summary(result: FitResult) -> dict[str, Any]:
     """`checks` in `summary.json`."""
@@ -31,6 +33,8 @@ def checking_sentences(summary: dict[str, Any]) -> list[str]:
     checks, sentences = summary["checks"], []
     if not summary.get("signal"):
         found = f"{checks['positives']:,} of the {checks['checked']:,} checked rows were positive."
+        if "signal" not in summary:
+            found += " They left the shortlist, but only the auto preset learns from them."
         return [found] if checks["checked"] else []
     if rounds := checks["rounds"]:
         last = rounds[-1]
@@ -41,17 +45,18 @@ def checking_sentences(summary: dict[str, Any]) -> list[str]:
             + (so_far if len(rounds) > 1 else "")
         )
     if coming := checks["next"]:
-        now, after = coming["margin_now"], coming["margin_after"]
-        hedge = "" if rounds else "If the labels may be biased, the count is"
-        margin = (
-            f" {hedge or 'The count is now'} uncertain by about {now:,} either way, and would "
-            f"then probably be by no more than {after:,}."
-        )
+        low, high = (coming["count_if_biased"][end] for end in ("low", "high"))
+        width, file = coming["width_after"], coming.get("file", "to_check_")
         sentences.append(
-            f"Checking the {coming['rows']:,} rows in {coming.get('file', 'to_check_')} should "
-            f"find {_spoken(coming['hits'])} positives."
-            + (margin if summary["aims"]["prior"] is None and after < now else "")
+            f"Checking the {coming['rows']:,} rows in {file} should find "
+            f"{_spoken(coming['hits'])} positives."
         )
+        if summary["aims"]["prior"] is None and width < high - low:
+            now = f"If the labels are biased, anything from {low:,} to {high:,} may be hidden. "
+            sentences.append(
+                ("" if rounds else now)
+                + f"Those checks would probably narrow the count to a range of {width:,} or less."
+            )
     return sentences
 
 
@@ -75,15 +80,16 @@ def to_check_columns(result: FitResult) -> dict[str, Any]:
 
 
 def to_check_name(folder: Path, result: FitResult) -> tuple[str, list[str]]:
-    """The first of to_check.csv, to_check-2.csv and so on in which nobody has typed a result.
+    """The first of to_check.csv, to_check-2.csv and so on in which nobody has typed.
 
     Also returns a warning for each earlier one whose results have not been given.
     """
-    warnings = []
+    warnings, given = [], result.dataset.schema.given
+    ours = ["row", "rank", "probability", *(form.format(n) for n in given for form in _NAMINGS)]
     for number in itertools.count(1):
         stem = "to_check" if number == 1 else f"to_check-{number}"
         files = (folder / f"{stem}.{suffix}" for suffix in ("csv", "xlsx"))
-        if not (typed := next(filter(has_results, files), None)):
+        if not (typed := next((file for file in files if has_results(file, ours)), None)):
             break
         if not _is_known(typed, result):
             warnings.append(

@@ -58,12 +58,15 @@ def checks_from_values(checked: Any, dataset: Dataset) -> dict[int, bool]:
     return found
 
 
-def holds_results(path: str | os.PathLike[str]) -> bool:
+def holds_results(path: str | os.PathLike[str], ours: Sequence[str] | None) -> bool:
     try:
         table = read_list(path, [_RESULT])
     except InputError:
         return True
     columns = [at for at, name in enumerate(table.headings) if loose(name) == _RESULT]
+    if columns and ours is not None:
+        known = {loose(name) for name in ours}
+        columns += [at for at, name in enumerate(table.headings) if loose(name) not in known]
     return not columns or any(any(table.text(at).to_pylist()) for at in columns)
 
 

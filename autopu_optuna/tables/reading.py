@@ -194,8 +194,11 @@ def checks_from_vector(checked: Any, dataset: Dataset) -> dict[int, bool]:
     return checks_from_values(checked, dataset)
 
 
-def has_results(path: str | os.PathLike[str]) -> bool:
-    """Whether someone may have typed in this file's `result` column. False if there is no file."""
+def has_results(path: str | os.PathLike[str], ours: Sequence[str] | None = None) -> bool:
+    """Whether someone may have typed in this file's `result` column. False if there is no file.
+
+    Given `ours`, the other columns that were written, a column that was added counts too.
+    """
     from autopu_optuna.tables.checks import holds_results
 
-    return os.path.lexists(path) and holds_results(path)
+    return os.path.lexists(path) and holds_results(path, ours)

@@ -70,6 +70,13 @@ def test_results_that_were_not_given_are_kept_and_pointed_out(fit, tmp_path):
     assert "this study lacks" not in fit("--checked", tmp_path / "to_check.csv")[2]
 
 
+def test_a_column_that_the_user_added_is_kept(fit, tmp_path):
+    fit()
+    read(file := tmp_path / "to_check.csv").assign(outcome="yes").to_csv(file, index=False)
+    assert "has no new result" in fit("--checked", file)[2]
+    assert (read(file).outcome == "yes").all()
+
+
 def test_a_file_may_correct_itself_but_not_another(fit, tmp_path):
     fit()
     name = read(file := tmp_path / "to_check.csv").name[0]
@@ -77,10 +84,13 @@ def test_a_file_may_correct_itself_but_not_another(fit, tmp_path):
     fit("--checked", file)
     before = checks(tmp_path)
 
-    fill(file).to_csv(other := tmp_path / "other.csv", index=False)
+    (tmp_path / "bob").mkdir()
+    fill(file).to_csv(other := tmp_path / "bob/to_check.csv", index=False)
     status, _, error = fit("--checked", other, "--goal", "recall")
     assert status == 2
-    assert f"{name!r} is yes in other.csv, but was no in to_check.csv (round 1)" in error
+    assert (
+        f"{name!r} is yes in bob/to_check.csv, but was no in {tmp_path.name}/to_check.csv" in error
+    )
     assert "the new result stands" in fit("--checked", file)[2]
     after = checks(tmp_path)
     assert (len(after["rounds"]), after["positives"]) == (1, before["positives"] + 1)

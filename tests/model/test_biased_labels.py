@@ -33,7 +33,8 @@ def test_with_a_visited_column_the_model_learns_the_habitat_and_not_the_roads():
 
 
 def test_late_labels_draw_a_caution_until_the_date_is_given_as_the_time():
-    past, labelled, future, truth = late_labels(0)
+    past, labelled, future, y = late_labels(0)
+    truth = y[future.index]
     assert (
         "'day'"
         in AutoPUClassifier(n_trials=1).fit(past, labelled).summary_["cautions"]["dated_labels"]
@@ -45,6 +46,22 @@ def test_late_labels_draw_a_caution_until_the_date_is_given_as_the_time():
     assert 0.5 < summary["recall"]["high"] >= called[truth].mean() >= summary["recall"]["low"]
     assert summary["precision"]["low"] <= truth[called].mean() <= summary["precision"]["high"]
     assert past.day.iloc[model.shortlist_[:20]].median() > pd.Timestamp("2024-10-15")
+
+
+def test_a_year_is_a_date_too():
+    past, labelled, *_ = late_labels(0)
+    yearly = past.assign(day=past.day.dt.month + 2010)
+    assert "dated_labels" in AutoPUClassifier(n_trials=1).fit(yearly, labelled).summary_["cautions"]
+
+
+def test_checks_correct_the_recall_across_time_too():
+    X, _, y = blobs(rows=1500, positives=500, gap=1.8)
+    obvious = X[:, :2].sum(axis=1) > 3.6
+    X = np.column_stack([X, np.arange(1500) % 100])
+    checked = np.where((np.arange(1500) % 9 == 0) & ~(y & obvious), y, np.nan)
+    model = AutoPUClassifier(n_trials=2, time=4).fit(X, y & obvious, checked=checked)
+    recall = model.summary_["recall"]
+    assert recall["low"] <= model.predict(X[y]).mean() <= recall["high"] < 0.99
 
 
 def test_a_date_of_no_meaning_draws_no_caution():

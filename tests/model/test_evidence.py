@@ -77,8 +77,8 @@ def test_each_round_narrows_the_count_about_as_promised():
         assert evidence.unchecked[rows].all()
         evidence = checked(evidence, y, rows)
         count = evidence.posterior.hidden_positives()
-        assert promised.margin_after < promised.margin_now
-    assert (count.high - count.low) / 2 == pytest.approx(promised.margin_after, rel=0.4)
+        assert promised.width_after < promised.count_if_biased.high - promised.count_if_biased.low
+    assert count.high - count.low == pytest.approx(promised.width_after, rel=0.4)
 
 
 def test_checks_of_any_rows_count_on_a_table_larger_than_the_sample():
@@ -86,6 +86,24 @@ def test_checks_of_any_rows_count_on_a_table_larger_than_the_sample():
     rows = evidence.ranked(evidence.unchecked)[:6000:20]
     assert rows.max() > evidence.sampled.max()
     assert covers_count(checked(evidence, y, rows), y)
+
+
+def test_checking_rows_that_were_never_in_doubt_settles_nothing():
+    evidence, y = world("obvious")
+    idle = checked(evidence, y, evidence.ranked(evidence.unchecked)[-20:])
+    assert (idle.checks_tell, checked(evidence, y).checks_tell) == (False, True)
+    chances = idle.posterior.calibration.for_unlabelled(idle.keys[idle.unchecked])
+    assert idle.posterior.hidden_positives().estimate == pytest.approx(chances.sum(), rel=0.05)
+
+
+def test_a_blank_in_a_bias_column_is_a_value_of_its_own():
+    evidence, y = world("effort", rows=3000)
+    effort, labelled = evidence.dataset.bias.values, evidence.dataset.labelled
+    visited = np.arange(3000) % 2 == 0
+    bias = BiasColumns(SCHEMA, np.where(visited[:, None], effort, np.nan))
+    dataset = replace(evidence.dataset, labelled=labelled & visited, bias=bias)
+    count = replace(evidence, dataset=dataset).posterior.hidden_positives()
+    assert count.estimate == pytest.approx((y & ~dataset.labelled).sum(), rel=0.15)
 
 
 def test_a_prior_counts_the_positives_that_checks_found():
