@@ -8,7 +8,12 @@ import numpy as np
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import whole_number
 from autopu_optuna.classifiers.kernels import tree_forest, tree_presorted, tree_splits
-from autopu_optuna.classifiers.kernels.tree_nodes import Array, Limits, empty_nodes, random_state
+from autopu_optuna.classifiers.kernels.tree_nodes import (
+    Array,
+    GrowthLimits,
+    empty_nodes,
+    random_state,
+)
 from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.spec import ClassifierSpec, FitSize
 from autopu_optuna.classifiers.stock_trees import fit_stock_trees, from_forest
@@ -33,7 +38,7 @@ def rank(columns: Array, order: Array) -> tree_splits.Ranks:
     return ranks
 
 
-def sampling(y: Flags, weights: Floats | None, bootstrap: bool) -> tree_forest.Sampling:
+def sampling(y: Flags, weights: Floats | None, bootstrap: bool) -> tree_forest.RowDraws:
     """As in scikit-learn, weights steer a bootstrap's draws, and otherwise weigh the rows."""
     unit, cumulative = np.where(y, (1 << 32) + 1, 1), np.empty(0)
     if weights is not None:
@@ -43,14 +48,14 @@ def sampling(y: Flags, weights: Floats | None, bootstrap: bool) -> tree_forest.S
             cumulative /= cumulative[-1]
         else:
             unit *= np.ceil(weights / weights.sum() * _WHOLE_WEIGHT).astype(np.int64)
-    return tree_forest.Sampling(bootstrap, unit, cumulative)
+    return tree_forest.RowDraws(bootstrap, unit, cumulative)
 
 
 def grow(
     columns: Array,
     ranks: tree_splits.Ranks | None,
-    rows: tree_forest.Sampling,
-    limits: Limits,
+    rows: tree_forest.RowDraws,
+    limits: GrowthLimits,
     n_trees: int,
     seed: int,
     out_of_bag: Array | None = None,

@@ -8,7 +8,7 @@ from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import positive_number, whole_number
 from autopu_optuna.classifiers import trees
 from autopu_optuna.classifiers.binning import binned_columns, inverted_cdf_edges
-from autopu_optuna.classifiers.kernels.tree_histograms import Settings, boost_once, new_binned
+from autopu_optuna.classifiers.kernels.tree_histograms import BoostingRules, boost_once, new_binned
 from autopu_optuna.classifiers.kernels.tree_nodes import (
     EPSILON,
     Array,
@@ -78,7 +78,7 @@ def _fit_fast(
     if not 0 <= l2_regularization < np.inf:
         raise InputError(f"l2_regularization is {l2_regularization!r}: give a number from 0")
     min_leaf = whole_number("min_samples_leaf", min_samples_leaf)
-    settings = Settings(float(learning_rate), min_leaf, float(l2_regularization))
+    settings = BoostingRules(float(learning_rate), min_leaf, float(l2_regularization))
     max_leaves = max(1, len(y) // min_leaf)
     if max_leaf_nodes is not None:
         max_leaves = min(max_leaves, whole_number("max_leaf_nodes", max_leaf_nodes, 2))

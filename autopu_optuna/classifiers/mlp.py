@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import check_choice, positive_number, whole_number
 from autopu_optuna.classifiers import guards
-from autopu_optuna.classifiers.kernels.adam import Plan, Rows, train
+from autopu_optuna.classifiers.kernels.adam import Plan, WeightedRows, train
 from autopu_optuna.classifiers.kernels.backprop import ACTIVATIONS, Net
 from autopu_optuna.classifiers.kernels.products import LANES
 from autopu_optuna.classifiers.network import Network
@@ -109,13 +109,15 @@ def _layers(net: Net, flat: np.ndarray) -> list[np.ndarray]:
     return [flat[start:end].reshape(units, -1).T for (start, end), units in spans]
 
 
-def _rows(X: Floats, y: Flags, weights: Floats | None, order: NDArray[np.int64]) -> Rows:
+def _rows(X: Floats, y: Flags, weights: Floats | None, order: NDArray[np.int64]) -> WeightedRows:
     weights = np.ones(len(y)) if weights is None else weights[order]
-    return Rows(*(part.astype(np.float32, order="C") for part in (X[order], y[order], weights)))
+    return WeightedRows(
+        *(part.astype(np.float32, order="C") for part in (X[order], y[order], weights))
+    )
 
 
 def _train(
-    rows: Rows, edges: NDArray[np.int64], settings: _Settings, seed: int, prior: float
+    rows: WeightedRows, edges: NDArray[np.int64], settings: _Settings, seed: int, prior: float
 ) -> Network:
     capacity = int(np.diff(edges).sum(axis=0).max())
     net = _untrained(rows.X.shape[1], settings, seed, capacity)

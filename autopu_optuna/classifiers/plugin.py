@@ -1,9 +1,11 @@
 """A user's own scikit-learn classifier, and how a fitted one is stored without a pickle."""
 
 import hashlib
+import inspect
 import re
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
@@ -15,10 +17,11 @@ from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.errors import ImpossibleFit
-from autopu_optuna.genes import Gene, Params
+from autopu_optuna.genes import Gene, OneOf, Params
 
 # Fitted estimators hold these plain containers, which skops does not trust unasked.
 _CONTAINERS = ("collections.OrderedDict", "collections.defaultdict", "numpy.dtype")
+_MADE_UP_SHAPE = (200, 32)
 
 
 def own_settings(name: str, params: Params) -> dict[str, Any]:
@@ -27,11 +30,20 @@ def own_settings(name: str, params: Params) -> dict[str, Any]:
 
 
 def spelled(value: Any) -> str:
-    """An estimator or a setting as text that is the same in every process."""
+    """An estimator or a setting as text that is the same in every process.
+
+    Modules and default settings are left out, because a library's upgrade changes those.
+    """
     if isinstance(value, type) or (callable(value) and hasattr(value, "__qualname__")):
-        return f"{getattr(value, '__module__', None)}.{value.__qualname__}"
+        return value.__qualname__
     if hasattr(value, "get_params"):
-        return f"{spelled(type(value))}({spelled(value.get_params(deep=False))})"
+        arguments = inspect.signature(type(value)).parameters
+        changed = {
+            name: own
+            for name, own in value.get_params(deep=False).items()
+            if name not in arguments or spelled(own) != spelled(arguments[name].default)
+        }
+        return f"{spelled(type(value))}({spelled(changed)})"
     if isinstance(value, Mapping):
         return ", ".join(sorted(f"{key}={spelled(item)}" for key, item in value.items()))
     if isinstance(value, list | tuple | np.ndarray):
@@ -56,7 +68,7 @@ class Plugin:
             self._fit,
             self.genes,
             lambda params, size: own_settings(self.name, params),
-            takes_weights=self._weight_argument is not None,
+            takes_weights=_weight_argument(self.estimator) is not None,
         )
 
     @cached_property
@@ -67,7 +79,7 @@ class Plugin:
 
     @property
     def packages(self) -> set[str]:
-        return {type(part).__module__.partition(".")[0] for part in self._estimators()}
+        return set(map(_package, self._estimators()))
 
     def _estimators(self) -> Iterator[Any]:
         for top in (self.estimator, *self._choices()):
@@ -78,60 +90,71 @@ class Plugin:
     def _choices(self) -> list[Any]:
         return [choice for labelled in self.objects.values() for choice in labelled.values()]
 
-    @cached_property
-    def _weight_argument(self) -> str | None:
-        from sklearn.pipeline import Pipeline
-        from sklearn.utils.validation import has_fit_parameter
-
-        prefix, last = "", self.estimator
-        while isinstance(last, Pipeline):
-            step, last = last.steps[-1]
-            prefix += f"{step}__"
-        return f"{prefix}sample_weight" if has_fit_parameter(last, "sample_weight") else None
-
     def build(self, settings: Mapping[str, Any], seed: int) -> Any:
         """An unfitted copy. What the user left open is seeded, and runs on one thread."""
         from sklearn.base import clone
 
         chosen = {k: self.objects.get(k, {}).get(v, v) for k, v in settings.items()}
         model = clone(self.estimator).set_params(**clone(chosen, safe=False))
-        fills = {"random_state": seed % 2**31}
-        if self.packages != {"sklearn"}:  # There None means 1, but elsewhere often every core.
-            fills["n_jobs"] = 1
-        unset = (key for key, value in model.get_params().items() if value is None)
-        return model.set_params(
-            **{key: fills[last] for key in unset if (last := key.rpartition("__")[2]) in fills}
-        )
+        fills, params = {}, model.get_params()
+        for key in (key for key, value in params.items() if value is None):
+            owner, _, setting = key.rpartition("__")
+            if setting == "random_state":
+                fills[key] = seed % 2**31
+            # In scikit-learn None means one thread, but elsewhere often every core.
+            elif setting == "n_jobs" and _package(params.get(owner, model)) != "sklearn":
+                fills[key] = 1
+        return model.set_params(**fills)
 
     def _fit(
         self, X: Floats, y: Flags, seed: int, weights: Floats | None, **settings: Any
-    ) -> Predictor:
-        extra = {} if weights is None else {str(self._weight_argument): weights}
-        try:
-            model = self.build(settings, seed)
+    ) -> "FittedPlugin":
+        with _failing_the_fold(self.name):
+            model, extra = self.build(settings, seed), {}
+            if weights is not None and (argument := _weight_argument(model)):
+                extra = {argument: weights}
+            elif weights is not None:  # A searched step takes none, so rows are drawn by weight.
+                drawn = np.random.default_rng(seed).choice(
+                    len(y), len(y), p=weights / weights.sum()
+                )
+                X, y = X[drawn], y[drawn]
             model.fit(X, y.astype(int), **extra)
-        except MemoryError:
-            raise
-        except Exception as error:  # Such as two settings that do not go together.
-            raise ImpossibleFit(f"{self.name} failed: {type(error).__name__}: {error}") from error
         return FittedPlugin(self.name, model)
 
     def restore(self, content: bytes) -> "FittedPlugin":
         """Read `FittedPlugin.to_bytes`. Raises ValueError for any type that is not this plugin's.
 
-        Those are what the unfitted estimator holds, and the classes of its packages.
+        Those are the classes of scikit-learn and of its own packages, and what it holds here,
+        unfitted or fitted.
         """
         from skops import io
 
-        unfitted = io.get_untrusted_types(data=io.dumps([self.estimator, *self._choices()]))
         needed = io.get_untrusted_types(data=content)
         for name in needed:
             module, _, attribute = name.rpartition(".")
-            is_class = isinstance(getattr(sys.modules.get(module), attribute, None), type)
-            is_own = is_class and module.partition(".")[0] in {"sklearn", *self.packages}
-            if not is_own and name not in (*unfitted, *_CONTAINERS):
-                raise ValueError(f"it holds {name}, which is no part of {self.name!r}")
+            found = getattr(sys.modules.get(module), attribute, None)
+            # Where it was defined counts, and not a module that has only imported it.
+            is_own = isinstance(found, type) and _package(found) in {"sklearn", *self.packages}
+            if not is_own and name not in _CONTAINERS and name not in self._held_types:
+                where = ", and can be read only by that script" if module == "__main__" else ""
+                raise ValueError(f"it holds {name}, which is no part of {self.name!r}{where}")
         return FittedPlugin(self.name, io.loads(content, trusted=needed))
+
+    @cached_property
+    def _held_types(self) -> set[str]:
+        """Found by fitting it on made-up rows, once for each value of each of its choices."""
+        from skops import io
+
+        X = np.random.default_rng(0).normal(size=_MADE_UP_SHAPE)
+        choices = {g.name: g.values.choices for g in self.genes if isinstance(g.values, OneOf)}
+        variants = [{gene: choice} for gene, own in choices.items() for choice in own]
+        held = [self.estimator, *self._choices()]
+        for params in ({}, *variants):
+            # One that cannot be fitted adds no type, and `restore` then names what is missing.
+            with suppress(ImpossibleFit):
+                fitted = self._fit(X, X[:, 0] > 0, 0, None, **own_settings(self.name, params))
+                held.append(fitted.estimator)
+        return set(io.get_untrusted_types(data=io.dumps(held)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For the way to a runner, which lacks a notebook's classes and a plugin's folder."""
@@ -139,6 +162,32 @@ class Plugin:
 
         fields = cloudpickle.dumps((self.name, self.estimator, self.genes, self.objects))
         return _rebuilt, (list(sys.path), fields)
+
+
+def _package(value: Any) -> str:
+    return (value if isinstance(value, type) else type(value)).__module__.partition(".")[0]
+
+
+def _weight_argument(estimator: Any) -> str | None:
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils.validation import has_fit_parameter
+
+    prefix = ""
+    while isinstance(estimator, Pipeline):
+        step, estimator = estimator.steps[-1]
+        prefix += f"{step}__"
+    return f"{prefix}sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
+@contextmanager
+def _failing_the_fold(name: str) -> Iterator[None]:
+    """A user's code may raise anything, as for two settings that do not go together."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise ImpossibleFit(f"{name} failed: {type(error).__name__}: {error}") from error
 
 
 def _rebuilt(paths: list[str], fields: bytes) -> Plugin:
@@ -162,13 +211,11 @@ class FittedPlugin(Predictor):
 
         if not len(X):
             return np.empty(0)
-        try:
+        with _failing_the_fold(self.name):
             if hasattr(self.estimator, "predict_proba"):
                 scores = self.estimator.predict_proba(X)[:, 1]
             else:
                 scores = expit(self.estimator.decision_function(X))
-        except ValueError as error:  # Such as fewer rows than neighbours.
-            raise ImpossibleFit(f"{self.name} cannot score rows: {error}") from error
         scores = np.array(scores, dtype=np.float64)
         if scores.shape != (len(X),) or not np.isfinite(scores).all():
             raise ImpossibleFit(f"{self.name} gave no finite score for each row")

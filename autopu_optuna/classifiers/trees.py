@@ -9,7 +9,7 @@ import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import whole_number
-from autopu_optuna.classifiers.kernels.tree_nodes import Array, Limits, Nodes, add_trees
+from autopu_optuna.classifiers.kernels.tree_nodes import Array, GrowthLimits, Nodes, add_trees
 from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.errors import ImpossibleFit, InputError
 
@@ -141,7 +141,7 @@ def prior_log_odds(y: Flags, weights: Floats, margin: float) -> float:
 
 def tree_limits(
     n_features: int, max_features: str | float | None, min_samples_leaf: int, max_depth: int | None
-) -> Limits:
+) -> GrowthLimits:
     if max_features is None:
         count = n_features
     elif max_features == "sqrt":
@@ -151,4 +151,4 @@ def tree_limits(
     else:
         raise InputError(f"max_features is {max_features!r}: give 'sqrt', a fraction or None")
     depth = _NO_DEPTH_LIMIT if max_depth is None else whole_number("max_depth", max_depth)
-    return Limits(count, whole_number("min_samples_leaf", min_samples_leaf), depth)
+    return GrowthLimits(count, whole_number("min_samples_leaf", min_samples_leaf), depth)

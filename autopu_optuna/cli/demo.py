@@ -7,7 +7,7 @@ from typer import Option
 
 from autopu_optuna.cli import display
 from autopu_optuna.cli.fitting import run_fit
-from autopu_optuna.cli.options import Out, Search, Seed, Workers
+from autopu_optuna.cli.options import Out, SearchOptions, Seed, Workers
 
 if TYPE_CHECKING:
     from autopu_optuna.tables import Dataset
@@ -37,7 +37,7 @@ def demo(
         labelled = np.isin(np.arange(len(X)), np.setdiff1d(malignant, truth["hidden"]))
         return Dataset.from_arrays(X, labelled.astype(int))
 
-    shortlist = run_fit(read, Search(trials=trials, seed=seed), out, workers).shortlist
+    shortlist = run_fit(read, SearchOptions(trials=trials, seed=seed), out, workers).shortlist
     hidden = set(truth["hidden"].tolist())
     found = len(hidden.intersection(shortlist[: len(hidden)].tolist()))
     display.result(

@@ -15,7 +15,7 @@ from autopu_optuna.cli.options import (
     OptionalStorage,
     Out,
     PluginModules,
-    Search,
+    SearchOptions,
     Storage,
     Workers,
     grouped,
@@ -40,7 +40,7 @@ def fit(
     storage: OptionalStorage = None,
     study: Annotated[str, Option(help="The study's name.")] = _DEFAULT_STUDY,
     checked: Checked = None,
-    search: Search,
+    search: SearchOptions,
     reading: Reading,
 ) -> None:
     """Search a table, and write a shortlist and a model. Run it again to resume."""
@@ -57,7 +57,7 @@ def fit(
 
 def run_fit(
     read: Callable[[], "Dataset"],
-    options: Search,
+    options: SearchOptions,
     out: Path,
     workers: int,
     storage: str | None = None,
@@ -102,7 +102,7 @@ def submit(
     columns: Columns,
     storage: Storage,
     study: Annotated[str, Option(help="The study's name.")],
-    search: Search,
+    search: SearchOptions,
     reading: Reading,
     checked: Checked = None,
 ) -> None:

@@ -41,7 +41,7 @@ def _one_of(name: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchOptions:
     preset: Annotated[str, Option(help=f"One of {', '.join(PRESETS)}.")] = "auto"
     trials: Annotated[int | None, Option(help="The number of trials. [default: preset's]")] = None
     time_budget: Annotated[

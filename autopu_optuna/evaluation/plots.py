@@ -11,7 +11,7 @@ from plotly.colors import qualitative
 
 from autopu_optuna.arrays import Floats
 from autopu_optuna.evaluation.cells import Scenario
-from autopu_optuna.evaluation.genes import gene_frequencies
+from autopu_optuna.evaluation.gene_frequencies import gene_frequencies
 from autopu_optuna.evaluation.records import Row
 from autopu_optuna.evaluation.searching import Search
 from autopu_optuna.evaluation.shares import ShareSeries

@@ -8,7 +8,7 @@ import numpy as np
 
 from autopu_optuna.evaluation import statistics
 from autopu_optuna.evaluation.cells import POOLED, Cell, Scenario, pooled, rows_of
-from autopu_optuna.evaluation.genes import gene_frequencies
+from autopu_optuna.evaluation.gene_frequencies import gene_frequencies
 from autopu_optuna.evaluation.published import Published
 from autopu_optuna.evaluation.shares import ShareSeries
 

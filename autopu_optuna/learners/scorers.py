@@ -1,36 +1,35 @@
 """Scorers for scikit-learn's model selection that allow for hidden positives."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from numbers import Real
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.metrics import make_scorer
 
+from autopu_optuna.arrays import Floats
 from autopu_optuna.checks import check_choice
 from autopu_optuna.errors import InputError
 from autopu_optuna.learners.base import labelled_rows
 from autopu_optuna.metrics.scores import auc
 
 
-@dataclass(frozen=True)
-class _Scorer:
-    metric: str
-    prior: float | None
-
-    def __call__(self, estimator: Any, X: Any, y: Any) -> float:
-        labelled = labelled_rows(y)
-        if self.metric == "auc":
-            if hasattr(estimator, "predict_proba"):
-                return auc(labelled, estimator.predict_proba(X)[:, -1])
-            return auc(labelled, estimator.decision_function(X))
-        called = np.asarray(estimator.predict(X)) == estimator.classes_[-1]
-        recall, share_called = float(called[labelled].mean()), float(called.mean())
-        if self.prior is None:
-            return recall**2 / share_called if share_called else 0.0
-        return 2 * self.prior * recall / (self.prior + share_called)
+def _auc(y: ArrayLike, scores: Floats) -> float:
+    return auc(labelled_rows(y), scores)
 
 
-def pu_scorer(metric: str = "auc", prior: float | None = None) -> _Scorer:
+def _by_recall(y: ArrayLike, predicted: ArrayLike, prior: float | None) -> float:
+    labelled, predicted = labelled_rows(y), np.asarray(predicted, dtype=object)
+    labels = np.asarray(y, dtype=object).ravel()
+    # Where labels are blank or absent, our estimators predict 0 and 1.
+    called = predicted == (labels[labelled][0] if {*predicted} <= {*labels} else 1)
+    recall, share_called = float(called[labelled].mean()), float(called.mean())
+    if prior is None:
+        return recall**2 / share_called if share_called else 0.0
+    return 2 * prior * recall / (prior + share_called)
+
+
+def pu_scorer(metric: str = "auc", prior: float | None = None) -> Callable[..., float]:
     """A `scoring` argument for `GridSearchCV` and `cross_val_score`, on positive-unlabelled labels.
 
     Each assumes that the labelled positives are a random sample of the positives.
@@ -55,4 +54,6 @@ def pu_scorer(metric: str = "auc", prior: float | None = None) -> _Scorer:
         raise InputError('"f1" needs prior, the share of positives: give it, or use "lee_liu"')
     if prior is not None and not (isinstance(prior, Real) and 0 < prior < 1):
         raise InputError(f"prior is {prior!r}: give a share between 0 and 1")
-    return _Scorer(metric, prior if metric == "f1" else None)
+    if metric == "auc":
+        return make_scorer(_auc, response_method=("predict_proba", "decision_function"))
+    return make_scorer(_by_recall, prior=prior if metric == "f1" else None)

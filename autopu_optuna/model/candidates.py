@@ -19,7 +19,9 @@ _MOST_PLANNED = 101  # Where places are short. It is the published size of a ran
 
 def candidate_trials(recipe: Recipe, trials: list[StoredTrial]) -> list[StoredTrial]:
     """The best planned trials and the best found ones, in the order of their numbers."""
-    usable = [trial for trial in best_first(trials) if "impossible" not in trial.attrs]
+    # A trial from Optuna's `add_trial` has a value, but no fold scores and no stored scores.
+    own = (trial for trial in best_first(trials) if "fold_scores" in trial.attrs)
+    usable = [trial for trial in own if "impossible" not in trial.attrs]
     planned = [trial for trial in usable if _is_planned(recipe, trial)]
     found = [trial for trial in usable if not _is_planned(recipe, trial)]
     planned = planned[: max(_MOST_PLANNED, _MOST_CANDIDATES - len(found))]

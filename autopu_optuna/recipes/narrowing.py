@@ -2,10 +2,12 @@
 
 import difflib
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from autopu_optuna.classifiers.plugin import spelled
 from autopu_optuna.errors import InputError
 from autopu_optuna.genes import Condition, Gene, OneOf, Range
 from autopu_optuna.recipes.space import Space
@@ -19,7 +21,8 @@ def parse_only(texts: Iterable[str]) -> dict[str, list[str]]:
         name, equals, values = text.partition("=")
         if not equals:
             raise InputError(f"cannot read {text!r}: write GENE=A,B or GENE=LOW:HIGH")
-        only.setdefault(name.strip(), []).extend(value.strip() for value in values.split(","))
+        listed = re.split(r",(?![^\[(]*[\])])", values)  # At the commas outside brackets.
+        only.setdefault(name.strip(), []).extend(value.strip() for value in listed)
     return only
 
 
@@ -56,7 +59,7 @@ def _choices(name: str, values: OneOf, listed: list[Any]) -> OneOf:
 
 
 def _means(given: Any, choice: Any) -> bool:
-    if str(given).lower() == str(choice).lower():
+    if str(choice).lower() in (str(given).lower(), spelled(given).lower()):
         return True
     if not isinstance(choice, int | float):
         return False
@@ -75,7 +78,8 @@ def _bounds(listed: list[Any]) -> tuple[float, float]:
 
 def _range(name: str, values: Range, listed: list[Any]) -> Range:
     low, high = _bounds(listed)
-    if not low <= high:
+    is_list_of_texts = len(listed) > 1 and isinstance(listed[0], str)
+    if is_list_of_texts or not low <= high:
         raise InputError(f"{name} is a number from {values}: give one, or a range as LOW:HIGH")
     first, last, step = values.nearest(low), values.nearest(high), values.step or int(values.whole)
     if step:

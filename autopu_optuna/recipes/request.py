@@ -121,7 +121,8 @@ class Request:
         """What names a study. It stays the same when the preset changes."""
         first = FORMAT_1_PRESETS.get(self.preset, PRESETS[self.preset]).settings
         given = {name: getattr(self.recipe.settings, name) for name in self.overrides}
-        extras = {name: getattr(self.recipe, name) for name in (*_EXTRAS, "start")}
+        extras = {name: getattr(self.recipe, name) for name in _EXTRAS}
+        extras["start"] = bool(self.start)  # Not its params, which change as that study runs on.
         return non_defaults(replace(first, **given)) | {k: v for k, v in extras.items() if v}
 
     def differences(self, stored: Recipe, presets: Mapping[str, Settings]) -> list[str]:

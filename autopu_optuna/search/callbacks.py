@@ -20,6 +20,11 @@ class _Stoppable(optuna.Study):
     def stop(self) -> None:
         self.is_stopped = True
 
+    def enqueue_trial(self, *arguments: Any, **options: Any) -> None:
+        raise InputError(
+            "a callback's study is a copy: give a storage, and enqueue on optuna.load_study of it"
+        )
+
 
 def checked_callbacks(callbacks: Any) -> list[Callback]:
     if callbacks is None:

@@ -32,7 +32,10 @@ def completed(given: Params, recipe: Recipe, number: int) -> dict[str, Any]:
             return values.choices[values.choices.index(value)]
         return values.nearest(value)
 
-    return recipe.space.choose(value_of)
+    params = recipe.space.choose(value_of)
+    if unused := [name for name in given if name not in params]:
+        raise InputError(f"{unused[0]} is not in use with the other genes given: leave it out")
+    return params
 
 
 def _require_use(gene: Gene, genes: dict[str, Gene], allowed: dict[str, list[Any]]) -> None:

@@ -18,6 +18,7 @@ from autopu_optuna.learners.threads import one_blas_thread
 from autopu_optuna.recipes.spaces import first_params
 
 _FORM = '{"name": (estimator, {"setting": an Optuna distribution})}'
+_SCORING_METHODS = ("predict_proba", "decision_function")
 _TRIED_ROWS = 250  # Of each class.
 
 
@@ -73,11 +74,6 @@ def _plugin(name: Any, entry: Any) -> Plugin:
     is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
     if not is_estimator or not is_classifier(estimator) or not isinstance(settings, Mapping):
         raise InputError(f"{name!r} is no scikit-learn classifier with settings: give {_FORM}")
-    if not any(hasattr(estimator, method) for method in ("predict_proba", "decision_function")):
-        raise InputError(
-            f"classifier {name!r} gives no scores, so it cannot rank rows: use one with "
-            "predict_proba or decision_function"
-        )
     genes, objects, known = [], {}, estimator.get_params()
     for setting, distribution in settings.items():
         if setting not in known:
@@ -120,10 +116,15 @@ def try_plugins(plugins: Plugins, task: Task) -> None:
         try:
             with one_blas_thread():
                 fitted = plugin.spec.fast(X, some.labelled, 0, None, **settings)
+                assert isinstance(fitted, FittedPlugin)
+                if not any(hasattr(fitted.estimator, method) for method in _SCORING_METHODS):
+                    raise InputError(
+                        f"classifier {name!r} gives no scores, so it cannot rank rows: use one "
+                        f"with {' or '.join(_SCORING_METHODS)}"
+                    )
                 fitted.probability(X)
         except ImpossibleFit as error:
             raise InputError(f"{error}; correct the classifier or its settings") from None
-        assert isinstance(fitted, FittedPlugin)
         try:
             plugin.restore(fitted.to_bytes()).probability(X)
         except Exception as error:  # noqa: BLE001 - skops raises whatever the estimator does

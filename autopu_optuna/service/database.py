@@ -14,7 +14,7 @@ from autopu_optuna.errors import InputError
 from autopu_optuna.service import failures, migrations, schema, sqlite_file
 from autopu_optuna.service.backends import Postgres, SQLite
 from autopu_optuna.service.location import Location, in_memory
-from autopu_optuna.service.schema import Schema
+from autopu_optuna.service.schema import TableState
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -141,9 +141,9 @@ class Database:
         if file := self.location.file:
             self._attempt(lambda connection: sqlite_file.check_whole(connection, file), False)
         found = self._attempt(schema.inspect, write=False)
-        if found is Schema.CURRENT:
+        if found is TableState.CURRENT:
             return
-        if found is Schema.ABSENT and not create:
+        if found is TableState.ABSENT and not create:
             raise InputError(f"{self.location} holds no autopu study: submit one first")
         if self._is_read_only:
             self._copy_to_memory()
@@ -159,7 +159,7 @@ class Database:
         """Optuna's tables come first, so that where ours exist, all do."""
         connection = self._connect()
         with self.backend.schema_lock(connection):
-            if self._attempt(schema.inspect, write=False) is Schema.ABSENT:
+            if self._attempt(schema.inspect, write=False) is TableState.ABSENT:
                 if self.location.file:
                     connection.exec_driver_sql("PRAGMA journal_mode = WAL")
                     connection.commit()

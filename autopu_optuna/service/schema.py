@@ -8,13 +8,13 @@ from autopu_optuna.errors import InputError
 from autopu_optuna.service import migrations, optuna_tables, own_tables
 
 
-class Schema(Enum):
+class TableState(Enum):
     ABSENT = auto()
     OUTDATED = auto()
     CURRENT = auto()
 
 
-def inspect(connection: sa.Connection) -> Schema:
+def inspect(connection: sa.Connection) -> TableState:
     """The state of our tables. Raises InputError if they cannot live in this database."""
     tables = set(sa.inspect(connection).get_table_names())
     is_ours = own_tables.blobs.name in tables
@@ -22,10 +22,10 @@ def inspect(connection: sa.Connection) -> Schema:
     if not is_ours:
         optuna_tables.check_columns(connection, tables)
     if migrations.VERSION_TABLE not in tables:
-        return Schema.OUTDATED if is_ours else Schema.ABSENT
+        return TableState.OUTDATED if is_ours else TableState.ABSENT
     revision = migrations.stored_revision(connection)
     if revision not in migrations.REVISIONS:
         raise InputError(
             f"the storage's tables have the newer version {revision}: upgrade autopu-optuna"
         )
-    return Schema.CURRENT if revision == migrations.REVISIONS[-1] else Schema.OUTDATED
+    return TableState.CURRENT if revision == migrations.REVISIONS[-1] else TableState.OUTDATED

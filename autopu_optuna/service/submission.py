@@ -200,11 +200,16 @@ def _blobs(dataset: Dataset, sample: Sample) -> dict[str, bytes]:
 
 def _sweep(connection: sa.Connection) -> None:
     """Remove the data of studies that were deleted through Optuna, which knows only its tables."""
-    blobs, tasks = own_tables.blobs, own_tables.queue
+    blobs, queued_rows = own_tables.blobs, own_tables.queue
     # Read before the living studies, so that a study created in between is in neither list.
     keys = set(connection.scalars(sa.select(blobs.c.study_key).distinct()))
     queued = {
-        *map(tuple, connection.execute(sa.select(tasks.c.study_id, tasks.c.study_key).distinct()))
+        *map(
+            tuple,
+            connection.execute(
+                sa.select(queued_rows.c.study_id, queued_rows.c.study_key).distinct()
+            ),
+        )
     }
     rows = connection.execute(optuna_tables.studies_with(KEY_ATTR))
     living = {(row.study_id, stored_key(row.value_json)) for row in rows}
@@ -212,4 +217,4 @@ def _sweep(connection: sa.Connection) -> None:
         connection.execute(blobs.delete().filter_by(study_key=key))
         own_tables.forget_fits(connection, key)
     for study_id, key in queued - living:
-        connection.execute(tasks.delete().filter_by(study_id=study_id, study_key=key))
+        connection.execute(queued_rows.delete().filter_by(study_id=study_id, study_key=key))

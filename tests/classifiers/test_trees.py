@@ -124,7 +124,7 @@ def test_every_search_of_the_forest_finds_the_best_cut(n_rows, min_leaf, depth):
     X, y = table(n_rows, 1)
     columns = X.T.astype(np.float32)
     ranks, rows = forests.rank(columns, np.argsort(columns)), forests.sampling(y, None, False)
-    tree = forests.grow(columns, ranks, rows, forests.Limits(1, min_leaf, depth), 1, 0)
+    tree = forests.grow(columns, ranks, rows, forests.GrowthLimits(1, min_leaf, depth), 1, 0)
     params = {"min_samples_leaf": min_leaf, "max_depth": depth}
     stock = fit_classifier("decision_tree", X, y, seed=0, engine="sklearn", settings=params)
     np.testing.assert_allclose(tree.probability(X * 0.9), stock.probability(X * 0.9))
@@ -134,7 +134,7 @@ def test_out_of_bag_votes_come_from_trees_that_never_saw_the_row():
     X, y = table(300)
     y, columns, sums = y[::-1].copy(), np.array(X.T, np.float32, order="C"), np.zeros((2, 300))
     forests.grow(
-        columns, None, forests.sampling(y, None, True), forests.Limits(2, 1, 99), 100, 0, sums
+        columns, None, forests.sampling(y, None, True), forests.GrowthLimits(2, 1, 99), 100, 0, sums
     )
     assert sums[1].mean() == pytest.approx(100 / np.e, abs=1)
     assert np.mean((sums[0] / sums[1] > 0.5) == y) < 0.65

@@ -5,7 +5,7 @@ import pytest
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation import summaries
 from autopu_optuna.evaluation.cells import scenarios
-from autopu_optuna.evaluation.genes import gene_frequencies
+from autopu_optuna.evaluation.gene_frequencies import gene_frequencies
 from autopu_optuna.evaluation.grid import outer_folds
 from autopu_optuna.evaluation.plots import mean_curve, plots, share_plots
 from autopu_optuna.evaluation.published import Published

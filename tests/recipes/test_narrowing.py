@@ -43,6 +43,7 @@ def test_a_range_keeps_to_its_steps():
         ({"svm_c": (20, 30)}, "svm_c has no value from 20 to 30"),
         ({"leaf_rows": "1.2:1.8"}, "leaf_rows has no value"),
         ({"svm_c": "5:1"}, "LOW:HIGH"),
+        (parse_only(["svm_c=1,10"]), "LOW:HIGH"),
         ({"svm_c": "many"}, "LOW:HIGH"),
         ({"family": "mixture", "classifier": "svm"}, "no trial is left that uses classifier"),
         ({"classifier": "lda", "svm_c": 1}, "svm_c, which needs classifier=svm"),

@@ -106,7 +106,9 @@ def test_an_experiment_sets_a_samplers_own_settings(tmp_path):
 
 def test_a_large_random_start_leaves_the_search_its_places_in_the_ensemble():
     recipe = Request.of("ebo-1", population=250, final_model="ensemble").recipe
-    tried = [StoredTrial(number, value=number / 1000) for number in range(400)]
+    tried = [
+        StoredTrial(number, attrs={"fold_scores": []}, value=number / 1000) for number in range(400)
+    ]
     chosen = [trial.number for trial in candidate_trials(recipe, tried)]
     assert chosen == [*range(149, 250), *range(301, 400)]
 

@@ -4,16 +4,20 @@ import io
 import os
 import pickle
 import zipfile
+from argparse import Namespace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn.pipeline
 from optuna.distributions import CategoricalDistribution, FloatDistribution
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import StackingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, SplineTransformer
 from skops.io import dumps
 
 from autopu_optuna import AutoPUClassifier, InputError
@@ -124,6 +128,56 @@ def test_a_stored_member_may_hold_nothing_that_the_plugin_does_not():
     foreign = make_pipeline(FunctionTransformer(os.getcwd), RidgeClassifier())
     with pytest.raises(ValueError, match="getcwd, which is no part of 'curved'"):
         plugins_of(CURVED)["curved"].restore(dumps(foreign))
+
+
+def test_a_class_that_a_trusted_module_only_imported_is_not_trusted(monkeypatch):
+    content = dumps(Namespace(a=1))
+    monkeypatch.setattr(sklearn.pipeline, "Namespace", Namespace, raising=False)
+    with (
+        zipfile.ZipFile(io.BytesIO(content)) as old,
+        zipfile.ZipFile(out := io.BytesIO(), "w") as new,
+    ):
+        new.writestr(
+            "schema.json", old.read("schema.json").replace(b"argparse", b"sklearn.pipeline")
+        )
+    with pytest.raises(ValueError, match="Namespace, which is no part of"):
+        plugins_of(CURVED)["curved"].restore(out.getvalue())
+
+
+@pytest.mark.filterwarnings("ignore:Choices for a categorical")
+@pytest.mark.parametrize(
+    "entry",
+    [
+        (StackingClassifier([("ridge", RidgeClassifier())], cv=2), {}),
+        (make_pipeline(SplineTransformer(), LogisticRegression()), {}),
+        (
+            Pipeline([("last", LogisticRegression())]),
+            {"last": CategoricalDistribution([KNeighborsClassifier()])},
+        ),
+    ],
+)
+def test_composite_classifiers_score_and_are_stored(entry, tmp_path):
+    options = {"classifiers": {"mine": entry}, "only": {"classifier": "mine"}}
+    model = AutoPUClassifier(n_trials=1, **options).fit(X, S)
+    model.save(tmp_path / "model")
+    assert model.best_score_ > 0.7
+    assert (AutoPUClassifier.load(tmp_path / "model", {"mine": entry}).predict(X) == Y).mean() > 0.7
+
+
+def test_a_new_default_in_its_library_leaves_a_plugin_the_same():
+    def digest(version):
+        class Booster(Mute):
+            __init__ = version
+
+        return plugins_of({"mine": (Booster(depth=2), {})})["mine"].digest
+
+    def old(self, depth=1):
+        self.depth = depth
+
+    def new(self, depth=1, rate=0.1):
+        self.depth, self.rate = depth, rate
+
+    assert digest(old) == digest(new)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
 from autopu_optuna import AutoPUClassifier, InputError, pu_scorer
+from autopu_optuna.recipes.request import Request
+from autopu_optuna.search.enqueued import completed
 from tests.made_up import blobs
 from tests.service.harness import fingerprint, status, submit, trials, work
 
@@ -72,6 +74,23 @@ def test_a_restart_changes_nothing_after_an_enqueued_trial(tmp_path, sampler):
     whole = trials(tmp_path / "whole")
     assert fingerprint(whole) == fingerprint(trials(tmp_path / "pieces"))
     assert (whole[3].params["flag_1b"], status(tmp_path / "whole")["complete"]) == (True, 20)
+
+
+def test_a_trial_added_with_optuna_has_no_vote_and_breaks_nothing(tmp_path):
+    model = AutoPUClassifier(n_trials=1, storage=tmp_path, study_name="s").fit(X, S)
+    [first] = model.study_.trials
+    study = optuna.load_study(study_name="s", storage=f"sqlite:///{tmp_path}/study.db")
+    params = first.params | {"logistic_c": 2.0}
+    study.add_trial(
+        optuna.trial.create_trial(params=params, distributions=first.distributions, value=1.0)
+    )
+    members = model.set_params(n_trials=3).fit(X, S).summary_["members"]
+    assert {member["trial"] for member in members} == {0, 2}
+
+
+def test_a_gene_that_the_others_rule_out_is_refused():
+    with pytest.raises(InputError, match="logistic_c is not in use"):
+        completed({"classifier": "svm", "logistic_c": 3}, Request.of("auto").recipe, 0)
 
 
 def test_callbacks_see_each_trial_in_order_and_can_stop_the_search(capsys):

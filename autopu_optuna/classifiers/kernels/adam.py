@@ -17,7 +17,7 @@ from autopu_optuna.classifiers.kernels.vector_math import (
 _MOST_LOSS = np.float32(36.04)  # scikit-learn clips probabilities at machine precision
 
 
-class Rows(NamedTuple):
+class WeightedRows(NamedTuple):
     X: np.ndarray
     y: np.ndarray
     weights: np.ndarray
@@ -26,7 +26,7 @@ class Rows(NamedTuple):
 class Plan(NamedTuple):
     """Batch k takes rows edges[g, k] to edges[g, k + 1] of each group g, shuffled within it.
 
-    Rows after the last group are held out for early stopping.
+    WeightedRows after the last group are held out for early stopping.
     """
 
     edges: np.ndarray
@@ -112,7 +112,9 @@ def _draw(edges: np.ndarray, k: int, order: np.ndarray, state: int, picked: np.n
 
 
 @vector_step
-def _load(net: Net, rows: Rows, picked: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+def _load(
+    net: Net, rows: WeightedRows, picked: np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> None:
     """Put the picked rows in the first buffer, and their labels and weights in y and weights."""
     X = rows.X
     inputs = buffer(net, net.starts[0], X.shape[1], len(picked))
@@ -134,7 +136,7 @@ def _load(net: Net, rows: Rows, picked: np.ndarray, y: np.ndarray, weights: np.n
 
 @vector_step
 def _error_rate(
-    net: Net, rows: Rows, held_out: np.ndarray, y: np.ndarray, weights: np.ndarray
+    net: Net, rows: WeightedRows, held_out: np.ndarray, y: np.ndarray, weights: np.ndarray
 ) -> float:
     wrong, total = 0.0, 0.0
     for start in range(0, len(held_out), len(y)):
@@ -151,7 +153,7 @@ def _error_rate(
 @vector_kernel
 def train(
     net: Net,
-    rows: Rows,
+    rows: WeightedRows,
     plan: Plan,
     penalties: np.ndarray,
     moments: np.ndarray,

@@ -8,7 +8,7 @@ from autopu_optuna.classifiers.kernels.tree_lanes import Vector, lane, load, spl
 from autopu_optuna.classifiers.kernels.tree_nodes import (
     EPSILON,
     Array,
-    Limits,
+    GrowthLimits,
     Nodes,
     add_tree,
     draw_next,
@@ -115,7 +115,7 @@ def boost_gradients(
     y: Array,
     weights: Array,
     raw: Array,
-    limits: Limits,
+    limits: GrowthLimits,
     rate: float,
     in_bag: int,
     state: Array,
@@ -162,7 +162,7 @@ def boost_stumps(
     data: Presorted, y: Array, weights: Array, state: Array, nodes: Nodes, roots: Array, says: Array
 ) -> Any:
     """SAMME. Leaves hold the share of positives; returns the numbers of stumps and of nodes."""
-    limits, used = Limits(len(data.columns), integer(1), integer(1)), integer(0)
+    limits, used = GrowthLimits(len(data.columns), integer(1), integer(1)), integer(0)
     for tree in range(len(roots)):
         total = 0.0
         for weight in weights:

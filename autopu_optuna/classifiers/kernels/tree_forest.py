@@ -8,7 +8,7 @@ from autopu_optuna.classifiers.kernels.tree_lanes import WIDTH, as_bits, gather,
 from autopu_optuna.classifiers.kernels.tree_nodes import (
     MIN_GAP,
     Array,
-    Limits,
+    GrowthLimits,
     Nodes,
     add_tree,
     inlined,
@@ -34,7 +34,7 @@ _LEFT_FIRST = np.argsort(-_GOES_LEFT, axis=1, kind="stable").astype(np.int32)
 _LEFT_COUNT = _GOES_LEFT.sum(axis=1)
 
 
-class Sampling(NamedTuple):
+class RowDraws(NamedTuple):
     """How each tree weighs the rows.
 
     `unit` is the mass of one draw of a row, or its whole mass without a bootstrap. `cumulative`
@@ -86,7 +86,7 @@ def _weighted_row(cumulative: Array, state: Array) -> int:
 
 
 @inlined
-def _draw_masses(sampling: Sampling, state: Array, mass: Array) -> None:
+def _draw_masses(sampling: RowDraws, state: Array, mass: Array) -> None:
     for row in range(len(mass)):
         mass[row] = 0 if sampling.bootstrap else sampling.unit[row]
     for _ in range(len(mass) if sampling.bootstrap else 0):
@@ -141,7 +141,7 @@ def _midpoint(column: Array, cut: float, right_rows: Array) -> Any:
 
 
 @inlined
-def _queue(nodes: Nodes, stack: Array, top: int, limits: Limits, entry: Any) -> int:
+def _queue(nodes: Nodes, stack: Array, top: int, limits: GrowthLimits, entry: Any) -> int:
     """Make a node a leaf, and leave it on the stack if it may still be split."""
     node, start, end, depth, total = entry
     weight, positive = total & LOW, total >> 32
@@ -156,8 +156,8 @@ def _queue(nodes: Nodes, stack: Array, top: int, limits: Limits, entry: Any) -> 
 def grow_forest(
     columns: Array,
     ranks: Ranks,
-    sampling: Sampling,
-    limits: Limits,
+    sampling: RowDraws,
+    limits: GrowthLimits,
     state: Array,
     growth: Growth,
     work: Scratch,

@@ -36,7 +36,7 @@ _REALS = ("gradient", "hessian", "value", "gain", "left_gradient", "left_hessian
 _LEAF = np.dtype([(name, np.int64) for name in _INTEGERS] + [(name, float) for name in _REALS])
 
 
-class Settings(NamedTuple):
+class BoostingRules(NamedTuple):
     rate: float
     min_leaf: int
     l2: float
@@ -128,7 +128,7 @@ def _histogram(data: Binned, feature: int, rows: Array, slot: int, parent: int) 
 
 
 @inlined
-def _scan(data: Binned, leaf: Any, feature: int, settings: Settings) -> None:
+def _scan(data: Binned, leaf: Any, feature: int, settings: BoostingRules) -> None:
     """Improve a leaf's best split with one feature. The first of equal gains wins."""
     sums, l2, least = data.pool[leaf.slot, feature], settings.l2, float(settings.min_leaf)
     gradient, hessian, most = leaf.gradient, leaf.hessian, leaf.end - leaf.start - least
@@ -166,7 +166,7 @@ def _open(leaf: Any, node: int, span: Any, gradient: float, hessian: float, l2: 
 
 
 @inlined
-def _open_root(data: Binned, root: int, settings: Settings) -> None:
+def _open_root(data: Binned, root: int, settings: BoostingRules) -> None:
     leaf, n_rows, total = data.leaves[0], len(data.rows), splat(np.float64(0))
     for row in range(n_rows):
         data.rows[row] = row
@@ -215,7 +215,13 @@ def _set_terms(terms: Array, y: Array, weights: Array, raw: Array) -> None:
 
 @kernel
 def boost_once(
-    data: Binned, y: Array, weights: Array, raw: Array, settings: Settings, nodes: Nodes, root: int
+    data: Binned,
+    y: Array,
+    weights: Array,
+    raw: Array,
+    settings: BoostingRules,
+    nodes: Nodes,
+    root: int,
 ) -> int:
     """Add one tree to the log odds in `raw`, and return the next free node."""
     _set_terms(data.terms, y, weights, raw)

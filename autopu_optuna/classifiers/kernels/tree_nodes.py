@@ -39,7 +39,7 @@ class Nodes(NamedTuple):
     value: Array
 
 
-class Limits(NamedTuple):
+class GrowthLimits(NamedTuple):
     max_features: int
     min_leaf: int
     max_depth: int

@@ -8,7 +8,7 @@ from autopu_optuna.classifiers.kernels.tree_nodes import (
     EPSILON,
     MIN_GAP,
     Array,
-    Limits,
+    GrowthLimits,
     Nodes,
     draw_next,
     inlined,
@@ -91,7 +91,13 @@ def _scan(
 
 @inlined
 def _best_split(
-    data: Presorted, order: Array, span: Any, node: Any, limits: Limits, gini: bool, state: Array
+    data: Presorted,
+    order: Array,
+    span: Any,
+    node: Any,
+    limits: GrowthLimits,
+    gini: bool,
+    state: Array,
 ) -> Any:
     """The feature and the number of rows on its left, which is 0 if no split is allowed."""
     merit, bar, best_feature, best_count, varies = -np.inf, -1.0, 0, 0, False
@@ -143,7 +149,7 @@ def _push(stack: Array, top: int, entry: Any) -> int:
 
 @kernel
 def grow_tree(
-    data: Presorted, limits: Limits, gini: bool, state: Array, nodes: Nodes, root: int
+    data: Presorted, limits: GrowthLimits, gini: bool, state: Array, nodes: Nodes, root: int
 ) -> int:
     """Grow on the rows of positive weight, with means as leaves. Returns the next node."""
     n_rows, size, stack = len(data.sums), 0, data.stack

@@ -19,7 +19,7 @@ from autopu_optuna.classifiers.kernels.tree_lanes import (
 from autopu_optuna.classifiers.kernels.tree_nodes import (
     MIN_GAP,
     Array,
-    Limits,
+    GrowthLimits,
     draw_next,
     inlined,
     random_bits,
@@ -75,7 +75,7 @@ def random_split(
     rows: Array,
     mass: Array,
     total: int,
-    limits: Limits,
+    limits: GrowthLimits,
     state: Array,
     work: Scratch,
 ) -> Any:

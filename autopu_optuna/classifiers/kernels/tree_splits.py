@@ -25,7 +25,7 @@ from autopu_optuna.classifiers.kernels.tree_lanes import (
 )
 from autopu_optuna.classifiers.kernels.tree_nodes import (
     Array,
-    Limits,
+    GrowthLimits,
     draw_next,
     inlined,
     ix,
@@ -200,7 +200,13 @@ def _search_sparse(
 
 @inlined
 def best_split(
-    ranks: Ranks, rows: Array, mass: Array, total: int, limits: Limits, state: Array, work: Scratch
+    ranks: Ranks,
+    rows: Array,
+    mass: Array,
+    total: int,
+    limits: GrowthLimits,
+    state: Array,
+    work: Scratch,
 ) -> Any:
     """The feature (-1 for none) and the largest value that goes left."""
     n_features, min_leaf = len(ranks.counts), limits.min_leaf
