@@ -30,6 +30,7 @@ SAMPLERS = {
     "bo": {"preset": "bo-2", "population": 12, "batch_size": 4},
     "ebo": {"preset": "ebo-2", "population": 12},
 }
+PARTS = ("kills", "failover", "partition", "sizes")
 OUT_OF_REACH, MARGIN, PATIENCE = 100_000, 24, 900
 
 
@@ -213,6 +214,7 @@ def compare(folder: Path, runs: list[Run]) -> list[Row]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--crashes", type=int, default=3)
     parser.add_argument("--studies", type=int, default=100)
@@ -223,23 +225,25 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it cleans up.
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        runs = kills_and_crashes(folder, given.kills, given.crashes, given.seed)
-        runs += failover(folder)
-        runs += partition(folder)
+        runs = []
+        if "kills" in given.parts:
+            runs += kills_and_crashes(folder, given.kills, given.crashes, given.seed)
+        runs += failover(folder) if "failover" in given.parts else []
+        runs += partition(folder) if "partition" in given.parts else []
         say("undisturbed studies")
-        studies = compare(folder, runs)
-    say(markdown_table(studies))
-    with Postgres() as server:
-        checks = [many_studies(server, given.studies), large_study(server, given.large)]
+        studies = compare(folder, runs) if runs else []
+    checks = []
+    if "sizes" in given.parts:
+        with Postgres() as server:
+            checks = [many_studies(server, given.studies), large_study(server, given.large)]
     legend = (
         "A hash covers each trial's number, parameters and value. `undisturbed` is the hash of as "
         "many trials from one worker on SQLite. `taken over` counts the trials and plans that were "
         "done again for a lost worker. Every study was unfinished until the last fault had passed."
     )
     command = " ".join(["python -m studies.soak", *sys.argv[1:]])
-    write_result(
-        given.out, "Soak", command, markdown_table(studies), legend, markdown_table(checks)
-    )
+    tables = [markdown_table(rows) for rows in (studies, checks) if rows]
+    write_result(given.out, "Soak", command, *tables, legend)
     sys.exit(0 if all(row["passed"] for row in studies + checks) else 1)
 
 
