@@ -21,6 +21,8 @@ Fields = dict[str, Any]  # keyword arguments of `Dataset`
 Positions = dict[str, list[int]]  # the columns of each role
 
 _NO_FEATURES = ("label", "id", "group", "time", "drop", "bias")
+# As R, Spark and Excel name a column without a heading, and the name that makes it one of a series.
+_INDEX_HEADINGS = {"": "", "X": "Y", "X.1": "Y.1", "V1": "V2", "_c0": "_c1", "Column1": "Column2"}
 _CLASHES = (
     *(("label", role) for role in (*_NO_FEATURES[1:], "categorical")),
     ("drop", "bias"),
@@ -205,12 +207,13 @@ def _read_features(
 
 
 def _is_index(table: Table, at: int) -> bool:
-    """Whether a file's first column has no heading, or the X that R then gives it."""
-    if table.headings[at] not in ("", "X"):
+    """Whether a file's first column has no heading, or one that a program then makes up."""
+    if (heading := table.headings[at]) not in _INDEX_HEADINGS:
         return False
     is_first = at == 0 or table.origin(at).file != table.origin(at - 1).file
-    is_coordinate = table.headings[at] == "X" and table.position("Y") is not None
-    return table.named and is_first and not is_coordinate
+    is_first = is_first or [table.headings[at - 1], heading] == ["X.1", "X"]  # saved twice by R
+    is_in_series = heading and table.position(_INDEX_HEADINGS[heading]) is not None
+    return table.named and is_first and not is_in_series
 
 
 def _note_kinds(table: Table, columns: list[Column]) -> None:

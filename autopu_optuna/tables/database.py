@@ -30,7 +30,7 @@ def read_query(source: str, query: str) -> Table:
                 raise InputError(f"{option('query')} takes one SELECT statement.")
             return _table(result)
     except SQLAlchemyError as error:
-        reason = " ".join(str(getattr(error, "orig", error)).split())
+        reason = " ".join(str(getattr(error, "orig", error)).split()).rstrip(".")
         for secret in filter(None, (url.password, *url.normalized_query.get("password", ()))):
             reason = reason.replace(secret, "***")
         raise InputError(
@@ -60,10 +60,13 @@ def _engine(url: sa.URL) -> sa.Engine:
         return sa.create_engine(url, poolclass=sa.NullPool)
     if not (file := Path(str(url.database)).expanduser()).is_file():
         raise InputError(f"There is no file {url.database!r}: check the path.")
-    uri = f"{file.absolute().as_uri()}?mode=ro"
-    return sa.create_engine(
-        "sqlite://", creator=lambda: sqlite3.connect(uri, uri=True), poolclass=sa.NullPool
-    )
+
+    def connect() -> sqlite3.Connection:
+        connection = sqlite3.connect(f"{file.absolute().as_uri()}?mode=ro", uri=True)
+        connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # ATTACH would create a file.
+        return connection
+
+    return sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
 
 
 def _forbid_writing(connection: sa.Connection) -> None:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from autopu_optuna.errors import InputError, option, options_spelled
+from autopu_optuna.tables.cells.words import FALSE, TRUE
 from autopu_optuna.tables.formats.frames import arrow_cells
 from autopu_optuna.tables.ids import IdIndex
 from autopu_optuna.tables.labels import Labels
@@ -21,6 +22,7 @@ from autopu_optuna.tables.table import Origin, Table, loose
 
 _HEADING = re.compile(r"(?i)(.*[\W_])?(id|gene|symbol|name|known|positive|accession)s?|x|0")
 _WHOLE_LINES = "\x1f"  # a separator that no text has
+_YES, _NO = TRUE | {"1", "1.0"}, FALSE | {"0", "0.0"}
 _EXPLAINED = 2_000  # ids that did not match
 
 
@@ -138,6 +140,7 @@ def _listed_ids(path: Source, table: Table, id_at: int, index: IdIndex) -> list[
         columns = [other.text(at).to_pylist() for at in range(len(other.names))]
         if other.is_grid and len(other.row_numbers) == 1:
             columns = [[cell for column in columns for cell in column]]
+        _warn_of_other_columns(table, os.path.basename(path), columns, index)
         if (at := other.position(name)) is not None:
             return columns[at]
         for column in columns:
@@ -152,8 +155,28 @@ def _listed_ids(path: Source, table: Table, id_at: int, index: IdIndex) -> list[
         lines = read(_WHOLE_LINES)  # An id may have spaces or commas in it.
     except InputError:  # The file has columns, or the next reading names its fault.
         lines = []
+    if len(lines) == 1 and matches(words := lines[0].split()) > max(1, len(words) / 2):
+        return lines if matches(lines) else words
     cells = lines if 2 * matches(lines) > len(lines) else max(read(None), lines, key=matches)
     return [cell for cell in cells if cell]
+
+
+def _warn_of_other_columns(
+    table: Table, file: str, columns: list[list[str]], index: IdIndex
+) -> None:
+    """One column gives the ids, so say if another would change who is positive."""
+    if len(columns) < 2:
+        return
+    marks = [{cell.casefold() for cell in column[1:]} for column in columns]
+    if any(cells <= _YES | _NO and cells & _YES and cells & _NO for cells in marks):
+        table.remarks.warn(
+            f"Every id in {file!r} counts as positive, though it has a column of yes and no (if "
+            f"that is the label, give the file to {option('join')} and it to {option('label')})"
+        )
+    filled = [{cell for cell in column if cell and not cell.isdecimal()} for column in columns]
+    ids = [found for cells in filled if 2 * len(found := cells & index.rows.keys()) > len(cells)]
+    if ids and len(set().union(*ids)) > max(map(len, ids)):
+        table.remarks.warn(f"Several columns of {file!r} hold ids, but only one was read")
 
 
 def _report(

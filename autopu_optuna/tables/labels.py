@@ -18,6 +18,7 @@ POSITIVE_MARKS = frozenset[str | float](
     {*words.TRUE, 1.0, "t", "x", "+", "p", "pos", "positive", "\u2713", "\u2714"}
 )
 NEGATIVE_WORDS = words.FALSE | {"f", "neg", "negative"}
+_END_ROWS = 8  # at the top and the bottom, where headings and totals stand
 _UNLABELLED = NEGATIVE_WORDS | words.MISSING_NUMBER | {0.0, -1.0, "u", "unlabelled", "unlabeled"}
 
 
@@ -49,6 +50,10 @@ def read_labels(
         raise InputError(f"Give no value to both {option('positive')} and {option('negative')}.")
     unknown = [i for i, m in enumerate(meanings) if m not in POSITIVE_MARKS | _UNLABELLED | refuted]
     if unknown and not wanted:
+        rows = np.flatnonzero(np.isin(indices, unknown))
+        is_at_end = np.minimum(rows, len(indices) - 1 - rows) < min(_END_ROWS, len(indices) // 4)
+        if table.is_grid and is_at_end.all():
+            advice = f"if that row is a heading or a total, remove it; otherwise {advice}"
         raise InputError(
             f"Cannot tell whether {table.cell(at, int(np.argmax(indices == unknown[0])))} marks a "
             f"positive ({holds}): {advice}."

@@ -93,6 +93,8 @@ class ReadOptions:
             raise InputError(
                 f"{option('header')} takes a row number from 1, or 0 for a file without one."
             )
+        codes = [self.missing] if isinstance(self.missing, str | int | float) else self.missing
+        object.__setattr__(self, "missing", tuple(map(str, codes or ())))
         if self.separator is not None:
             object.__setattr__(
                 self, "separator", _SEPARATOR_NAMES.get(self.separator, self.separator)

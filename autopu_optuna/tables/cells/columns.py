@@ -103,10 +103,10 @@ class ColumnReader:
     def _warn_of_numbers(self, at: int, found: Quantities, values: Floats) -> None:
         if "," in found.conventions and "." not in found.conventions:
             self.conventions.saw_decimal_commas(at)
-        if not self._table.is_array and (code := gaps.likely_code(values)) is not None:
+        for code in () if self._table.is_array else gaps.likely_codes(values):
             advice = cure("missing", "give it to {}", "make it NaN")
             self._table.remarks.warn(
-                f"A value recurs far from all others (if it stands for a gap, {advice})",
+                f"A value lies far from all others (if it stands for a gap, {advice})",
                 f"{code:.10g} in {quote(self._table.names[at])}",
             )
 

@@ -14,7 +14,9 @@ _NO_DATA = ((3.39e38, 3.41e38), (9.96e36, 9.97e36), (1.79e308, np.finfo(float).m
 _LEAST_INT32 = -(2.0**31)
 _HUGE = 1e8
 _NINES = re.compile(r"-?9{2,}[.]?9*0?")
-_FEWEST_VALUES = 5
+_SURVEY_CODE = re.compile(r"-?(9+[6-8]|6{2,}|7{2,}|8{2,})[.]0")
+_LEAST_CODE, _MOST_CODES = 9, 4
+_FEWEST_VALUES, _MANY_VALUES = 5, 20
 
 
 def named_gaps(values: Floats, codes: Sequence[str], kind: Kind) -> Flags:
@@ -37,19 +39,31 @@ def no_data(values: Floats) -> Indices:
     return np.flatnonzero(extreme if has_huge else extreme | is_least)
 
 
-def likely_code(values: Floats) -> float | None:
-    """A repeated lowest or highest value that lies apart from all others, such as -999."""
-    for code in (np.fmin.reduce(values), np.fmax.reduce(values)):
-        if not abs(code) >= 9 or np.count_nonzero(values == code) < 2:
-            continue
-        rest = values[(values != code) & ~np.isnan(values)]
-        if len(rest) < _FEWEST_VALUES:
-            continue
-        low, high = float(rest.min()), float(rest.max())
-        gap, has_nines = max(low - code, code - high), _NINES.fullmatch(repr(float(code)))
-        is_apart = gap > (0.5 if has_nines else 2) * (high - low) or (
-            code < 0 <= low and code % 1 == 0
-        )
-        if is_apart and len(np.unique(rest)) >= (2 if has_nines else _FEWEST_VALUES):
-            return float(code)
-    return None
+def likely_codes(values: Floats) -> list[float]:
+    """The lowest and highest values that recur and lie apart from all others, such as -999."""
+    lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+    if not max(-lowest, highest) >= _LEAST_CODE:
+        return []
+    return [
+        code for end in (lowest, highest) for code in _codes_from(float(end), values, end == lowest)
+    ]
+
+
+def _codes_from(end: float, values: Floats, is_lowest: bool) -> list[float]:
+    """Surveys have a code for each reason, as in 997, 998 and 999, so a few may stand together."""
+    is_small, has_nines = abs(end) < _LEAST_CODE, bool(_NINES.fullmatch(repr(end)))
+    if is_small and not (is_lowest and end < 0 and end % 1 == 0):
+        return []
+    if np.count_nonzero(values == end) < 2 and not (has_nines and end <= -999):
+        return []
+    codes, rest = [end], values[~np.isnan(values)]
+    fewest = 2 if has_nines else _MANY_VALUES if is_small else _FEWEST_VALUES
+    while len(rest := rest[rest != codes[-1]]) >= _FEWEST_VALUES:
+        low, high, code = float(rest.min()), float(rest.max()), codes[-1]
+        is_far = max(low - code, code - high) > (0.5 if has_nines else 2) * (high - low)
+        if is_far or (code < 0 <= low and code % 1 == 0):
+            return codes if len(np.unique(rest)) >= fewest else []
+        codes.append(low if is_lowest else high)
+        if not has_nines or len(codes) > _MOST_CODES or not _SURVEY_CODE.fullmatch(repr(codes[-1])):
+            break
+    return []

@@ -12,12 +12,13 @@ MISSING = frozenset(
 _GAP_PHRASES = (
     *("not available", "not applicable", "not measured", "not determined", "not done"),
     *("not evaluated", "not reported", "not recorded", "not collected", "not provided"),
-    *("not tested", "no data", "unavailable", "unknown", "missing"),
+    *("not tested", "no data", "unavailable", "unknown", "missing", "undefined"),
 )
 MISSING_NUMBER = MISSING | {
     *(form.format(phrase) for phrase in _GAP_PHRASES for form in ("{}", "[{}]", "({})")),
     *("-", "--", "---", "\u2013", "\u2014", ".", "..", "...", "*"),
-    *("nd", "none", "nil", "'--"),
+    *(phrase.replace(" ", "_") for phrase in _GAP_PHRASES),
+    *("nd", "none", "nil", "'--", "-nan", "k.a."),
 }
 TRUE = frozenset({"true", "yes", "y", "wahr", "vrai", "verdadero", "ja", "oui"})
 FALSE = frozenset({"false", "no", "n", "falsch", "faux", "falso", "nein", "non"})

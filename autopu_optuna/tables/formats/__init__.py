@@ -16,7 +16,7 @@ from autopu_optuna.tables.table import Table
 
 _TYPED = {
     rb"PAR1\x15": partial(read_arrow, "Parquet"),
-    rb"ARROW1\0|FEA1": partial(read_arrow, "Feather 2"),
+    rb"ARROW1\0|FEA1\0": partial(read_arrow, "Feather 2"),
     rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\0": partial(read_statistics, "Stata", "read_dta"),
     rb"\$FL[23]@": partial(read_statistics, "SPSS", "read_sav"),
     rb"\0{12}\xc2\xea\x81\x60": partial(read_statistics, "SAS", "read_sas7bdat"),
@@ -37,7 +37,10 @@ _REFUSED = {
     "a 7z, RAR or tar archive": rb"7z\xbc|Rar!\x1a|.{257}ustar[\0 ]",
     "compressed with Zstandard or LZ4": rb"\x28\xb5/\xfd|\x04\x22M",
     "an XML or HTML document": rb"(\xef\xbb\xbf)?\s*<(?i:\?xml|!doctype|html|table)",
-    "an svmlight (LIBSVM) file": rb"(#[^\n]*\n)*[-+.\d]+( +(qid|\d+):[-+.\deE]+){2,} *[\r\n#]",
+    "an svmlight (LIBSVM) file": (
+        rb"(#[^\n]*\n)*([-+.\d]+( \d+:[-+.\deE]+)? *\r?\n){0,20}"  # rows with few features
+        rb"[-+.,\d]+[ \t]+(qid|\d+):[-+.\deE]+( +\d+:[-+.\deE]+)+ *[\r\n#]"
+    ),
     "a Matrix Market file": rb"%%MatrixMarket",
 }
 
@@ -63,7 +66,7 @@ def read_file(path: Path, options: ReadOptions, expected: Sequence[str]) -> Tabl
     if re.match(r"(\s*+%.*)*+\s*+@relation", text, re.IGNORECASE):
         table = read_arff(text)
     elif re.match(r'\s*(```\w*\s+|//.*\s+)?(\[\s*(\{|\[|"[^"]*"\s*[],])|\{\s*")', text):
-        table = read_json(text)
+        table = read_json(text, expected)
     else:
         table = read_delimited(text, options, expected)
     if warning:

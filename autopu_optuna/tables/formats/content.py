@@ -33,12 +33,13 @@ def unpacked(path: Path) -> bytes:
     check_size(text_bytes=path.stat().st_size)
     data = path.read_bytes()
     try:
-        if (stream := _packed_stream(data)) is None:
-            return data
-        while stream.read(_CHUNK):
-            check_size(text_bytes=stream.tell())
-        stream.seek(0)
-        return stream.read()
+        for _ in range(2):  # A downloaded zip may hold a gzipped table.
+            if stream := _packed_stream(data):
+                while stream.read(_CHUNK):
+                    check_size(text_bytes=stream.tell())
+                stream.seek(0)
+                data = stream.read()
+        return data
     except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as e:
         raise InputError(f"It is damaged, locked or cut short ({e}): save it again.") from e
 

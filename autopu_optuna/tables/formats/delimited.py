@@ -14,7 +14,7 @@ from pyarrow import csv
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables.cells import words
 from autopu_optuna.tables.grids.blocks import Block, table_from_blocks
-from autopu_optuna.tables.grids.layout import HEAD_ROWS, is_quantity
+from autopu_optuna.tables.grids.layout import COMMENT, HEAD_ROWS, is_quantity
 from autopu_optuna.tables.limits import check_size
 from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.remarks import Remarks
@@ -22,7 +22,7 @@ from autopu_optuna.tables.table import Table
 
 _SEPARATORS = "\t;|,"  # a tie goes to the first, as commas are common inside cells
 _DECLARATION = re.compile(r'"?sep=(.)"? *(?=\n)', re.IGNORECASE)
-_COMMENTS = re.compile(r"(?:[#!].*\n|\n)*+")
+_COMMENTS = re.compile(rf"(?:{COMMENT}.*\n|\n)*+")
 _QUOTED = re.compile(r'(?<!\w)(?:"(?:[^"\\\n]|\\.)*+"(?![\w"])|(?:"[^"]*")+)')
 _HEAD_CHARACTERS, _TOP_LINES = 2_000_000, 25
 
@@ -43,7 +43,8 @@ def read_delimited(text: str, options: ReadOptions, expected: Sequence[str]) -> 
     width = max(widths, key=widths.__getitem__, default=1)
     check_size(rows := text.count("\n") - comments.count("\n"), width, len(text))
     remarks, block_size = Remarks(), max(1 << 22, 200 * len(text) // max(1, rows))
-    blocks = _parse(_regular(text, mark, width, remarks), mark, width, min(block_size, 1 << 26))
+    block_size = min(block_size, 1 << 26)
+    blocks = _parse(_regular(text, mark, width, len(comments), remarks), mark, width, block_size)
     table = table_from_blocks(blocks, options.header, expected, remarks, comments.count("\n"))
     table.separator = mark
     return table
@@ -72,7 +73,7 @@ def _separator(lines: list[str], bare: list[str], expected: Sequence[str], usual
     return " " if spaced > max(1, share * len(bare)) and not names_found(best) else best
 
 
-def _regular(text: str, mark: str, width: int, remarks: Remarks) -> bytes:
+def _regular(text: str, mark: str, width: int, comments_end: int, remarks: Remarks) -> bytes:
     """The text as RFC 4180 has it: no padding before a quote, no \\" and no stray quote."""
     m, data = re.escape(mark), text.encode()
     cell = rf'(?:"(?:[^"\n]|"")*"|[^"\n{m}]*)'
@@ -92,7 +93,7 @@ def _regular(text: str, mark: str, width: int, remarks: Remarks) -> bytes:
         elif inner is None or ("\n" in inner and _swallows_rows(match, mark, width)):
             at = text.index('"', match.start()) + 1
             inner, line = '""', text.count("\n", 0, at) + 1
-            if mark in ",; ":  # Writers quote these files, so something is amiss.
+            if mark in ",; " and at > comments_end:  # Writers quote these, so something is amiss.
                 raise InputError(f"Line {line} has a quote that is not closed: close or remove it.")
             remarks.warn("Read a quote that is not closed as part of its cell", f"line {line}")
         parts.append(f'"{inner}"')

@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ import pyarrow as pa
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables.formats.frames import arrow_cells, table_from_data
 from autopu_optuna.tables.limits import check_size
-from autopu_optuna.tables.table import Table
+from autopu_optuna.tables.table import Table, loose
 
 _BATCH_BYTES = 1 << 28
 
@@ -62,6 +62,8 @@ def read_statistics(kind: str, reader: str, data: bytes) -> Table:
 
     read = getattr(pyreadstat, reader)
     with _reading(kind, pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError):
+        if reader == "read_xport" and len(data) % 80:  # It has lines of 80, but no count of rows.
+            raise ValueError("it is cut short")
         _, about = read(io.BytesIO(data), metadataonly=True)
         check_size(about.number_rows or 0, about.number_columns, are_objects=True)
         frame, about = read(io.BytesIO(data))
@@ -71,7 +73,7 @@ def read_statistics(kind: str, reader: str, data: bytes) -> Table:
     return table_from_data(frame)
 
 
-def read_json(text: str) -> Table:
+def read_json(text: str, expected: Sequence[str]) -> Table:
     """Records in a list or on a line each, or an object of columns. Nested keys join with dots."""
     import pandas as pd
 
@@ -89,6 +91,8 @@ def read_json(text: str) -> Table:
                 found = [dict(zip(found["columns"], row, strict=True)) for row in found["data"]]
             elif lists or not all(isinstance(value, dict | list) for value in found.values()):
                 found = max(lists, key=len, default=[found])
+            elif _is_by_row(found, set(map(loose, expected))):
+                found = [{"index": key} | record for key, record in found.items()]
         if isinstance(found, list) and all(type(record) is dict for record in found):
             check_size(len(found), len(set().union(*found)), are_objects=True)
             table = table_from_data(pd.json_normalize(found))
@@ -96,3 +100,11 @@ def read_json(text: str) -> Table:
             table = table_from_data(pd.DataFrame(found))
     table.pointed = frozenset(range(len(table.names)))
     return table
+
+
+def _is_by_row(found: dict[str, Any], names: set[str]) -> bool:
+    """Whether the keys name rows, as only the inner objects have the columns asked for."""
+    if not all(type(record) is dict for record in found.values()):
+        return False
+    outer, inner = (set(map(loose, keys)) for keys in (found, next(iter(found.values()), ())))
+    return len(names & inner) > len(names & outer)

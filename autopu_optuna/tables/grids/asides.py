@@ -13,9 +13,16 @@ from autopu_optuna.tables.table import PADDING, Table
 _HEADER_ROWS, _FOOTER_ROWS = 4, 12
 _COLUMNS_SEEN = 60
 _FEWEST_FOR_A_PATTERN = 8  # rows
-_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|mean|average|median) ?:?")
+_TOTAL = re.compile(
+    r"(?i)((grand|overall|column) |sub)?"
+    r"(totals?|sum|summe|gesamt|mean|average|avg|median|mittelwert|moyenne)( ?\(.*\))? ?:?"
+)
+_FOOTNOTE = re.compile(r"(?i)(sources?|notes?): .*|\*+ .*|\(\d+ rows?\)")
 # These are ids, unless they stand beside a total.
-_SPREAD = re.compile(r"(?i)(sd|sem|std|stdev|min|max|minimum|maximum|count|n|\d\d%) ?:?")
+_SPREAD = re.compile(
+    r"(?i)(sd|sem|std|std?\.? ?dev\.?|standard (deviation|error)|variance"
+    r"|min|max|minimum|maximum|count|n|\d\d%) ?:?"
+)
 _UNIT_OR_RULE = re.compile(r"[-=:_\u2013\u2014]*|\(.*\)|\[.*\]")
 _END_MARK = re.compile(r"(?i)!\w+|[\W_]*(eof|end([ _]of[ _]\w+)?)[\W_]*")
 
@@ -75,7 +82,13 @@ def _footer_start(table: Table) -> int:
             is_spread and is_apart and start == row + 1 < len(numbers)
         )
         is_total = is_total and pc.sum(pc.equal(table.text(at), first)).as_py() == 1  # no category
-        if is_total or (is_lone and (is_apart or _is_prose(first, _cells(table, 0)[at]))):
+        is_footnote = _FOOTNOTE.fullmatch(first) and len(cells) <= len(table.columns) / 2
+        is_footnote = is_footnote and not _FOOTNOTE.fullmatch(_cells(table, 0)[at])
+        if (
+            is_total
+            or is_footnote
+            or (is_lone and (is_apart or _is_prose(first, _cells(table, 0)[at])))
+        ):
             start = row
         elif not (is_lone or is_spread):
             break
@@ -110,6 +123,10 @@ def _named_rows(
     nameless = pc.match_substring_regex(keys, f"^$|^{_SPREAD.pattern}$").to_numpy(
         zero_copy_only=False
     )
+    numbered = np.flatnonzero(pc.match_substring_regex(keys, "[0-9]"))
+    if len(numbered) >= _FEWEST_FOR_A_PATTERN and np.ptp(numbered) < len(numbered):
+        # Where all ids have digits, a bare word at either end names a summary, such as "All".
+        nameless = nameless | ~np.isin(np.arange(count), numbered)
     names = keys.filter(~nameless)
     is_fraction = pc.any(pc.match_substring_regex(names, r"^-?\d*[.,]\d+$")).as_py()
     are_ids = id_at is not None or (len(names.unique()) == len(names) and not is_fraction)

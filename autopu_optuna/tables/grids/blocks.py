@@ -80,7 +80,8 @@ def _fitted(block: Block, start: int, width: int, remarks: Remarks) -> Block:
     rows, columns = block.rows[first:], [column[first:] for column in block.columns]
     if len(columns) == width:
         return Block(rows, columns)
-    is_comment = pc.starts_with(columns[0], "#" if len(columns) == 1 else "# ").to_numpy()
+    mark = "^(#|%|//)" if len(columns) == 1 else "^(#|%|//) "
+    is_comment = pc.match_substring_regex(columns[0], mark).to_numpy()
     remarks.note_rows("Skipped comments", rows[is_comment] + 1)
     rows, columns = rows[~is_comment], [column.filter(~is_comment) for column in columns]
     if (

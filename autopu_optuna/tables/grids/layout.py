@@ -1,10 +1,11 @@
 """Where the header and the data start in a grid of cells."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_low
 
-from autopu_optuna.errors import InputError, option
+from autopu_optuna.errors import InputError, cure, option
 from autopu_optuna.tables.cells.conventions import readings_of
 from autopu_optuna.tables.cells.words import MISSING_NUMBER, fold
 from autopu_optuna.tables.remarks import Remarks
@@ -14,6 +15,7 @@ Row = Sequence[str]
 
 HEAD_ROWS = 200
 _COLUMNS_SEEN = 60
+COMMENT = r"(?:[#!%]|//|(?:--|;+|\*+) )"  # how a line starts that may be a comment
 _COMMENT_MARKS = ("# ", "##", "!")
 
 
@@ -93,7 +95,7 @@ def _is_title(row: Row, typical: int) -> bool:
 def _row_with_names(head: Sequence[Row], expected: Sequence[str], first_wide: int) -> int | None:
     """Of the first few rows that hold any of the names, the one most like a header."""
     names = {loose(name) for name in expected if not name.isdecimal()} - {""}
-    bare = next((at for at, row in enumerate(head) if row[0][:1] not in ("#", "!", "")), 0)
+    bare = next((at for at, row in enumerate(head) if not re.match(f"{COMMENT}|$", row[0])), 0)
     best, best_score = None, (0, False, False, 0)
     for at, row in enumerate(head[: max(first_wide, bare) + 10]):
         found = len(names.intersection(map(loose, row)))
@@ -138,8 +140,9 @@ def _row_above_data(used: dict[int, Row], wide: list[int]) -> int | None:
     counting = [[str(n) for n in range(start, start + len(first))] for start in (0, 1)]
     if words(wide[0]) or (len(first) > 2 and list(first) in counting):
         row = wide[0] + 1
+        advice = cure("header", f", or give {{}} {row} if it is and 0 if it is data")
         raise InputError(
             f"Cannot tell whether row {row} is the header, as no column named was found in it: "
-            f"check the names, or give {option('header')} {row} if it is and 0 if it is data."
+            f"check the names{advice}."
         )
     return None
