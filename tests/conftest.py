@@ -18,6 +18,15 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _kernels(worker_id):
+    """Two test processes start from opposite sides, so that each compiles half of the kernels."""
+    if worker_id != "master":
+        from autopu_optuna.service.jobs import warm_up
+
+        warm_up(int(worker_id.removeprefix("gw")) % 2 / 2)
+
+
 @pytest.fixture(scope="session")
 def postgres():
     need(programs(), "PostgreSQL's server (initdb, in `pg_config --bindir`)")

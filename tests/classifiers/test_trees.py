@@ -61,7 +61,7 @@ def test_settings_and_weights_match_stock(name, params, weighted):
 @pytest.mark.parametrize("n_rows", [7, 100, 1100])
 def test_gradient_boosting_rounds_its_leaves_as_stock_does(n_rows):
     X, y = table(n_rows, 1)
-    options = {"seed": 0, "params": {"n_estimators": 3, "max_depth": 1}}
+    options = {"seed": 0, "settings": {"n_estimators": 3, "max_depth": 1}}
     fast, stock = (fit_classifier("gradient_boosting", X, y, engine=e, **options) for e in ENGINES)
     np.testing.assert_array_equal(fast.value, stock.plain().value)
 
@@ -101,7 +101,7 @@ def test_early_stopping_is_impossible_with_a_one_row_class(engine):
 def test_random_learners_stay_as_close_to_stock_as_its_own_seeds(name, params):
     X, y = table(200, 12)
     X[:, 3:9] = 1.0  # Constant features use up draws.
-    X_new, options = X[::-1] * 0.9, {"params": params | {"n_estimators": 12}}
+    X_new, options = X[::-1] * 0.9, {"settings": params | {"n_estimators": 12}}
     options["weights"] = some_weights(200)
     fast, stock = (
         np.array(
@@ -201,14 +201,14 @@ def test_any_small_table_gives_a_sound_model(name, data):
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        ("random_forest", {"params": {"max_features": 1.5}}),
-        ("random_forest", {"params": {"n_estimators": 0}}),
-        ("extra_trees", {"params": {"min_samples_leaf": 0}}),
+        ("random_forest", {"settings": {"max_features": 1.5}}),
+        ("random_forest", {"settings": {"n_estimators": 0}}),
+        ("extra_trees", {"settings": {"min_samples_leaf": 0}}),
         ("extra_trees", {"weights": np.ones(3)}),
-        ("gradient_boosting", {"params": {"subsample": 0}}),
-        ("gradient_boosting", {"params": {"learning_rate": np.nan}}),
-        (HIST, {"params": {"max_leaf_nodes": 1}}),
-        (HIST, {"params": {"l2_regularization": -1}}),
+        ("gradient_boosting", {"settings": {"subsample": 0}}),
+        ("gradient_boosting", {"settings": {"learning_rate": np.nan}}),
+        (HIST, {"settings": {"max_leaf_nodes": 1}}),
+        (HIST, {"settings": {"l2_regularization": -1}}),
         (HIST, {"weights": -np.ones(20)}),
         ("deep_forest", {"weights": np.ones(20)}),
         ("adaboost", {"weights": np.ones(20)}),

@@ -53,7 +53,8 @@ def test_noise_gives_no_count_even_after_a_search():
     found = summary(SHUFFLED[85:], np.random.default_rng(0).normal(size=(len(Y), 10)), 54)
     assert not found["signal"]
     assert found["hidden_positives"] is found["precision"] is found["top"][0]["hits"] is None
-    assert (advice(found), list(found["cautions"])) == ([], ["no_signal"])
+    assert advice(found).headline.startswith("No signal")
+    assert list(found["cautions"]) == ["no_signal"]
 
 
 def test_nothing_hidden():
