@@ -1,10 +1,9 @@
 """The largest table that is read, checked before the memory is taken."""
 
-import os
 import sys
-from pathlib import Path
 
 from autopu_optuna.errors import InputError
+from autopu_optuna.resources import usable_memory
 
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 100_000
@@ -14,7 +13,6 @@ MAX_TEXT_BYTES = 2_000_000_000
 _BYTES_PER_CELL = 24  # a text offset, the number, and one copy of it
 _BYTES_PER_OBJECT = 80  # where a library hands over each cell as a Python object
 _COPIES_OF_TEXT = 3  # decoded, as the parser takes it, and in columns
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def check_size(
@@ -41,13 +39,10 @@ def check_size(
 
 
 def _memory() -> int | None:
-    """The least of the machine's, the container's and the process's memory, in bytes."""
-    limits = []
-    if _CONTAINER_LIMIT.is_file() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-        limits.append(int(limit))
+    """The least of the job's memory and the process's own limits, in bytes."""
+    limits = [usable_memory() or 0]
     if sys.platform != "win32":
         import resource
 
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
         limits += [resource.getrlimit(r)[0] for r in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
     return min((limit for limit in limits if limit > 0), default=None)

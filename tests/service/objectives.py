@@ -19,7 +19,9 @@ def deadly_warm_up(offset):
 
 
 def _evaluation(value):
-    return SimpleNamespace(value=value, attrs={"recall": value / 2, "fold_scores": [value]}, scores=None)
+    return SimpleNamespace(
+        value=value, attrs={"recall": value / 2, "fold_scores": [value]}, scores=None
+    )
 
 
 def cheap(problem, params):
