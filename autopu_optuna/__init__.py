@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from autopu_optuna.learners.scorers import pu_scorer
     from autopu_optuna.samplers import BOSampler, EBOSampler, GASampler
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AutoPUClassifier",
