@@ -78,7 +78,8 @@ def fit(
         watcher.submitted()
         stopped_at = run(study, pool, effort, watcher)
         watcher.searched()
-        result = final.build(read_search(study, stopped_at), submission.dataset, effort)
+        dataset = submission.dataset_for(study.recipe)
+        result = final.build(read_search(study, stopped_at), dataset, effort)
     # Stored members cannot be read once the database is closed.
     return replace(result, search=replace(result.search, stored_member=None))
 
@@ -114,7 +115,7 @@ def refit(search: SearchResult, submission: Submission, effort: Effort) -> FitRe
     for correction in corrections:
         log.warning("%s", correction)
     search = replace(search, aims=request.aims, rounds=rounds, to_check=request.to_check)
-    return final.build(search, submission.dataset, effort)
+    return final.build(search, submission.dataset_for(search.recipe), effort)
 
 
 def export(
@@ -132,8 +133,8 @@ def predict(
     model: Model, rows: Rows, effort: Effort, *, with_reasons: bool = False
 ) -> tuple[dict[str, Any], list[str]]:
     """Score new rows. Returns the columns to write, and warnings."""
-    reasons = new_row_reasons(model, rows.values) if with_reasons else {}
-    columns = prediction_columns(model, rows, model.probability(rows.values, effort))
+    reasons = new_row_reasons(model, rows) if with_reasons else {}
+    columns = prediction_columns(model, rows, model.probability(rows.values, rows.contents, effort))
     for name in reasons.keys() & columns.keys():  # The user's column has a name of ours.
         role = "id" if name == rows.id_name else "kept"
         columns = {f"{role} {key}" if key == name else key: v for key, v in columns.items()}
@@ -184,9 +185,9 @@ def _finished(study: Study, start: int) -> list[StoredTrial]:
 def _result_seconds(study: Study, effort: Effort) -> float:
     if not study.best_trials(1):
         return 0.0  # There is nothing to write yet, so all the time goes to a first trial.
-    rows, settings = study.data["rows"], study.settings
-    fitting = final.FINAL_MODELS[settings.final_model].expected_seconds(
-        settings, study.best_trials, rows, study.data["sample_rows"], effort.threads
+    rows = study.data["rows"]
+    fitting = final.FINAL_MODELS[study.settings.final_model].expected_seconds(
+        study.recipe, study.best_trials, rows, study.data["sample_rows"], effort.threads
     )
     return 1.25 * fitting + _WRITING_SECONDS + _WRITING_ROW_SECONDS * rows
 

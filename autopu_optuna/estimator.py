@@ -14,6 +14,7 @@ import numpy as np
 import optuna
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from autopu_optuna import api
@@ -40,7 +41,7 @@ from autopu_optuna.service.location import in_memory, locate
 from autopu_optuna.service.runners import Pool, runner_count
 from autopu_optuna.service.status import Progress
 from autopu_optuna.service.submission import Submission
-from autopu_optuna.tables import checks_from_vector
+from autopu_optuna.tables import Rows, checks_from_vector
 
 _ARGUMENTS = {
     "time": "time",
@@ -96,6 +97,8 @@ class AutoPUClassifier(PUEstimator):
         When each row arose. It allows for labels that arrive late, and is no feature.
     categorical : column or list of columns, optional
         Columns to read as categories, such as numeric codes.
+    text : column or list of columns, optional
+        Columns to read as free text, where they are too short or too alike to be taken for it.
     callbacks : list of callable, optional
         Each is called with the study and the trial after every trial, in the trials' order, as
         in `optuna.Study.optimize`. It may end the search with ``study.stop()``.
@@ -162,6 +165,7 @@ class AutoPUClassifier(PUEstimator):
         bias: Any = None,
         time: Any = None,
         categorical: Any = None,
+        text: Any = None,
         callbacks: Sequence[Callback] | None = None,
         verbose: bool = False,
     ) -> None:
@@ -189,6 +193,7 @@ class AutoPUClassifier(PUEstimator):
         self.bias = bias
         self.time = time
         self.categorical = categorical
+        self.text = text
         self.callbacks = callbacks
         self.verbose = verbose
 
@@ -201,6 +206,8 @@ class AutoPUClassifier(PUEstimator):
     ) -> Self:
         """Search and fit. `y` is 1 for a labelled positive and 0 for an unlabelled row.
 
+        `X` is a frame, an array or a sparse matrix.
+
         Rows with equal `groups`, such as one patient's, stay in one fold. `checked` has 1, 0 or a
         missing value for each row: the results of checking. They add to those given before, and a
         search that this estimator or its storage holds already is not repeated.
@@ -210,7 +217,7 @@ class AutoPUClassifier(PUEstimator):
         location = in_memory() if self.storage is None else locate(self.storage)
         callbacks = checked_callbacks(self.callbacks)
         with options_spelled(_ARGUMENTS):
-            roles = {name: getattr(self, name) for name in ("bias", "time", "categorical")}
+            roles = {name: getattr(self, name) for name in ("bias", "time", "categorical", "text")}
             request, dataset = self._request(), self._read(X, y, groups, **roles)
             results = {} if checked is None else {"checked": checks_from_vector(checked, dataset)}
             submission = Submission(self.study_name, dataset, request, results)
@@ -232,7 +239,7 @@ class AutoPUClassifier(PUEstimator):
         self.to_check_ = pd.DataFrame(to_check_columns(result), self._index[result.to_check])
         self._model = result.model
         self.threshold_ = result.model.threshold
-        self._fitted_on(dataset, y)
+        self._fitted_on(result.dataset, y)
         return self
 
     @cached_property
@@ -245,8 +252,8 @@ class AutoPUClassifier(PUEstimator):
 
         For the training rows, use `scores_`, whose scores and reasons are held out.
         """
-        values = self._values(X)
-        columns = {"probability": self._probability(values), **new_row_reasons(self._model, values)}
+        rows = self._rows(X)
+        columns = {"probability": self._probability(rows), **new_row_reasons(self._model, rows)}
         return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
 
     def report(self, path: str | os.PathLike[str]) -> None:
@@ -292,16 +299,22 @@ class AutoPUClassifier(PUEstimator):
         estimator._schema = model.schema
         estimator.threshold_ = model.threshold
         names = model.schema.inputs
-        estimator.n_features_in_ = len(names)
+        estimator.n_features_in_ = model.schema.sparse_width or len(names)
         if model.schema.named:
             estimator.feature_names_in_ = np.array(names, dtype=object)
         estimator.classes_ = np.array([0, 1])
         return estimator
 
-    def _probability(self, values: Floats) -> Floats:
-        for warning in novelty_warnings(self._model, values):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _probability(self, rows: Rows) -> Floats:
+        for warning in novelty_warnings(self._model, rows.values):
             warnings.warn(warning, stacklevel=3)
-        return self._model.probability(values, Effort(runner_count("n_jobs", self.n_jobs)))
+        effort = Effort(runner_count("n_jobs", self.n_jobs))
+        return self._model.probability(rows.values, rows.contents, effort)
 
     def _request(self) -> Request:
         return Request.of(

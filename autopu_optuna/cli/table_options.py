@@ -78,6 +78,9 @@ class Columns:
     categorical: Annotated[
         list[str] | None, Option(metavar="COL", help="Read a column as categories. Repeatable.")
     ] = None
+    text: Annotated[
+        list[str] | None, Option(metavar="COL", help="Read a column as free text. Repeatable.")
+    ] = None
 
     def read(self, path: str | Path, reading: Reading) -> "Dataset":
         from autopu_optuna.tables import read_dataset
@@ -96,5 +99,6 @@ class Columns:
             time=self.time,
             keep=self.keep or (),
             categorical=self.categorical or (),
+            text=self.text or (),
             reading=reading.options(),
         )

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.tables.schema import Schema
+from autopu_optuna.tables import NO_CONTENTS, Contents, Schema
 
 Ints = NDArray[np.int64]
 
@@ -80,6 +80,10 @@ class Preparer:
             out /= self.scales
         return np.clip(out, -_FARTHEST, _FARTHEST, out=out)
 
+    def encode(self, values: Floats, contents: Contents = NO_CONTENTS) -> Floats:
+        """As an `Encoder`. It reads no contents."""
+        return self.transform(values)
+
     def to_state(self) -> dict[str, NDArray[Any]]:
         return {name: np.asarray(value) for name, value in vars(self).items() if value is not None}
 
@@ -122,7 +126,7 @@ def _vector(stored: NDArray[Any], dtype: type) -> NDArray[Any]:
 def _plan(schema: Schema, values: Floats) -> tuple[Ints, Ints]:
     """The source and code of every output column."""
     chosen = {at: _common_codes(values[:, at]) for at in np.flatnonzero(schema.categorical)}
-    widths = np.ones(len(schema.names), dtype=np.int64)
+    widths = (~schema.is_content).astype(np.int64)
     widths[schema.categorical] = [len(codes) for codes in chosen.values()]
     sources = np.repeat(np.arange(len(widths), dtype=np.int64), widths)
     codes = np.full(len(sources), _NUMBER, dtype=np.int64)

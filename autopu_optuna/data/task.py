@@ -1,6 +1,6 @@
 """All that learning may depend on: features, labels, weights, groups and times."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.digests import digest
-from autopu_optuna.tables import Dataset, Schema
+from autopu_optuna.tables import Contents, Dataset, Schema
 
 Labels: TypeAlias = NDArray[np.int8]
 
@@ -38,6 +38,7 @@ class Task:
     weights : (rows,) from 0 to 1: the chance that the search sees a row.
     groups : (rows,) of codes. Rows with the same one stay in one fold.
     times : (rows,): when each row arose.
+    contents : The texts, or the sparse matrix, that `values` refer to.
     """
 
     schema: Schema
@@ -46,11 +47,13 @@ class Task:
     weights: Floats | None = None
     groups: NDArray[np.int64] | None = None
     times: Floats | None = None
+    contents: Contents = field(default_factory=dict)
 
     @classmethod
     def of(cls, dataset: Dataset, weights: Floats | None = None) -> "Task":
         labels, groups = labels_of(dataset), dataset.groups
-        return cls(dataset.schema, dataset.values, labels, weights, groups, dataset.times)
+        values, contents = dataset.values, dataset.contents
+        return cls(dataset.schema, values, labels, weights, groups, dataset.times, contents)
 
     @cached_property
     def labelled(self) -> Flags:
@@ -63,12 +66,12 @@ class Task:
 
     @cached_property
     def digest(self) -> bytes:
-        """It enters every cache key, so that a new field cannot be forgotten in one."""
+        """It enters every cache key. Fits that read the contents are never cached."""
         return digest(self.schema.to_json(), *self._arrays().values())
 
     def take(self, rows: NDArray[np.intp] | Flags) -> "Task":
         return replace(self, **{name: array[rows] for name, array in self._arrays().items()})
 
     def _arrays(self) -> dict[str, Any]:
-        names = (name for name in self.__dataclass_fields__ if name != "schema")
+        names = (name for name in self.__dataclass_fields__ if name not in ("schema", "contents"))
         return {name: array for name in names if (array := getattr(self, name)) is not None}

@@ -87,7 +87,9 @@ class Search:
                 first = api.refit(first.search, submission, effort)
             means.results[unchecked] = first
             result = self._checked(first, exercise, request, effort)
-            scores = result.model.probability(exercise.test_values, effort)
+            scores = result.model.probability(
+                exercise.test_values, exercise.training.contents, effort
+            )
             spent, summary = _cpu_seconds(pool) - start, summarise(result)
         if hidden := summary["hidden_positives"]:  # The truth is that of before the checks.
             found = summary["checks"]["positives"]

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import MAX_SEED, whole_number
 from autopu_optuna.errors import InputError
-from autopu_optuna.tables import Dataset, Schema, feature_values_of
+from autopu_optuna.tables import Dataset, Rows, Schema, rows_of
 
 
 def _is_frame(X: Any) -> bool:
@@ -33,7 +33,7 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
     _schema: Schema
     threshold_: float
 
-    def _probability(self, values: Floats) -> Floats:
+    def _probability(self, rows: Rows) -> Floats:
         raise NotImplementedError
 
     def __sklearn_tags__(self) -> Tags:
@@ -44,7 +44,7 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Two columns: the probability that a row is negative, and that it is positive."""
-        positive = self._probability(self._values(X))
+        positive = self._probability(self._rows(X))
         return np.column_stack([1 - positive, positive])
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
@@ -62,11 +62,11 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
             labels = self.classes_[labelled_rows(labels).astype(int)]
         return super().score(X, labels, sample_weight)
 
-    def _values(self, X: ArrayLike) -> Floats:
+    def _rows(self, X: ArrayLike) -> Rows:
         check_is_fitted(self, "classes_")
         if not _is_frame(X):
             X = self._checked_array(X, reset=False)
-        return feature_values_of(self._schema, X)
+        return rows_of(self._schema, X)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState | None):
@@ -74,7 +74,10 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
         return whole_number("random_state", self.random_state, 0, MAX_SEED)
 
     def _checked_array(self, X: Any, *, reset: bool) -> NDArray[Any]:
-        return validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
+        formats = self.__sklearn_tags__().input_tags.sparse and "csr"
+        return validate_data(
+            self, X, reset=reset, dtype=None, accept_sparse=formats, ensure_all_finite=False
+        )
 
     def _read(self, X: Any, y: Any, groups: Any = None, **roles: Any) -> Dataset:
         if y is None:

@@ -14,6 +14,7 @@ from autopu_optuna.learners.baselines import fit_df_pu, fit_s_em
 from autopu_optuna.learners.threads import one_blas_thread
 from autopu_optuna.learners.training import WHOLE, Training
 from autopu_optuna.learners.two_step import two_step_from
+from autopu_optuna.tables import Rows
 
 _Learner = Callable[[Training], tuple[Predictor, Indices]]
 
@@ -28,7 +29,11 @@ class _ReliableNegativeLearner(PUEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit on features `X`, with `y` 1 for a labelled positive and 0 for an unlabelled row."""
         check_choice("engine", self.engine, ENGINES)
-        learn, seed, dataset = self._learner(), (self._seed(), WHOLE), self._read(X, y)
+        learn, seed, dataset = (
+            self._learner(),
+            (self._seed(), WHOLE),
+            self._read(X, y).without_contents(),
+        )
         with one_blas_thread():
             self._preparer = Preparer.fit(dataset.schema, dataset.values, dataset.labelled)
             prepared = self._preparer.transform(dataset.values)
@@ -38,9 +43,9 @@ class _ReliableNegativeLearner(PUEstimator):
         self._fitted_on(dataset, y)
         return self
 
-    def _probability(self, values: Floats) -> Floats:
+    def _probability(self, rows: Rows) -> Floats:
         with one_blas_thread():
-            return self._predictor.probability(self._preparer.transform(values))
+            return self._predictor.probability(self._preparer.transform(rows.values))
 
 
 class TwoStepClassifier(_ReliableNegativeLearner):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from autopu_optuna.classifiers import Predictor
 from autopu_optuna.genes import Gene, Params
@@ -15,6 +16,15 @@ class Learned:
 
 
 @dataclass(frozen=True)
+class Size:
+    """A training set's rows, the positives among them, and the inputs that a row has."""
+
+    rows: float
+    positives: float
+    width: float
+
+
+@dataclass(frozen=True)
 class LearnerSpec:
     """
     Attributes
@@ -24,6 +34,9 @@ class LearnerSpec:
     genes : Its own genes in the space of `auto`.
     takes_classifier : Whether it also uses the gene `classifier`, and that classifier's genes.
     always_projected : Whether it sees only principal components.
+    encodes : The form of the inputs that it is made for, "dense" or "sparse". Such a family is
+        only in the `encoded` space, and has a `cost`.
+    cost : About how many seconds one fit takes, from its params and its size alone.
     version : Raise it with any change that alters a score.
     """
 
@@ -32,4 +45,6 @@ class LearnerSpec:
     genes: tuple[Gene, ...] = ()
     takes_classifier: bool = False
     always_projected: bool = False
+    encodes: Literal["dense", "sparse"] | None = None
+    cost: Callable[[Params, Size], float] | None = None
     version: int = 1

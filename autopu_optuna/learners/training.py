@@ -90,6 +90,21 @@ class Training:
     def rng(self, *stage: object) -> np.random.Generator:
         return np.random.default_rng(self.seed_for(*stage))
 
+    def some_rows(self, ratio: float, most: int, *stage: object) -> tuple[Indices, Indices]:
+        """Positives, and up to `ratio` others for each, of about `most` rows in all.
+
+        Confirmed negatives are the last of the others to be left out.
+        """
+        rng = self.rng("some rows", *stage)
+
+        def drawn(rows: Indices, count: int) -> Indices:
+            return rows if len(rows) <= count else np.sort(rng.choice(rows, count, replace=False))
+
+        positives = drawn(self.positives, most // 3)
+        room = max(2, round(min(ratio * len(positives), most - len(positives))))
+        negatives = drawn(self.negatives, max(room // 2, room - len(self.unlabelled)))
+        return positives, np.concatenate([negatives, drawn(self.unlabelled, room - len(negatives))])
+
     def fit(
         self,
         choice: Choice,

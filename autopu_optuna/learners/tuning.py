@@ -22,6 +22,11 @@ def balanced(positives: Floats, negatives: Floats) -> Floats:
     return np.concatenate([side * (half / side.sum()) for side in (positives, negatives)])
 
 
+def lightened(positives: int, others: int) -> Floats:
+    """Weights of 1 for the positives, then for the others such that they weigh at most 3 to 1."""
+    return np.repeat([1, min(1, 3 * positives / others)], [positives, others]).astype(float)
+
+
 def describe_classifier(name: str, params: Params) -> str:
     """Such as "logistic regression (C = 0.3)". A name that is not built in is a plugin's."""
     if name in CLASSIFIER_NAMES:

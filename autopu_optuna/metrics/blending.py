@@ -11,7 +11,7 @@ _MARGIN = 0.01  # A forest says 0 or 1 long before it is certain.
 _PATIENCE, _PATIENCE_POSITIVES = 0.5, 40
 # The best of many found candidates is largely lucky. With this many positives, each weighs half
 # of what a trusted one with its AUC would; with a tenth as many, a hundredth.
-_TRUSTING_POSITIVES = 200
+TRUSTING_POSITIVES = 200
 _NEGLIGIBLE = 0.02
 
 
@@ -37,7 +37,7 @@ def soft_weights(scores: Floats, labelled: Flags, trusted: Flags, most: int) -> 
     error = spread / np.sqrt(positives) + 1e-4
     weights = np.exp((aucs - aucs.max()) / (error * (_PATIENCE + _PATIENCE_POSITIVES / positives)))
     if most > 1:
-        weights[~trusted] /= 1 + (_TRUSTING_POSITIVES / positives) ** 2
+        weights[~trusted] /= 1 + (TRUSTING_POSITIVES / positives) ** 2
     weights[np.argsort(-weights, kind="stable")[most:]] = 0
     weights[weights < _NEGLIGIBLE * weights.max()] = 0
     return weights / weights.sum()

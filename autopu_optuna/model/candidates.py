@@ -1,6 +1,8 @@
 """The trials that may join an ensemble, and their weights in each fold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,7 @@ from autopu_optuna.data.sample import FOLDS
 from autopu_optuna.digests import digest
 from autopu_optuna.errors import AutoPUError
 from autopu_optuna.metrics.blending import soft_weights, stretch
+from autopu_optuna.metrics.stacking import stacked_weights
 from autopu_optuna.recipes.recipe import Recipe
 from autopu_optuna.search.trials import SearchResult, StoredTrial, best_first
 
@@ -62,13 +65,18 @@ class Candidates:
 
     def blend(self, labelled: Flags, folds: NDArray[np.int8], most: int) -> "Blend":
         """Each fold's weights come from the other folds, so that choosing flatters no score."""
+        return self._blend(partial(soft_weights, most=most), labelled, folds)
+
+    def stack(self, labelled: Flags, folds: NDArray[np.int8]) -> "Blend":
+        """As `blend`, with weights that are fitted together."""
+        return self._blend(stacked_weights, labelled, folds)
+
+    def _blend(
+        self, weigh: Callable[..., Floats], labelled: Flags, folds: NDArray[np.int8]
+    ) -> "Blend":
         centres, spreads = self.scores.mean(axis=1), _spread(self.scores)
-        shares = np.array(
-            [
-                soft_weights(self.scores[:, rows], labelled[rows], self.planned, most)
-                for rows in (folds != fold for fold in range(FOLDS))
-            ]
-        )
+        others = (folds != fold for fold in range(FOLDS))
+        shares = np.array([weigh(self.scores[:, r], labelled[r], self.planned) for r in others])
         weights = shares / spreads
         weights /= _spread(weights @ self.scores)[:, None]
         offsets = -weights @ centres

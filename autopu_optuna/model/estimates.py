@@ -2,24 +2,15 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.data.task import Label
+from autopu_optuna.data.task import Label, Task
 from autopu_optuna.metrics.class_posterior import Quality
 from autopu_optuna.metrics.intervals import Interval
 from autopu_optuna.metrics.scores import auc_interval, placements
 from autopu_optuna.model.assumptions import assumption
-from autopu_optuna.model.candidates import Candidates
 from autopu_optuna.model.evidence import Evidence
-from autopu_optuna.model.refit import held_out_scores
-from autopu_optuna.recipes.portfolio import BASELINE
-from autopu_optuna.search.problem import Problem
 
 _LENGTHS = (5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000)
-# Standard errors above chance that count as signal. Folds share training rows, which widens the
-# spread of a cross-validated AUC beyond the textbook's; a search widens it further.
-_SIGNAL_PLANNED, _SIGNAL_SEARCHED = 2.5, 4.5
 
 
 @dataclass(frozen=True)
@@ -54,16 +45,14 @@ class Estimates:
 
 def estimate(
     evidence: Evidence,
-    problem: Problem,
-    candidates: Candidates,
-    searched: Floats,
+    task: Task,
+    plain: Floats,
+    signal: bool,
     cut: float,
     later: Quality | None,
 ) -> Estimates:
-    """`searched` is the blend's score for the sample. `later` is a quality measured across time."""
-    task, posterior = problem.task, evidence.posterior
-    own, plain = evidence.scores[evidence.sampled], held_out_scores(problem, BASELINE)
-    signal = _has_signal(problem, candidates, placements(task.labelled, searched))
+    """`plain` is the baseline's score for the rows of `task`. `later` was measured across time."""
+    own, posterior = evidence.scores[evidence.sampled], evidence.posterior
     ranked = evidence.keys[evidence.ranked(evidence.unchecked)]
     lengths = [length for length in _LENGTHS if length <= len(ranked) / 2] or [1][: len(ranked)]
     hits = posterior.hits(ranked, lengths) if signal and lengths else [None] * len(lengths)
@@ -98,20 +87,3 @@ def _top(length: int, rows: int, own: Floats, plain: Floats, hits: Interval | No
         return Interval.of_proportion(int((placed > 1 - chance).sum()), len(placed))
 
     return Top(length, recall(own), recall(own).map(lambda v: v / chance), recall(plain), hits)
-
-
-def _above_chance(labelled: Flags, placed: Floats) -> float:
-    """Mann and Whitney's z."""
-    error = np.sqrt((len(labelled) + 1) / (12 * len(placed) * (len(labelled) - len(placed))))
-    return float((placed.mean() - 0.5) / error)
-
-
-def _has_signal(problem: Problem, candidates: Candidates, placed: Floats) -> bool:
-    labelled = problem.task.labelled
-    if _above_chance(labelled, placed) > _SIGNAL_SEARCHED:
-        return True
-    if not candidates.planned.any():
-        return False
-    planned = candidates.only(candidates.planned)
-    scores = planned.blend(labelled, problem.folds, len(planned.trials)).scores
-    return _above_chance(labelled, placements(labelled, scores)) > _SIGNAL_PLANNED

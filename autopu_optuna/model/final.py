@@ -5,7 +5,7 @@ from dataclasses import replace
 from autopu_optuna.data.task import Task
 from autopu_optuna.errors import AutoPUError
 from autopu_optuna.learners.threads import one_blas_thread
-from autopu_optuna.model import ensemble, winner
+from autopu_optuna.model import ensemble, stack, winner
 from autopu_optuna.model.effort import Effort
 from autopu_optuna.model.result import FitResult
 from autopu_optuna.model.seen import Seen
@@ -13,7 +13,13 @@ from autopu_optuna.search.problem import Problem
 from autopu_optuna.search.trials import SearchResult, StoredTrial
 from autopu_optuna.tables import Dataset
 
-FINAL_MODELS = {"best": winner, "elite": winner, "calibrated": ensemble, "ensemble": ensemble}
+FINAL_MODELS = {
+    "best": winner,
+    "elite": winner,
+    "calibrated": ensemble,
+    "ensemble": ensemble,
+    "stack": stack,
+}
 
 
 def members(search: SearchResult, sampled: Dataset, rows: int) -> list[tuple[int, StoredTrial]]:

@@ -1,6 +1,6 @@
 """What each column does to the scores of many rows: its importance, and its response curve."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class Influence:
 def influence(probe: Probe, dataset: Dataset, scorings: int) -> Influence:
     """Over known positives and other rows in equal numbers, each scored by one branch."""
     model, seen = probe.model, seen_by(probe.model)
-    probe = Probe(model, probe.values, np.maximum(probe.branches, 0))
+    probe = replace(probe, branches=np.maximum(probe.branches, 0))
     known, others = reference_rows(dataset)
 
     def first(count: int) -> Indices:
@@ -60,6 +60,7 @@ def influence(probe: Probe, dataset: Dataset, scorings: int) -> Influence:
 
     main = np.argsort(-importance, kind="stable")[:_CURVES]
     main = main[importance[main] > max(_LEAST_SHARE * importance.max(), 1e-9)]
+    main = main[~model.schema.is_content[main]]
     responses = (_response(probe, at, first(_CURVE_ROWS), known, others) for at in main.tolist())
     return Influence(importance, len(rows), [each for each in responses if len(each.values) > 1])
 
@@ -67,7 +68,7 @@ def influence(probe: Probe, dataset: Dataset, scorings: int) -> Influence:
 def _response(probe: Probe, at: int, rows: Indices, known: Indices, others: Indices) -> Response:
     model = probe.model
     groups = [probe.values[each, at] for each in (known, others)]
-    grid = _grid(groups, is_ordered=model.schema.columns[at].kind in ("number", "date"))
+    grid = _grid(groups, is_ordered=model.schema.columns[at].is_ordered)
     change = np.full(len(rows) * len(grid), at), np.repeat(grid, len(rows))
     probabilities = model.probability_of(probe.scores(np.tile(rows, len(grid)), change))
     means = probabilities.reshape(len(grid), len(rows)).mean(axis=1)

@@ -1,5 +1,7 @@
 """With a time column: how well a model of the earlier rows does on the later ones."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
@@ -47,13 +49,10 @@ def quality_on_later_rows(
     )
     if fits is None:
         return None
-    weights = tuple(blend.weights.mean(axis=0)[members].tolist())
-    branch = Branch(split.fold(0).preparer, tuple(fits), weights, float(blend.offsets.mean()))
+    branch = Branch.of(fits, blend.weights.mean(axis=0)[members], blend.offsets.mean())
     called = np.zeros(len(later), bool)
-    called[later] = (
-        Model(model.schema, (branch,), curves=model.curves).score(dataset.values[later], effort)
-        > cut
-    )
+    earlier_model = replace(model, branches=(branch,))
+    called[later] = earlier_model.score(dataset.values[later], dataset.contents, effort) > cut
 
     def positives_among(rows: Flags) -> Floats:
         """Draws of how many of these rows are positive, leaving out the labelled ones."""

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autopu_optuna.arrays import Floats, Indices
-from autopu_optuna.classifiers import Predictor
 from autopu_optuna.data.sample import FOLDS, Sample
 from autopu_optuna.data.task import Label, Task
 from autopu_optuna.genes import Params
@@ -16,7 +15,7 @@ from autopu_optuna.metrics.scores import auc
 from autopu_optuna.model.candidates import Blend, Candidates
 from autopu_optuna.model.effort import Effort
 from autopu_optuna.model.model import Branch, Model
-from autopu_optuna.model.refit import refit, refit_where_possible
+from autopu_optuna.model.refit import Member, refit_where_possible
 from autopu_optuna.search.problem import Problem
 from autopu_optuna.search.trials import SearchResult
 from autopu_optuna.tables import Dataset
@@ -34,16 +33,11 @@ class Members:
     scores: Floats
 
 
-def fit_members(
-    dataset: Dataset,
-    search: SearchResult,
-    problem: Problem,
-    candidates: Candidates,
-    blend: Blend,
-    effort: Effort,
+def score_table(
+    dataset: Dataset, sample: Sample, blend: Blend, fitted: list[Member], effort: Effort
 ) -> Members:
-    fits = refit(problem, _fits(candidates, blend), effort, search.stored_member)
-    sample, branches = search.sample, _branches(problem, blend, fits)
+    """`fitted` are those of `blend_members`, on the sample."""
+    branches = _branches(blend, fitted)
     scores, folds = np.empty(len(dataset.labelled)), held_out_folds(dataset, sample)
     unseen = np.setdiff1d(np.arange(len(scores)), sample.rows, assume_unique=True)
     scores[sample.rows] = blend.scores
@@ -64,7 +58,7 @@ def fit_members_on_checks(
 
     Rows were chosen for checking by the earlier scores, so the comparison favours those.
     """
-    sample, rounds = search.sample, search.rounds
+    sample, rounds = search.final_sample, search.rounds
     if rounds.results.sum() < max(_FEWEST_FOUND, _LEAST_FOUND_SHARE * dataset.labelled.sum()):
         return None
     task, folds = Task.of(dataset), held_out_folds(dataset, sample)
@@ -78,10 +72,10 @@ def fit_members_on_checks(
     joined = Problem(
         replace(task, labels=labels).take(rows), folds[rows], problem.recipe, problem.plugins
     )
-    if (fits := refit_where_possible(joined, _fits(candidates, blend), effort)) is None:
+    if (fits := refit_where_possible(joined, blend_members(candidates, blend), effort)) is None:
         return None
     branches, scores, positive = (
-        _branches(joined, blend, fits),
+        _branches(blend, fits),
         np.empty(len(labels)),
         joined.task.labelled,
     )
@@ -101,20 +95,18 @@ def held_out_folds(dataset: Dataset, sample: Sample) -> NDArray[np.int8]:
     return by_group[groups]
 
 
-def _fits(candidates: Candidates, blend: Blend) -> list[tuple[int, Params]]:
+def blend_members(candidates: Candidates, blend: Blend) -> list[tuple[int, Params]]:
+    """The fold and the params of each member that has a vote."""
     return [(fold, candidates.trials[at].params) for fold, at in np.argwhere(blend.shares).tolist()]
 
 
-def _branches(problem: Problem, blend: Blend, fitted: list[Predictor]) -> tuple[Branch, ...]:
-    predictors = iter(fitted)
+def _branches(blend: Blend, fitted: list[Member]) -> tuple[Branch, ...]:
+    members = iter(fitted)
     return tuple(
-        Branch(
-            problem.fold(index).preparer,
-            tuple(islice(predictors, int(np.count_nonzero(shares)))),
-            tuple(blend.weights[index, shares > 0].tolist()),
-            float(blend.offsets[index]),
+        Branch.of([*islice(members, int(voting.sum()))], weights[voting], offset)
+        for voting, weights, offset in zip(
+            blend.shares > 0, blend.weights, blend.offsets, strict=True
         )
-        for index, shares in enumerate(blend.shares)
     )
 
 
@@ -134,5 +126,5 @@ def _score(
                 dataset.schema, branches if fold < 0 else (branches[fold],), curves=_UNCALIBRATED
             ),
         )
-        scores[own] = model.score(dataset.values[rows[own]], effort)
+        scores[own] = model.score(dataset.values[rows[own]], dataset.contents, effort)
     return scores

@@ -1,17 +1,19 @@
 """A finished model: all that is needed to score new rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers import Predictor
-from autopu_optuna.data.preparer import Preparer
+from autopu_optuna.data.encoders import Encoder
 from autopu_optuna.metrics.blending import stretch, unstretch
 from autopu_optuna.metrics.calibration import Curves
 from autopu_optuna.model.effort import Effort
+from autopu_optuna.model.refit import Member
 from autopu_optuna.model.seen import Seen
-from autopu_optuna.tables import Schema
+from autopu_optuna.tables import NO_CONTENTS, Contents, Schema
 
 _CHUNK_ROWS = 20_000
 _CHUNK_CELLS = 4_000_000
@@ -19,17 +21,25 @@ _CHUNK_CELLS = 4_000_000
 
 @dataclass(frozen=True)
 class Branch:
-    """Predictors that were fitted on the same rows, and the preparation of those rows."""
+    """Predictors that were fitted on the same rows, each with its encoder, which may be shared."""
 
-    preparer: Preparer
+    encoders: tuple[Encoder, ...]
     predictors: tuple[Predictor, ...]
     weights: tuple[float, ...] = (1.0,)
     offset: float = 0.0
 
-    def score(self, values: Floats) -> Floats:
-        X, total = self.preparer.transform(values), np.full(len(values), self.offset)
-        for predictor, weight in zip(self.predictors, self.weights, strict=True):
-            total += weight * stretch(predictor.probability(X))
+    @classmethod
+    def of(cls, members: Sequence[Member], weights: Floats, offset: float) -> "Branch":
+        encoders, predictors = zip(*((m.encoder, m.predictor) for m in members), strict=True)
+        return cls(encoders, predictors, tuple(weights.tolist()), float(offset))
+
+    def score(self, values: Floats, contents: Contents = NO_CONTENTS) -> Floats:
+        inputs = {each: each.encode(values, contents) for each in set(self.encoders)}
+        total = np.full(len(values), self.offset)
+        for encoder, predictor, weight in zip(
+            self.encoders, self.predictors, self.weights, strict=True
+        ):
+            total += weight * stretch(predictor.probability(inputs[encoder]))
         return total
 
 
@@ -51,18 +61,23 @@ class Model:
         """The probabilities that go with scores from `Branch.score`."""
         return unstretch(branch_scores) if self.curves is None else self.curves(branch_scores)
 
-    def _score(self, values: Floats) -> Floats:
+    def _score(self, values: Floats, contents: Contents) -> Floats:
         if self.curves is None:
             [branch] = self.branches
-            return branch.predictors[0].probability(branch.preparer.transform(values))
-        return np.mean([branch.score(values) for branch in self.branches], axis=0)
+            return branch.predictors[0].probability(branch.encoders[0].encode(values, contents))
+        return np.mean([branch.score(values, contents) for branch in self.branches], axis=0)
 
-    def score(self, values: Floats, effort: Effort | None = None) -> Floats:
+    def score(
+        self, values: Floats, contents: Contents = NO_CONTENTS, effort: Effort | None = None
+    ) -> Floats:
         """Rank values that `schema` produced, in chunks so that memory stays bounded."""
         step = max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // values.shape[1]))
         chunks = (values[start : start + step] for start in range(0, len(values), step))
-        return np.concatenate([np.empty(0), *(effort or Effort()).map(self._score, chunks)])
+        scored = (effort or Effort()).map(lambda chunk: self._score(chunk, contents), chunks)
+        return np.concatenate([np.empty(0), *scored])
 
-    def probability(self, values: Floats, effort: Effort | None = None) -> Floats:
-        scores = self.score(values, effort)
+    def probability(
+        self, values: Floats, contents: Contents = NO_CONTENTS, effort: Effort | None = None
+    ) -> Floats:
+        scores = self.score(values, contents, effort)
         return scores if self.curves is None else self.curves(scores)

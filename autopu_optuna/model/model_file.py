@@ -16,7 +16,7 @@ from autopu_optuna.checks import whole_number
 from autopu_optuna.classifiers.guards import check_floats
 from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
 from autopu_optuna.classifiers.state import from_state, plugin_names, to_state
-from autopu_optuna.data.preparer import Preparer
+from autopu_optuna.data.encoder_state import encoder_from_state, encoder_to_state
 from autopu_optuna.errors import InputError, option
 from autopu_optuna.learners import registry  # noqa: F401 - declares the learners' kinds
 from autopu_optuna.metrics.calibration import Curves
@@ -25,7 +25,7 @@ from autopu_optuna.model.seen import Seen
 from autopu_optuna.tables import Schema, atomic_path
 
 MODEL_FILE = "model.autopu"
-_FORMAT = 2  # 2 adds members from plugins, and what the model saw.
+_FORMAT = 2  # 2 adds members from plugins, several encoders, and what the model saw.
 _DESCRIPTION = "model.json"
 _MAX_BYTES = 4 * 2**30
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, LookupError, TypeError)
@@ -38,13 +38,16 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     }
     described = []
     for index, branch in enumerate(model.branches):
-        arrays[f"{index}/preparer"] = branch.preparer.to_state()
+        encoders = list(dict.fromkeys(branch.encoders))
+        for place, encoder in enumerate(encoders):
+            arrays[_encoder_folder(index, place)] = encoder_to_state(encoder)
         predictors = []
         for place, predictor in enumerate(branch.predictors):
             description, arrays[f"{index}/{place}"] = to_state(predictor)
             predictors.append(description)
         described.append(
             {"predictors": predictors, "weights": branch.weights, "offset": branch.offset}
+            | {"encoders": [*map(encoders.index, branch.encoders)]}
         )
     header = {
         "format": _FORMAT,
@@ -123,16 +126,25 @@ def _curves(archive: zipfile.ZipFile) -> Curves:
 def _branch(
     archive: zipfile.ZipFile, index: int, description: Any, schema: Schema, plugins: Plugins
 ) -> Branch:
-    preparer = Preparer.from_state(_arrays(archive, f"{index}/preparer/"), schema)
+    places = description.get("encoders", [0] * len(description["predictors"]))
+    folders = {place: f"{_encoder_folder(index, place)}/" for place in places}
+    read = {at: encoder_from_state(_arrays(archive, name), schema) for at, name in folders.items()}
+    encoders = tuple(read[place] for place in places)
     predictors = tuple(
-        from_state(predictor, _arrays(archive, f"{index}/{member}/"), preparer.width, plugins)
-        for member, predictor in enumerate(description["predictors"])
+        from_state(predictor, _arrays(archive, f"{index}/{member}/"), encoder.width, plugins)
+        for member, (predictor, encoder) in enumerate(
+            zip(description["predictors"], encoders, strict=True)
+        )
     )
     numbers = np.array([*description["weights"], description["offset"]], dtype=np.float64)
     check_floats("weights", numbers, len(predictors) + 1)
     if not predictors:
         raise ValueError("a branch has no predictor")
-    return Branch(preparer, predictors, tuple(numbers[:-1].tolist()), float(numbers[-1]))
+    return Branch(encoders, predictors, tuple(numbers[:-1].tolist()), float(numbers[-1]))
+
+
+def _encoder_folder(branch: int, place: int) -> str:
+    return f"{branch}/preparer{place or ''}"
 
 
 def _arrays(archive: zipfile.ZipFile, folder: str) -> Mapping[str, np.ndarray]:

@@ -8,6 +8,7 @@ from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.data.sample import Sample
 from autopu_optuna.learners.threads import one_blas_thread
 from autopu_optuna.model.model import Model
+from autopu_optuna.tables import Contents, Dataset, Rows
 
 ALL_BRANCHES = -1
 BLOCK_CELLS = 2_000_000
@@ -20,18 +21,19 @@ class Probe:
 
     model: Model
     values: Floats
+    contents: Contents
     branches: Indices
 
     @classmethod
-    def for_new_rows(cls, model: Model, values: Floats) -> "Probe":
-        return cls(model, values, np.full(len(values), ALL_BRANCHES))
+    def for_new_rows(cls, model: Model, rows: Rows | Dataset) -> "Probe":
+        return cls(model, rows.values, rows.contents, np.full(len(rows.values), ALL_BRANCHES))
 
     @classmethod
-    def for_fitted_rows(cls, model: Model, values: Floats, sample: Sample) -> "Probe":
+    def for_fitted_rows(cls, model: Model, dataset: Dataset, sample: Sample) -> "Probe":
         """A sampled row goes to the branch that held it out, as its own score did."""
-        branches = np.full(len(values), ALL_BRANCHES)
+        branches = np.full(len(dataset.values), ALL_BRANCHES)
         branches[sample.rows] = sample.folds % len(model.branches)
-        return cls(model, values, branches)
+        return cls(model, dataset.values, dataset.contents, branches)
 
     def costs(self, rows: Indices) -> Indices:
         """How many branches score each row."""
@@ -49,7 +51,7 @@ class Probe:
                     values = self.values[rows[block]]
                     if change:
                         values[np.arange(len(block)), change[0][block]] = change[1][block]
-                    total[block] += branch.score(values)
+                    total[block] += branch.score(values, self.contents)
         return total / self.costs(rows)
 
     def falls(self, rows: Indices, columns: Indices, stand_ins: Floats) -> Floats:

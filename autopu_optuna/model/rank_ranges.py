@@ -5,6 +5,7 @@ from scipy.ndimage import uniform_filter1d
 from scipy.special import ndtri
 
 from autopu_optuna.arrays import Floats, Indices
+from autopu_optuna.learners.threads import one_blas_thread
 from autopu_optuna.metrics.intervals import LEVEL
 from autopu_optuna.model.probe import Probe
 
@@ -36,11 +37,10 @@ def _spreads(probe: Probe, shortlist: Indices, scores: Floats) -> Floats:
     places = np.linspace(0, len(shortlist) - 1, _SPREAD_ROWS).astype(int)
     rows = np.union1d(shortlist[:_FIRST_ROWS], shortlist[places])
     rows = rows[np.argsort(scores[rows], kind="stable")]
-    model, values = probe.model, probe.values[rows]
-    by_branch = [
-        Probe(model, values, np.full(len(rows), index)).scores(np.arange(len(rows)))
-        for index in range(len(model.branches))
-    ]
+    with one_blas_thread():
+        by_branch = [
+            each.score(probe.values[rows], probe.contents) for each in probe.model.branches
+        ]
     own = np.var(by_branch, axis=0, ddof=1)
     # Five scores give a rough variance, so rows with a like score lend theirs.
     nearby = np.maximum(uniform_filter1d(own, _NEIGHBOURS, mode="reflect"), 0)

@@ -13,14 +13,17 @@ from autopu_optuna.errors import InputError
 from autopu_optuna.model.model import Model
 from autopu_optuna.model.probe import BLOCK_CELLS, Probe
 from autopu_optuna.model.seen import Seen, category_starts
+from autopu_optuna.model.term_reasons import raising_terms
 from autopu_optuna.tables.schema import UNSEEN
 
 MOST_REASONS = 3
 _LEAST_FALL = 0.01  # Of a score whose spread is about 1.
 _MINOR = 0.1  # A fall below this share of another counts for nothing beside it.
 _RARE = 0.01
+_TEXTS_AT_ONCE = 500
 _FEWEST_ROWS, _MOST_ROWS, _FIRST_ROWS = 1_000, 5_000, 100
 _FEWEST_TRIES, _AMPLE_TRIES, NEW_ROW_TRIES = 4, 10, 16
+_WORDS_FOR_A_TEXT = 30  # About how many more scorings it takes to name them.
 _OTHER_ROWS = 200  # The best of the rows that are not on the shortlist.
 _FULL_SEARCH, _SCORINGS_PER_ROW = 98, 8
 _FEWEST_SCORINGS, _MOST_SCORINGS, _MOST_CELLS = 2_000, 60_000, 300_000_000
@@ -31,7 +34,7 @@ class Reason:
     """The row's score falls by `fall` when `value` in `column` becomes `typical`.
 
     `share` is the share of rows with the same category. With `like_any_rare`, a category that the
-    model never saw would score the same.
+    model never saw would score the same. For a text, `terms` are the words that raise it most.
     """
 
     column: int
@@ -40,6 +43,7 @@ class Reason:
     fall: float
     share: float | None = None
     like_any_rare: bool = False
+    terms: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,7 @@ def affordable_scorings(trials: int, sample_rows: int, width: int) -> int:
 def reasons_within(probe: Probe, shortlist: Indices, others: Indices, scorings: int) -> Reasons:
     """For the top of `shortlist` and of `others`, both best first. The very top tries most."""
     width = probe.values.shape[1]
+    scorings //= 1 + _WORDS_FOR_A_TEXT * bool(probe.model.schema.is_content.any())
     ample = probe.costs(shortlist[:_MOST_ROWS]).cumsum() * (min(width, _AMPLE_TRIES) + 1)
     count = max(_FEWEST_ROWS, int((ample <= scorings).sum()))
     rows = np.concatenate([shortlist[:count], others[:_OTHER_ROWS]])
@@ -115,9 +120,17 @@ def _reasons(probe: Probe, rows: Indices, tries: Indices) -> dict[int, list[Reas
     like_any_rare = rare.copy()
     like_any_rare[rare] = np.abs(own_part) < _MINOR * falls[rare]
 
+    terms: dict[int, tuple[str, ...]] = {}
+    for column in np.unique(columns[schema.is_content[columns]]).tolist():
+        own = np.flatnonzero(columns == column)
+        for some in np.array_split(own, len(own) // _TEXTS_AT_ONCE + 1):
+            terms |= zip(some.tolist(), raising_terms(probe, owners[some], column), strict=True)
+
     by_row: dict[int, list[Reason]] = {row: [] for row in rows.tolist()}
     for at, (row, column) in enumerate(zip(owners.tolist(), columns.tolist(), strict=True)):
         share = float(shares[at]) if is_category[at] else None
         numbers = float(values[at]), float(seen.typical[column]), float(falls[at])
-        by_row[row].append(Reason(column, *numbers, share, bool(like_any_rare[at])))
+        by_row[row].append(
+            Reason(column, *numbers, share, bool(like_any_rare[at]), terms.get(at, ()))
+        )
     return by_row

@@ -76,7 +76,7 @@ class FitResult:
 
     @property
     def probe(self) -> Probe:
-        return Probe.for_fitted_rows(self.model, self.dataset.values, self.search.sample)
+        return Probe.for_fitted_rows(self.model, self.dataset, self.search.final_sample)
 
     @property
     def affordable_scorings(self) -> int:

@@ -20,7 +20,8 @@ class Seen:
     ----------
     extremes, usual : (2, columns): the least and greatest values; the 1st and 99th percentiles.
     blanks : (columns,): the share of blank cells.
-    typical : (columns,): the unlabelled rows' median or commonest category, or NaN for a blank.
+    typical : (columns,): the unlabelled rows' median or commonest category. NaN for a blank,
+        and for a text.
     spreads : (columns,): the mean distance from the median.
     leans : (3, columns): how much the known positives favour higher values, lower ones, and blanks.
     shares, category_leans : For each category of each column in turn: its share of the rows, and
@@ -55,7 +56,7 @@ class Seen:
             typical[at] = among_others.argmax()
             shares.append(overall)
             category_leans.append((among_known - among_others) * _rarity(overall))
-        typical[2 * filled < len(others)] = np.nan
+        typical[(2 * filled < len(others)) | schema.is_content] = np.nan
         blanks = np.isnan(values).mean(axis=0)
         with_known, with_others = (
             _departures(rows, typical, spreads).mean(axis=1) for rows in (known, others)
@@ -87,6 +88,7 @@ class Seen:
         for at in np.flatnonzero(schema.categorical):
             known = values[:, at] >= 0
             guess[known, at] = self.category_leans[starts[at] + values[known, at].astype(int)]
+        guess[:, schema.is_content] = _FARTHEST**2  # A text can only be tried.
         guess[(values == self.typical) | (np.isnan(values) & np.isnan(self.typical))] = -np.inf
         return guess
 

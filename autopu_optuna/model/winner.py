@@ -15,8 +15,7 @@ from autopu_optuna.model.effort import Effort
 from autopu_optuna.model.model import Branch, Model
 from autopu_optuna.model.refit import held_out_scores, refit
 from autopu_optuna.model.result import FitResult
-from autopu_optuna.recipes.portfolio import BASELINE
-from autopu_optuna.recipes.settings import Settings
+from autopu_optuna.recipes.recipe import Recipe
 from autopu_optuna.samplers.lexicographic import lexicographic_elite
 from autopu_optuna.search.problem import Problem
 from autopu_optuna.search.trials import SearchResult, StoredTrial, best_first, frozen
@@ -33,7 +32,7 @@ def _cost(trial: StoredTrial, rows: int, threads: int) -> float:
 
 
 def expected_seconds(
-    settings: Settings,
+    recipe: Recipe,
     best_trials: Callable[[int], list[StoredTrial]],
     rows: int,
     sample_rows: int,
@@ -48,8 +47,8 @@ def members(search: SearchResult, problem: Problem, rows: int) -> list[tuple[int
 
 def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effort) -> FitResult:
     def fitted(params: Params) -> Model:
-        [predictor] = refit(problem, [(WHOLE, params)], effort, search.stored_member)
-        return Model(dataset.schema, (Branch(problem.fold(WHOLE).preparer, (predictor,)),))
+        [member] = refit(problem, [(WHOLE, params)], effort, search.stored_member)
+        return Model(dataset.schema, (Branch((member.encoder,), (member.predictor,)),))
 
     ranked = _in_order_of_preference(search)
     costs = [_cost(trial, len(dataset.labelled), effort.threads) for trial in ranked]
@@ -66,11 +65,16 @@ def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effo
         except ImpossibleFit as impossible:
             reason = str(impossible)
             continue
-        probabilities, tie_breaks = model.probability(dataset.values, effort), None
+        probabilities, tie_breaks = (
+            model.probability(dataset.values, dataset.contents, effort),
+            None,
+        )
         listed = probabilities[~dataset.labelled]
         # A tree or a neighbour vote gives many rows one probability. The baseline orders those.
         if len(np.unique(listed)) < len(listed):
-            tie_breaks = fitted(BASELINE).probability(dataset.values, effort)
+            tie_breaks = fitted(search.recipe.baseline).probability(
+                dataset.values, dataset.contents, effort
+            )
         held_out = probabilities.copy()
         held_out[search.sample.rows] = _held_out(search, problem, trial, effort)
         return FitResult(
@@ -87,7 +91,9 @@ def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effo
             checking=None,
             cautions=dated_labels(dataset) | IN_SAMPLE,
             tie_breaks=tie_breaks,
-            row_limited=frozenset(problem.fold(WHOLE).training.tally.limited),
+            row_limited=frozenset(
+                problem.fold(WHOLE, problem.encoding(trial.params)).training.tally.limited
+            ),
             budget_notes=notes,
         )
     raise AutoPUError(

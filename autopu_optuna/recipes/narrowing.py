@@ -48,6 +48,15 @@ def wanted_values(space: Space, only: Any) -> dict[str, OneOf | Range]:
     return wanted
 
 
+def allows(space: Space, only: Any) -> bool:
+    """Whether the space has all the genes and values that `only` names."""
+    try:
+        wanted_values(space, only)
+    except InputError:
+        return False
+    return True
+
+
 def _choices(name: str, values: OneOf, listed: list[Any]) -> OneOf:
     kept: list[Any] = []
     for given in listed:

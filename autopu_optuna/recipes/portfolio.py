@@ -1,6 +1,8 @@
-"""Good, cheap and unlike learners with which the wide search starts, the cheapest first."""
+"""Good, cheap and unlike learners with which a search starts, the cheapest first."""
 
 from typing import Any
+
+from autopu_optuna.genes import Params
 
 
 def learner(family: str, classifier: str | None = None, **params: Any) -> dict[str, Any]:
@@ -41,3 +43,28 @@ PORTFOLIO = (
     learner("mixture", clusters=1, components=48, mixture_shrinkage=2.0),
     learner("mixture", clusters=3, components=24, mixture_shrinkage=1.0),
 )
+
+
+def encoded_portfolio() -> list[Params]:
+    """For the `encoded` space, with its baseline first. A space ignores the genes that it lacks."""
+
+    def of(family: str, **params: Any) -> Params:
+        return {"family": family, "pairs": False, "repeats": False, "terms": "words", **params}
+
+    def forest(cuts: str, ratio: float, leaf: int, **more: Any) -> Params:
+        return of("forest", forest_cuts=cuts, forest_ratio=ratio, forest_leaf=leaf, **more)
+
+    def boosted(leaves: int, rate: float, columns: float, **more: Any) -> Params:
+        shape = {"tree_leaves": leaves, "tree_rate": rate, "tree_columns": columns}
+        return of("boosted", **shape, label_rate=0.5, **more)
+
+    return [
+        of("linear", linear_c=0.5, steps=False, terms="letters"),
+        of("linear", linear_c=0.5, steps=True, pairs=True),
+        forest("random", 2.0, 3),
+        forest("random", 20.0, 4),
+        forest("best", 1.5, 2, pairs=True),
+        boosted(6, 0.12, 0.3, repeats=True),
+        boosted(20, 0.08, 0.3, pairs=True),
+        of("network", units=32, decay=0.1, pairs=True),
+    ]

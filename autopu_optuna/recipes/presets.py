@@ -22,6 +22,8 @@ FORMAT_1_PRESETS = {
     "ebo-2": Preset(Settings("ebo", "extended"), 651),
     "nas": Preset(Settings("ebo", "nas"), 651),
 }
+# What `auto` means for a table that is not small and plain. `recipes.planning` sets its trials.
+ENCODED_AUTO = Settings("ebo", "encoded", "auc", "stack", population=12)
 # What each name means for a new study.
 PRESETS = FORMAT_1_PRESETS | {
     "ga-paper": Preset(Settings("ga-lexicographic", "base", final_model="elite"), 5050),

@@ -8,8 +8,10 @@ from typing import Any
 
 from autopu_optuna.classifiers import CLASSIFIER_NAMES, classifier_spec
 from autopu_optuna.data.sample import Sampling
+from autopu_optuna.data.shape import Shape
 from autopu_optuna.genes import OneOf, Params
 from autopu_optuna.learners.registry import FAMILIES
+from autopu_optuna.recipes.portfolio import BASELINE, encoded_portfolio
 from autopu_optuna.recipes.settings import OPTUNAS_SAMPLERS, Settings
 from autopu_optuna.recipes.space import Space
 from autopu_optuna.recipes.spaces import SPACES, classifier_genes
@@ -18,6 +20,7 @@ TPE_START = 10  # Optuna's default.
 # Parts without a spec of their own are at version 1 unless listed here. A change that alters a
 # part's results raises its version, as in {"sampler ebo": 2}.
 _RAISED_VERSIONS: dict[str, int] = {}
+_OF_ENCODED_FAMILIES = ("extra_trees", "random_forest", "mlp", "hist_gradient_boosting")
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,9 @@ class Recipe:
     only : What the user narrowed each gene to.
     plugins : The `estimator` class and the `digest` of each added classifier, by its name.
     start : Another study's best params, which are tried before the portfolio.
+    shape, final_sampling : Of the `encoded` space: the table's shape, and how much of the table
+        the final model `stack` is fitted on.
+    final_seconds : What that may cost, as predicted from the shape.
     """
 
     settings: Settings
@@ -43,6 +49,17 @@ class Recipe:
     only: Mapping[str, str] = field(default_factory=dict)
     plugins: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     start: tuple[Params, ...] = ()
+    shape: Shape | None = None
+    final_sampling: Sampling | None = None
+    final_seconds: float | None = None
+
+    @property
+    def baseline(self) -> Params:
+        """Class-weighted logistic regression, as this space has it."""
+        if not self.settings.is_encoded:
+            return BASELINE
+        names = {"family", "linear_c", *(gene.name for gene in self.space.genes)}
+        return {name: value for name, value in encoded_portfolio()[0].items() if name in names}
 
     @property
     def first_params(self) -> tuple[Params, ...]:
@@ -61,7 +78,8 @@ class Recipe:
         return range(first, min(random_start, settings.population))
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self) | {"space": self.space.to_json()})
+        fields = asdict(self) | {"space": self.space.to_json()}
+        return json.dumps({name: value for name, value in fields.items() if value is not None})
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Recipe":
@@ -72,6 +90,8 @@ class Recipe:
             "sampling": Sampling(**fields["sampling"]),
             "start": tuple(fields["start"]),
         }
+        for name, kind in (("shape", Shape), ("final_sampling", Sampling)):
+            parts[name] = kind(**fields[name]) if name in fields else None
         return cls(**fields | parts)
 
 
@@ -90,13 +110,14 @@ def parts_of(settings: Settings, space: Space, plugins: Iterable[str] = ()) -> l
     choices = {g.name: g.values.choices for g in space.genes if isinstance(g.values, OneOf)}
     named = {name for gene in classifier_genes(space.genes) for name in choices[gene.name]}
     return [
-        "preparation",
+        "encoders" if settings.is_encoded else "preparation",
         f"sampler {settings.sampler}",
         f"objective {settings.objective}",
         f"final model {settings.final_model}",
         *(f"family {name}" for name in choices.get("family", ["two_step"])),
         *(f"classifier {name}" for name in sorted(named - set(plugins))),
         *(["classifier mlp"] if settings.space == "nas" else []),
+        *(f"classifier {name}" for name in _OF_ENCODED_FAMILIES if settings.is_encoded),
     ]
 
 

@@ -7,10 +7,19 @@ from typing import Any
 
 from autopu_optuna.checks import check_choice, seconds, whole_number
 from autopu_optuna.classifiers.plugin import Plugins, spelled
+from autopu_optuna.data.shape import ANY_SHAPE, Shape
 from autopu_optuna.errors import InputError, option
 from autopu_optuna.genes import Params
-from autopu_optuna.recipes.narrowing import narrowed, wanted_values
-from autopu_optuna.recipes.presets import FORMAT_1_PRESETS, PRESETS
+from autopu_optuna.recipes.narrowing import allows, narrowed, wanted_values
+from autopu_optuna.recipes.planning import (
+    allowed_seconds,
+    final_sampling,
+    planned_space,
+    planned_trials,
+    search_sampling,
+    with_default_encoding,
+)
+from autopu_optuna.recipes.presets import ENCODED_AUTO, FORMAT_1_PRESETS, PRESETS
 from autopu_optuna.recipes.recipe import Recipe, current_version, parts_of
 from autopu_optuna.recipes.settings import (
     MAX_TO_CHECK,
@@ -30,6 +39,7 @@ class Request:
     """Where `trials` or `trial_timeout` is None, a resumed study keeps its own.
 
     `overrides` replace settings of the preset. `start` is another study's params, best first.
+    `shape` is that of the table, once it is known.
     """
 
     preset: str
@@ -42,6 +52,7 @@ class Request:
     start: Sequence[Params] = ()
     sampler_options: Mapping[str, Any] = field(default_factory=dict)
     to_check: int = TO_CHECK
+    shape: Shape | None = None
 
     @classmethod
     def of(
@@ -82,29 +93,52 @@ class Request:
     def with_seed(self, seed: int) -> "Request":
         return replace(self, overrides={**self.overrides, "seed": seed})
 
-    @property
-    def default_trials(self) -> int:
-        return PRESETS[self.preset].trials
+    def for_table(self, shape: Shape) -> "Request":
+        return replace(self, shape=shape)
 
     @property
+    def default_trials(self) -> int:
+        if self.preset_settings is not ENCODED_AUTO:
+            return PRESETS[self.preset].trials
+        recipe = self.recipe
+        return planned_trials(recipe.space, self.shape or ANY_SHAPE, recipe.settings.population)
+
+    @cached_property
     def preset_settings(self) -> Settings:
-        return PRESETS[self.preset].settings
+        """`auto` has one meaning for small, plain tables, and another for all others."""
+        is_encoded = self.preset == "auto" and self._is_encoded()
+        return ENCODED_AUTO if is_encoded else PRESETS[self.preset].settings
+
+    def _is_encoded(self) -> bool:
+        if "space" in self.overrides:
+            return self.overrides["space"] == "encoded"
+        if self.overrides.get("final_model") == "stack" or (self.shape and not self.shape.is_plain):
+            return True
+        wide, encoded = (with_plugins(SPACES[name], self.plugins) for name in ("wide", "encoded"))
+        if self.start and not wide.nearest(self.start):
+            return True
+        return not allows(wide, self.only) and allows(encoded, self.only)
 
     @cached_property
     def recipe(self) -> Recipe:
         """For a new study."""
         settings = replace(self.preset_settings, **self.overrides)
         space = with_plugins(SPACES[settings.space], self.plugins)
-        if wanted := wanted_values(space, self.only):
-            space = narrowed(space, wanted)
+        wanted, shape, others = wanted_values(space, self.only), self.shape or ANY_SHAPE, self.start
         # Half of the first batch stays for the portfolio and for chance.
-        start = space.nearest(self.start)[: min(_MOST_STARTS, settings.population // 2)]
+        most = min(_MOST_STARTS, settings.population // 2)
+        if settings.is_encoded:
+            others = space.nearest(map(with_default_encoding, others))
+            space = planned_space(space, shape, wanted, others[:most])
+        elif wanted:
+            space = narrowed(space, wanted)
+        start = space.nearest(others)[:most]
         if self.start and not start:
             raise InputError(
                 "no trial of the study to start from lies in this search's space: give it that "
                 "study's preset and plugins, or narrow it less"
             )
-        return Recipe(
+        recipe = Recipe(
             settings,
             replace(space, portfolio=tuple(p for p in space.portfolio if p not in start)),
             {part: current_version(part) or 0 for part in parts_of(settings, space, self.plugins)},
@@ -116,11 +150,20 @@ class Request:
             },
             start=start,
         )
+        if not settings.is_encoded:
+            return recipe
+        recipe = replace(recipe, shape=shape, sampling=search_sampling(shape))
+        if settings.final_model != "stack":
+            return recipe
+        seconds_allowed = allowed_seconds(shape)
+        return replace(recipe, final_sampling=final_sampling(shape), final_seconds=seconds_allowed)
 
     def identity(self) -> dict[str, Any]:
         """What names a study. It stays the same when the preset changes."""
         first = FORMAT_1_PRESETS.get(self.preset, PRESETS[self.preset]).settings
         given = {name: getattr(self.recipe.settings, name) for name in self.overrides}
+        if given.get("final_model") == "stack":
+            given["space"] = "encoded"
         extras = {name: getattr(self.recipe, name) for name in _EXTRAS}
         extras["start"] = bool(self.start)  # Not its params, which change as that study runs on.
         return non_defaults(replace(first, **given)) | {k: v for k, v in extras.items() if v}

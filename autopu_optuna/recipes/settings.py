@@ -16,9 +16,9 @@ OBJECTIVES = {
 }
 CHOICES = {
     "sampler": ("ga", "ga-lexicographic", "bo", "bo-ei", "ebo", "random", "tpe"),
-    "space": ("base", "extended", "nas", "wide"),
+    "space": ("base", "extended", "nas", "wide", "encoded"),
     "objective": tuple(OBJECTIVES),
-    "final_model": ("best", "elite", "calibrated", "ensemble"),
+    "final_model": ("best", "elite", "calibrated", "ensemble", "stack"),
     "engine": ("fast", "sklearn"),
 }
 OPTUNAS_SAMPLERS = ("random", "tpe")
@@ -55,6 +55,8 @@ class Settings:
             raise InputError("the ga-lexicographic sampler needs the f-measure objective")
         if self.final_model == "elite" and self.sampler != "ga-lexicographic":
             raise InputError("the final model elite needs the ga-lexicographic sampler")
+        if self.final_model == "stack" and not self.is_encoded:
+            raise InputError("the final model stack needs the space encoded")
         if self.batch_size != 1 and self.sampler not in ("bo", "bo-ei", "random", "tpe"):
             raise InputError(
                 f"the {self.sampler} sampler sets its own batches: leave out the batch size"
@@ -63,7 +65,12 @@ class Settings:
     @property
     def has_estimates(self) -> bool:
         """Whether the final model is calibrated on held-out scores, as the published is not."""
-        return self.final_model in ("calibrated", "ensemble")
+        return self.final_model in ("calibrated", "ensemble", "stack")
+
+    @property
+    def is_encoded(self) -> bool:
+        """Whether its learners read text and every category, each with an encoder of its own."""
+        return self.space == "encoded"
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,17 @@
-"""The spaces by name. The published ones are fixed, and `wide` follows the registries."""
+"""The spaces by name. The published ones are fixed, and the others follow the registries."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from autopu_optuna.classifiers import CLASSIFIER_NAMES, classifier_spec
 from autopu_optuna.classifiers.plugin import Plugin, Plugins
 from autopu_optuna.errors import InputError
 from autopu_optuna.genes import Gene, OneOf, Params, Range, merged, when, within
+from autopu_optuna.learners.encoding import ENCODING_GENES
 from autopu_optuna.learners.features import view_genes
 from autopu_optuna.learners.networks import network_genes
 from autopu_optuna.learners.registry import FAMILIES
+from autopu_optuna.learners.spec import LearnerSpec
 from autopu_optuna.learners.two_step import one_of, two_step_genes
 from autopu_optuna.recipes.portfolio import PORTFOLIO, learner
 from autopu_optuna.recipes.space import Space
@@ -22,27 +24,32 @@ _PUBLISHED_CLASSIFIERS = one_of(
 )
 
 
-def _wide() -> Space:
+def _of_families(families: Mapping[str, LearnerSpec]) -> tuple[Gene, ...]:
     classifiers = tuple(name for name in CLASSIFIER_NAMES if classifier_spec(name).in_auto)
-    projected = [name for name, family in FAMILIES.items() if family.always_projected]
-    wrappers = [name for name, family in FAMILIES.items() if family.takes_classifier]
+    projected = [name for name, family in families.items() if family.always_projected]
+    wrappers = [name for name, family in families.items() if family.takes_classifier]
+    viewing = [name for name, family in families.items() if not family.encodes]
+    compress, *views = view_genes([name for name in viewing if name not in projected], projected)
     genes = [
-        Gene("family", OneOf(tuple(FAMILIES))),
-        *view_genes([name for name in FAMILIES if name not in projected], projected),
+        Gene("family", OneOf(tuple(families))),
+        compress if viewing == [*families] else replace(compress, when=when("family", *viewing)),
+        *views,
         Gene("classifier", OneOf(classifiers), when("family", *wrappers)),
     ]
     for name in classifiers:
         genes += within(classifier_spec(name).genes, when("classifier", name))
-    for name, family in FAMILIES.items():
+    for name, family in families.items():
         genes += within(family.genes, when("family", name))
-    return Space(merged(genes), PORTFOLIO)
+    return merged(genes)
 
 
 SPACES: dict[str, Space] = {
     "base": Space(two_step_genes(_PUBLISHED_CLASSIFIERS, spies=False)),
     "extended": Space(two_step_genes(_PUBLISHED_CLASSIFIERS, spies=True)),
     "nas": Space(two_step_genes(network_genes, spies=False)),
-    "wide": _wide(),
+    "wide": Space(_of_families({n: f for n, f in FAMILIES.items() if not f.encodes}), PORTFOLIO),
+    # `recipes.planning` narrows it for a table, and gives it a portfolio.
+    "encoded": Space((*_of_families(FAMILIES), *ENCODING_GENES)),
 }
 
 
@@ -67,11 +74,11 @@ def with_plugins(space: Space, plugins: Plugins) -> Space:
     ]
     for name, plugin in plugins.items():
         genes += within(plugin.genes, tuple({host: (name,)} for host in hosts))
-    if not space.portfolio:
+    if hosts != ["classifier"]:
         return Space(tuple(genes))
     # Straight after the baseline, so that even a short search tries each.
     own = [learner("weighted", name, **first_params(plugin)) for name, plugin in plugins.items()]
-    return Space(tuple(genes), (space.portfolio[0], *own, *space.portfolio[1:]))
+    return Space(tuple(genes), (*space.portfolio[:1], *own, *space.portfolio[1:]))
 
 
 def first_params(plugin: Plugin) -> Params:

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from autopu_optuna.arrays import Floats
 from autopu_optuna.model.model import Model
 from autopu_optuna.model.probe import Probe
 from autopu_optuna.model.reasons import MOST_REASONS, NEW_ROW_TRIES, Reason, Reasons, reasons_for
-from autopu_optuna.tables import Schema
+from autopu_optuna.tables import Dataset, Rows, Schema
 from autopu_optuna.tables.schema import Column
 
 REASON_COLUMNS = tuple(f"reason_{number + 1}" for number in range(MOST_REASONS))
@@ -36,6 +35,10 @@ def cell(column: Column, value: float, *, rounded: bool = False) -> str:
 def reason_parts(schema: Schema, reason: Reason) -> tuple[str, str, str]:
     """The column's name, the row's value, and what to compare that with."""
     column = schema.columns[reason.column]
+    if column.is_content:
+        shown = reason.terms if column.kind == "sparse" else [f'"{term}"' for term in reason.terms]
+        whole = "its text" if column.kind == "text" else "its row"
+        return column.name, ", ".join(shown) or whole, "these count most" if shown else "as a whole"
     if reason.like_any_rare:
         remark = "any rare value scores the same"
     elif reason.share is not None:
@@ -55,11 +58,11 @@ def reason_columns(schema: Schema, reasons: Reasons, rows: int) -> dict[str, lis
     return columns
 
 
-def new_row_reasons(model: Model, values: Floats) -> dict[str, list[str]]:
+def new_row_reasons(model: Model, new: Rows | Dataset) -> dict[str, list[str]]:
     """As `reason_columns`. A row's reasons depend on no other row."""
-    rows, tries = np.arange(len(values)), np.full(len(values), NEW_ROW_TRIES)
-    found = reasons_for(Probe.for_new_rows(model, values), rows, tries)
-    return reason_columns(model.schema, found, len(values))
+    rows = np.arange(len(new.values))
+    found = reasons_for(Probe.for_new_rows(model, new), rows, np.full(len(rows), NEW_ROW_TRIES))
+    return reason_columns(model.schema, found, len(rows))
 
 
 def percent(share: float) -> str:

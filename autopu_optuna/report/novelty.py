@@ -19,7 +19,7 @@ def novelty_warnings(model: Model, values: Floats) -> list[str]:
     if seen is None or not rows:
         return []
     columns = model.schema.columns
-    is_ordered = np.array([column.kind in ("number", "date") for column in columns])
+    is_ordered = np.array([column.is_ordered for column in columns])
 
     def beyond(low: Floats, high: Floats) -> Floats:
         return ((values < low) | (values > high)).sum(axis=0) * is_ordered

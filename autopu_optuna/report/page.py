@@ -9,10 +9,10 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 from plotly.offline import get_plotlyjs
 
+from autopu_optuna.genes import Params
 from autopu_optuna.learners.registry import describe
 from autopu_optuna.model.influence import influence
 from autopu_optuna.model.result import FitResult
-from autopu_optuna.recipes.portfolio import BASELINE
 from autopu_optuna.report import figures, responses
 from autopu_optuna.report.advice import advice, new_rows_sentence, span, spoken
 from autopu_optuna.report.cells import percent
@@ -38,11 +38,11 @@ def write_report(path: Path, summary: dict[str, Any], result: FitResult) -> None
         new_rows=new_rows_sentence(summary),
         **_explanations(result),
         objective=_OBJECTIVES[summary["settings"]["objective"]],
-        leaders=_leaders(scored),
+        leaders=_leaders(scored, result.search.recipe.baseline),
         weights={trial.number: weight for trial, weight in result.members},
         members=summary["members"][:_MEMBERS],
         rest=summary["members"][_MEMBERS:],
-        baseline=BASELINE,
+        baseline=result.search.recipe.baseline,
         figures=_figures(summary, result, scored),
     )
     with atomic_path(path) as temporary:
@@ -66,10 +66,10 @@ def _explanations(result: FitResult) -> dict[str, Any]:
     }
 
 
-def _leaders(scored: list[StoredTrial]) -> list[tuple[int, StoredTrial]]:
+def _leaders(scored: list[StoredTrial], baseline: Params) -> list[tuple[int, StoredTrial]]:
     """The best distinct trials and the plain baseline, each with its rank."""
     ranked = enumerate(best_first(scored), start=1)
-    return [(rank, t) for rank, t in ranked if rank <= _LEADERS or t.params == BASELINE]
+    return [(rank, t) for rank, t in ranked if rank <= _LEADERS or t.params == baseline]
 
 
 def _figures(

@@ -49,7 +49,7 @@ def drawings(schema: Schema, found: Influence) -> list[Drawing]:
 def _drawing(column: Column, response: Response) -> Drawing:
     values, heights = response.values, response.probabilities.tolist()
     labels = [cell(column, value, rounded=True) for value in values.tolist()]
-    is_ordered = column.kind in ("number", "date") and np.isfinite(values).all()
+    is_ordered = column.is_ordered and np.isfinite(values).all()
     if not is_ordered or len(values) < _FEWEST_POINTS:
         return Drawing(column.name, labels, heights)
     low, middle, high = values[[0, len(values) // 2, -1]] / 2  # Halves cannot overflow.

@@ -15,7 +15,7 @@ WHOLE_NUMBERS = ("fold", "rank", "rank_low", "rank_high")
 
 def score_columns(result: FitResult) -> dict[str, Any]:
     """In the table's order. A row outside the sample has no fold, and one off the list no rank."""
-    dataset, sample, listed = result.dataset, result.search.sample, result.shortlist
+    dataset, sample, listed = result.dataset, result.search.final_sample, result.shortlist
     rows = len(dataset.labelled)
     fold, rank, probability = np.full((3, rows), np.nan)
     fold[sample.rows] = sample.folds

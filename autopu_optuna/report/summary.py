@@ -27,7 +27,7 @@ def summarise(result: FitResult) -> dict[str, Any]:
         "study": search.name,
         "rows": len(dataset.labelled),
         "labelled": int(dataset.labelled.sum()),
-        "features": len(dataset.schema.names),
+        "features": dataset.schema.width,
         "trials": len(finished),
         "failed_trials": sum(trial.value is None for trial in finished),
         "trial_budget": search.trial_budget,
@@ -70,14 +70,18 @@ def _described(trial: StoredTrial) -> dict[str, Any]:
 
 def _size_limits(result: FitResult) -> list[str]:
     notes, search = [], result.search
+    fitted = len(search.final_sample.rows)
     if (sampled := len(search.sample.rows)) < (rows := len(result.scores)):
         notes.append(
             f"Candidates were scored, and the model fitted, on a sample of {sampled:,} of the "
             f"{rows:,} rows. All rows were then scored in chunks."
+            if fitted == sampled
+            else f"Candidates were scored on a sample of {sampled:,} of the {rows:,} rows, and the "
+            f"model was fitted on {'all' if fitted == rows else f'{fitted:,}'} of them."
         )
         if result.dataset.explains_labels:
             notes[-1] += " The sample favours unlabelled rows that could have been labelled."
-    if any(branch.preparer.screened for branch in result.model.branches):
+    if any(each.screened for branch in result.model.branches for each in branch.encoders):
         notes.append(
             f"Each fit used the {search.recipe.sampling.features:,} columns that best separate its "
             "own labelled rows from its unlabelled ones."

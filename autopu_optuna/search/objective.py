@@ -81,7 +81,7 @@ def evaluate(problem: Problem, params: Params) -> TrialResult:
 
 
 def evaluate_fold(problem: Problem, params: Params, index: int) -> FoldResult:
-    start, fold = time.perf_counter(), problem.fold(index)
+    start, fold = time.perf_counter(), problem.fold(index, problem.encoding(params))
     tally = fold.training.tally = Tally()
     cpu_start, impossible = time.thread_time(), None
     try:

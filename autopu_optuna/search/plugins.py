@@ -10,7 +10,9 @@ import numpy as np
 
 from autopu_optuna.classifiers import CLASSIFIER_NAMES
 from autopu_optuna.classifiers.plugin import FittedPlugin, Plugin, Plugins, own_settings, spelled
+from autopu_optuna.data.encoders import Encoding, fit_encoder
 from autopu_optuna.data.preparer import Preparer
+from autopu_optuna.data.shape import MOST_NUMBERS
 from autopu_optuna.data.task import Task
 from autopu_optuna.errors import ImpossibleFit, InputError
 from autopu_optuna.genes import Gene, OneOf, Range
@@ -110,7 +112,10 @@ def try_plugins(plugins: Plugins, task: Task) -> None:
         return
     sides = (np.flatnonzero(side) for side in (task.labelled, ~task.labelled))
     some = task.take(np.concatenate([rows[:: len(rows) // _TRIED_ROWS + 1] for rows in sides]))
-    X = Preparer.fit(some.schema, some.values, some.labelled).transform(some.values)
+    if some.schema.is_content.any():
+        _, X = fit_encoder(some, Encoding(), MOST_NUMBERS, seed=0)
+    else:
+        X = Preparer.fit(some.schema, some.values, some.labelled).transform(some.values)
     for name, plugin in plugins.items():
         settings = own_settings(name, first_params(plugin))
         try:

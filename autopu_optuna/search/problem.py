@@ -1,25 +1,31 @@
-"""All that scoring a trial needs: the sampled task, prepared once for each fold."""
+"""All that scoring a trial needs: the sampled task, encoded for each fold."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from autopu_optuna.arrays import Floats, Indices
+from autopu_optuna.arrays import Indices
 from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
+from autopu_optuna.data.encoders import Encoder, Encoding, fit_encoder
 from autopu_optuna.data.preparer import Preparer
 from autopu_optuna.data.task import Task
+from autopu_optuna.genes import Params
 from autopu_optuna.learners.memo import Memo
+from autopu_optuna.learners.registry import encoding_of
 from autopu_optuna.learners.training import Training
 from autopu_optuna.recipes.recipe import Recipe
+
+_KEPT_BYTES = 250 * 2**20  # Of the folds with an encoding of their own.
 
 
 @dataclass(frozen=True)
 class Fold:
-    preparer: Preparer
+    encoder: Encoder
     training: Training
     held_out: Indices
-    X_held_out: Floats
+    X_held_out: Any
 
 
 class Problem:
@@ -37,21 +43,39 @@ class Problem:
         self.folds = folds
         self.recipe = recipe
         self.plugins = plugins
-        # The reference engine reuses nothing but whole repeated trials.
-        self._memo = memo if recipe.settings.engine == "fast" else None
-        self._prepared: dict[int, Fold] = {}
+        # The reference engine reuses nothing but whole repeated trials, and encoded learners have
+        # no fits in common.
+        settings = recipe.settings
+        self._memo = memo if settings.engine == "fast" and not settings.is_encoded else None
+        self._prepared: dict[tuple[int, Encoding | None], Fold] = {}
 
-    def fold(self, index: int) -> Fold:
-        if index not in self._prepared:
-            self._prepared[index] = self._prepare(index)
-        return self._prepared[index]
+    def encoding(self, params: Params) -> Encoding | None:
+        """None for the one preparation that all learners of the other spaces share."""
+        return encoding_of(params) if self.recipe.settings.is_encoded else None
 
-    def _prepare(self, index: int) -> Fold:
+    def fold(self, index: int, encoding: Encoding | None = None) -> Fold:
+        """It is kept for the next call. With an encoding, only one thread may call this."""
+        key = index, encoding
+        if key not in self._prepared:
+            self._prepared[key] = self.prepare(index, encoding)
+        fold = self._prepared[key]
+        if encoding is not None:
+            self._prepared[key] = self._prepared.pop(key)
+            while sum(each.training.X.nbytes for each in self._prepared.values()) > _KEPT_BYTES:
+                del self._prepared[next(iter(self._prepared))]  # The longest unused.
+        return fold
+
+    def prepare(self, index: int, encoding: Encoding | None) -> Fold:
         held_out, settings = self.folds == index, self.recipe.settings
         rows, most = self.task.take(~held_out), self.recipe.sampling.features
-        preparer = Preparer.fit(rows.schema, rows.values, rows.labelled, max_features=most)
+        encoder: Encoder
+        if encoding is None:
+            encoder = Preparer.fit(rows.schema, rows.values, rows.labelled, max_features=most)
+            X = encoder.encode(rows.values)
+        else:
+            encoder, X = fit_encoder(rows, encoding, most, settings.seed)
         training = Training(
-            preparer.transform(rows.values),
+            X,
             rows.labels,
             seed=(settings.seed, index),
             engine=settings.engine,
@@ -59,5 +83,5 @@ class Problem:
             task_digest=b"" if self._memo is None else self.task.digest,
             plugins=self.plugins,
         )
-        X_held_out = preparer.transform(self.task.values[held_out])
-        return Fold(preparer, training, np.flatnonzero(held_out), X_held_out)
+        X_held_out = encoder.encode(self.task.values[held_out], self.task.contents)
+        return Fold(encoder, training, np.flatnonzero(held_out), X_held_out)

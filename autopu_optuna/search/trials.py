@@ -38,6 +38,7 @@ class SearchResult:
 
     Attributes
     ----------
+    sample, final_sample : The rows that the trials saw, and those that the model is fitted on.
     trials : Those within the budget, as they stood when they were read.
     scores : By trial number, the out-of-fold probabilities of the sample's rows. Only the trials
         that may join an ensemble have them.
@@ -52,6 +53,7 @@ class SearchResult:
     aims: Aims
     plugins: Plugins
     sample: Sample
+    final_sample: Sample
     trials: list[StoredTrial]
     trial_budget: int
     scores: Mapping[int, Floats]

@@ -15,7 +15,6 @@ from autopu_optuna.data.task import Label, Task
 from autopu_optuna.learners.registry import learn
 from autopu_optuna.learners.threads import one_blas_thread
 from autopu_optuna.metrics.labelling import Covariates, fit_labelling
-from autopu_optuna.recipes.portfolio import BASELINE
 from autopu_optuna.recipes.recipe import Recipe
 from autopu_optuna.search.problem import Problem
 from autopu_optuna.tables import Dataset
@@ -55,9 +54,14 @@ def _plain_scores(task: Task, recipe: Recipe) -> Floats:
     folds = np.arange(len(scores)) % FOLDS
     folds[sample.rows] = sample.folds
     for index in range(FOLDS):
-        fold, own = problem.fold(index), np.flatnonzero(folds == index)
-        predictor = learn(fold.training, BASELINE).predictor
+        fold = problem.prepare(index, problem.encoding(recipe.baseline))
+        predictor, own = (
+            learn(fold.training, recipe.baseline).predictor,
+            np.flatnonzero(folds == index),
+        )
         for rows in np.array_split(own, len(own) // _CHUNK_ROWS + 1):
-            scores[rows] = predictor.probability(fold.preparer.transform(task.values[rows]))
+            scores[rows] = predictor.probability(
+                fold.encoder.encode(task.values[rows], task.contents)
+            )
     scores = logit(scores.clip(0.01, 0.99))
     return (scores - scores.mean()) / (scores.std() or 1)

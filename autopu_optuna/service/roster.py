@@ -66,6 +66,11 @@ class Served:
         study = self.study
         return Task.of(study.sampled_table()), self.sample.folds, study.recipe, study.plugins
 
+    def final_problem_parts(self) -> tuple[Any, ...]:
+        """For a refit on all rows. They are not kept, because the table may be large."""
+        study, sample = self.study, self.study.final_sample()
+        return Task.of(study.table()).take(sample.rows), sample.folds, study.recipe, study.plugins
+
     def count_time(self) -> None:
         seconds, self.uncounted_seconds = self.uncounted_seconds, 0.0
         # A study with a deadline must end even before it is served.

@@ -27,6 +27,7 @@ def read_search(study: Study, count: int | None = None) -> SearchResult:
         study.aims(),
         study.plugins,
         study.sample(),
+        study.final_sample(),
         trials,
         status["trial_budget"],
         {trial.number: study.scores(trial.number) for trial in needed},

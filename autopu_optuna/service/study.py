@@ -233,6 +233,11 @@ class Study:
     def sample(self) -> Sample:
         return Sample.from_bytes(self._blob("folds"))
 
+    def final_sample(self) -> Sample:
+        """The rows on which the final model is fitted."""
+        has_own = self.recipe.final_sampling is not None
+        return Sample.from_bytes(self._blob("final folds" if has_own else "folds"))
+
     def sampled_table(self) -> Dataset:
         """Only the rows that the search sees, so that a worker never loads a large table."""
         whole = self.data["sample_rows"] == self.data["rows"]

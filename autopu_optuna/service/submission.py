@@ -12,9 +12,11 @@ from sqlalchemy.exc import IntegrityError
 
 from autopu_optuna.data.rounds import Rounds
 from autopu_optuna.data.sample import Sample, draw_sample
+from autopu_optuna.data.shape import Shape
 from autopu_optuna.data.task import Task
 from autopu_optuna.digests import digest
 from autopu_optuna.errors import InputError
+from autopu_optuna.recipes.recipe import Recipe
 from autopu_optuna.recipes.request import Request
 from autopu_optuna.recipes.settings import (
     OBJECTIVES,
@@ -31,6 +33,7 @@ from autopu_optuna.service.study import (
     Study,
     library_versions,
     stored_key,
+    study_names,
     write_record,
 )
 from autopu_optuna.tables import Dataset
@@ -56,21 +59,40 @@ class Submission:
         `checked` has, by the name of its source, whether each checked row is positive.
         """
         self.checked = checked or {}
+        self.request = request = request.for_table(Shape.of(dataset))
+        self._whole, recipe = dataset, request.recipe
+        self.dataset = dataset = self.dataset_for(recipe)
         self.digests = dataset.digests()
-        content = json.dumps([self.digests, request.identity()], sort_keys=True)
-        self.identity = f"autopu-{digest(content).hex()[:12]}"
+        self.identity, self._is_named = self._identity(self.digests), name is not None
         name = self.identity if name is None else name
         if not isinstance(name, str) or not 0 < len(name) <= _MAX_NAME or not name.isprintable():
             raise InputError(f"give the study a name of 1 to {_MAX_NAME} printable characters")
         request.aims.check_against(float(dataset.labelled.mean()))
         self.name = name
-        self.dataset = dataset
-        self.request = request
-        recipe = request.recipe
-        task = Task.of(dataset, label_weights(dataset, recipe))
-        self.sample = draw_sample(task, recipe.sampling, recipe.settings.seed)
+        task, seed = Task.of(dataset, label_weights(dataset, recipe)), recipe.settings.seed
+        self.sample = draw_sample(task, recipe.sampling, seed)
+        self._final_sample = recipe.final_sampling and draw_sample(
+            task, recipe.final_sampling, seed
+        )
         Strategy(recipe)
         try_plugins(request.plugins, task)
+
+    def dataset_for(self, recipe: Recipe) -> Dataset:
+        """The table as a study with that recipe reads it."""
+        return self._whole if recipe.settings.is_encoded else self._whole.without_contents()
+
+    def _identity(self, digests: dict[str, str]) -> str:
+        content = json.dumps([digests, self.request.identity()], sort_keys=True)
+        return f"autopu-{digest(content).hex()[:12]}"
+
+    def _take_earlier_name(self, database: Database) -> None:
+        """Version 0.1.0 left text out, so it named the study of the same table otherwise."""
+        is_content = self.dataset.schema.is_content
+        if self._is_named or is_content.all() or not is_content.any():
+            return
+        name = self._identity(self.dataset.without_contents().digests())
+        if name in study_names(database) and not Study(database, name).settings.is_encoded:
+            self.name = name
 
     def to(
         self, database: Database, time_budget: float | None = None, *, adopt_versions: bool = False
@@ -79,11 +101,17 @@ class Submission:
 
         A study that exists keeps its recipe. With `adopt_versions`, it goes on after an upgrade.
         """
+        self._take_earlier_name(database)
         if database.read(lambda c: optuna_tables.find_study(c, self.name)) is None:
             blobs = _blobs(self.dataset, self.sample)
+            if self._final_sample:
+                blobs["final folds"] = self._final_sample.to_bytes()
             blobs["recipe"] = self.request.recipe.to_json().encode()
             database.write(lambda connection: self._create(connection, blobs, time_budget))
         study = Study(database, self.name, self.request.plugins)
+        if study.settings.is_encoded != self.request.recipe.settings.is_encoded:
+            self.dataset = self.dataset_for(study.recipe)
+            self.digests = self.dataset.digests()
         self._check_same(study)
         study.check_versions(self.request.trials, adopt=adopt_versions)
         for correction in database.write(lambda c: self._renew(c, study, time_budget)):
@@ -125,7 +153,7 @@ class Submission:
         return {
             "rows": len(self.dataset.labelled),
             "labelled": int(self.dataset.labelled.sum()),
-            "features": len(self.dataset.schema.names),
+            "features": self.dataset.schema.width,
             "sample_rows": len(self.sample.rows),
             "digests": self.digests,
         }
@@ -194,7 +222,7 @@ def _kept(columns: Mapping[str, Any]) -> str:
 def _blobs(dataset: Dataset, sample: Sample) -> dict[str, bytes]:
     blobs = {"table": dataset.to_bytes(), "folds": sample.to_bytes()}
     if len(sample.rows) < len(dataset.labelled):
-        blobs["sampled table"] = dataset.take(sample.rows).to_bytes()
+        blobs["sampled table"] = dataset.take(sample.rows).compacted().to_bytes()
     return blobs
 
 

@@ -251,8 +251,11 @@ class Worker:
 
     def _start(self, served: Served, claim: Claim, runner: Runner, session: int) -> None:
         job = job_for(claim, served, self._objective)
-        parts = None if runner.problem_key == served.study.key else served.problem_parts
-        runner.problem_key = served.study.key
+        is_final = claim.refit and served.study.recipe.final_sampling is not None
+        key, parts = served.study.key + " final" * is_final, None
+        if runner.problem_key != key:
+            parts = served.final_problem_parts() if is_final else served.problem_parts
+        runner.problem_key = key
         result = runner.call(jobs.run, job, claim.params, parts, self._exchange.take(runner))
         result.add_done_callback(self._alarm.ring)
         started = time.monotonic()

@@ -9,12 +9,20 @@ from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.errors import InputError, cure, option
 from autopu_optuna.tables.cells.columns import ColumnReader
 from autopu_optuna.tables.cells.kinds import look_like_measurements, sample_of
+from autopu_optuna.tables.dataset import READ_AS_TEXT
 from autopu_optuna.tables.formats.frames import table_from_data, table_from_vector
 from autopu_optuna.tables.labels import Labels, read_groups, read_labels
 from autopu_optuna.tables.remarks import counted, quote
 from autopu_optuna.tables.roles import Roles
 from autopu_optuna.tables.schema import BiasColumns, Column, Schema
-from autopu_optuna.tables.screening import GiveawayTest, is_constant, is_id_like, may_name_subjects
+from autopu_optuna.tables.screening import (
+    GiveawayTest,
+    is_constant,
+    is_free_text,
+    is_id_like,
+    may_name_subjects,
+)
+from autopu_optuna.tables.sparse import is_sparse, sparse_schema, sparse_values
 from autopu_optuna.tables.table import Table
 
 Fields = dict[str, Any]  # keyword arguments of `Dataset`
@@ -23,8 +31,10 @@ Positions = dict[str, list[int]]  # the columns of each role
 _NO_FEATURES = ("label", "id", "group", "time", "drop", "bias")
 # As R, Spark and Excel name a column without a heading, and the name that makes it one of a series.
 _INDEX_HEADINGS = {"": "", "X": "Y", "X.1": "Y.1", "V1": "V2", "_c0": "_c1", "Column1": "Column2"}
+_READ_AS = {"date": "Read as dates", "category": "Read as categories", "text": READ_AS_TEXT}
 _CLASHES = (
     *(("label", role) for role in (*_NO_FEATURES[1:], "categorical")),
+    *((role, "text") for role in (*_NO_FEATURES, "categorical")),
     ("drop", "bias"),
     ("drop", "time"),
     ("id", "bias"),
@@ -53,7 +63,14 @@ def fields_from_table(table: Table, roles: Roles, labels: Labels, joined: int = 
         fields |= _read_times(table, reader, at["time"][0])
     # Whoever builds an array has chosen its columns; a frame or a file may still carry its ids.
     may_be_ids = set() if table.is_array else set(offered) - set(at["categorical"])
-    columns, by_column = _read_features(table, reader, offered, labels.positive, may_be_ids)
+    columns, by_column = _read_features(
+        table, reader, offered, labels.positive, may_be_ids, at["text"]
+    )
+    fields["contents"] = {
+        place: reader.texts[table.names.index(column.name)]
+        for place, column in enumerate(columns)
+        if column.kind == "text"
+    }
     if table.options.missing:
         say = table.remarks.note if reader.missing_count else table.remarks.warn
         say(f"{option('missing')} made {counted(reader.missing_count, 'cell')} missing")
@@ -74,15 +91,21 @@ def fields_from_table(table: Table, roles: Roles, labels: Labels, joined: int = 
 
 def fields_from_data(X: Any, s: Any, groups: Any, **columns: Any) -> Fields:
     """Read an array or a frame. `columns` gives each role's names, or positions from 0."""
-    table = table_from_data(X)
+    if is_sparse(X) and (given := [role for role, named in columns.items() if named is not None]):
+        raise InputError(f"{option(given[0])} names a column, so X must be dense or a frame.")
+    # Beside a sparse matrix, the labels need only a table of as many rows.
+    table = table_from_data(np.zeros((X.shape[0], 1)) if is_sparse(X) else X)
     labels = read_labels(table_from_vector(s, "s", table), 0)
     codes = None if groups is None else read_groups(table_from_vector(groups, "groups", table), 0)
+    if is_sparse(X):
+        values, contents = sparse_values(X, X.shape[1])
+        sparse = {"schema": sparse_schema(X.shape[1]), "values": values, "contents": contents}
+        marks = {"labelled": labels.positive, "negative": labels.negative, "groups": codes}
+        return sparse | marks | {"warnings": table.remarks.warnings}
     names = {role: _names(table, role, given) for role, given in columns.items()}
-    if len(times := names["time"]) > 1:
+    if len(times := names.pop("time")) > 1:
         raise InputError(f"{option('time')} takes one column, not {len(times)}.")
-    roles = Roles(
-        time=next(iter(times), None), bias=names["bias"], categorical=names["categorical"]
-    )
+    roles = Roles(time=next(iter(times), None), **names)  # type: ignore[arg-type]
     return fields_from_table(table, roles, labels) | {"groups": codes}
 
 
@@ -171,6 +194,7 @@ def _read_features(
     offered: Sequence[int],
     labelled: Flags,
     may_be_ids: set[int],
+    texts: Sequence[int],
 ) -> tuple[tuple[Column, ...], Floats]:
     """The columns that are worth using, and their values as (columns, rows)."""
     giveaway, remarks = GiveawayTest(labelled), table.remarks
@@ -179,14 +203,15 @@ def _read_features(
     columns: list[Column] = []
     by_column = np.empty((len(offered), len(labelled)))
     for at in offered:
-        column, values = reader.infer(at)
+        column, values, is_id = _read_feature(table, reader, at, at in texts, at in may_be_ids)
         name = quote(column.name)
         if table.headings[at] not in ("", column.name):
             remarks.note("Numbered the columns whose names repeat", name)
         if is_constant(values):
             remarks.note("Left out as constant or empty", name)
-        elif at in may_be_ids and is_id_like(column, values, is_index=_is_index(table, at)):
-            remarks.note("Left out as ids or free text", name)
+        elif is_id:
+            advice = cure("text", " (give free text to {})")
+            remarks.note(f"Left out as ids{advice * (column.kind == 'category')}", name)
             if column.kind == "category" and look_like_measurements(sample_of(table.text(at))):
                 topic = "Left out, though they look like measurements (write them as plain numbers)"
                 remarks.warn(topic, f"{name} ({quote(column.spellings[0])})")
@@ -195,7 +220,7 @@ def _read_features(
             columns.append(column)
             if may_name_subjects(column, values):
                 remarks.warn(f"These have many small categories ({grouping})", name)
-            if giveaway.catches(column, values):
+            if giveaway.catches(column, values, reader.texts.get(at, ())):
                 remarks.warn(f"These give the label away ({dropping} if derived from it)", name)
     if not columns:
         raise InputError(
@@ -204,6 +229,19 @@ def _read_features(
         )
     _note_kinds(table, columns)
     return tuple(columns), by_column[: len(columns)]
+
+
+def _read_feature(
+    table: Table, reader: ColumnReader, at: int, is_text: bool, may_be_id: bool
+) -> tuple[Column, Floats, bool]:
+    """Also returns whether the column names its rows."""
+    if not is_text:
+        column, values = reader.infer(at)
+        may_be_id = may_be_id and not is_constant(values)
+        is_id = may_be_id and is_id_like(column, values, is_index=_is_index(table, at))
+        if not (is_id and is_free_text(column)):
+            return column, values, is_id
+    return Column(table.names[at], "text"), reader.read_text(at), False
 
 
 def _is_index(table: Table, at: int) -> bool:
@@ -220,5 +258,4 @@ def _note_kinds(table: Table, columns: list[Column]) -> None:
     table.remarks.note(f"Using {counted(len(columns), 'feature')}")
     for column in columns:
         if column.kind != "number":
-            topic = "Read as dates" if column.kind == "date" else "Read as categories"
-            table.remarks.note(topic, quote(column.name))
+            table.remarks.note(_READ_AS[column.kind], quote(column.name))

@@ -13,14 +13,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.errors import options_spelled
+from autopu_optuna.errors import InputError, options_spelled
+from autopu_optuna.tables.contents import Contents, compacted
+from autopu_optuna.tables.remarks import counted
 from autopu_optuna.tables.schema import BiasColumns, Schema, texts
+from autopu_optuna.tables.sparse import matrix_from_bytes, matrix_to_bytes
 
 _MAGIC = b"AUTOPUDS"
-_FORMATS = (1, 2)  # 2 adds negatives, bias, times and kept columns, and is written only for those
+_FORMATS = (1, 2)  # 2 adds the fields from `negative` on, and is written only for those
 _PREFIX = struct.Struct("<8sIIQ")  # magic, format, checksum of the rest, length of the JSON
 # The options that messages may offer to those who pass arrays or frames.
-ARGUMENTS = {"group": "groups", "bias": "bias", "time": "time", "categorical": "categorical"}
+ARGUMENTS = {"group": "groups", **{name: name for name in ("bias", "time", "categorical", "text")}}
+READ_AS_TEXT = "Read as text"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +43,7 @@ class Dataset:
     times : When each row arose: days since 1970 if `time_is_date`, else the column's own numbers.
     kept : Columns to copy into the results, as typed.
     source : What to call the data in a report, such as its file's name.
+    contents : The texts, or the sparse matrix, that `values` refer to.
     """
 
     schema: Schema
@@ -55,6 +60,7 @@ class Dataset:
     time_is_date: bool = False
     kept: Mapping[str, Sequence[str]] = field(default_factory=dict)
     source: str | None = None
+    contents: Contents = field(default_factory=dict)
 
     @classmethod
     def from_arrays(
@@ -66,17 +72,18 @@ class Dataset:
         bias: Any = None,
         time: Any = None,
         categorical: Any = None,
+        text: Any = None,
     ) -> "Dataset":
-        """Read an array or a frame, with labels as 1/0, 1/-1, true/false, yes/no or 1/blank.
+        """Read a matrix or a frame, with labels as 1/0, 1/-1, true/false, yes/no or 1/blank.
 
-        `time` is a column's name or its position from 0. `bias` and `categorical` are one such,
-        or a list.
+        `time` is a column's name or its position from 0. `bias`, `categorical` and `text` are one
+        such, or a list.
         """
         from autopu_optuna.tables.assembly import fields_from_data
 
+        roles = {"bias": bias, "time": time, "categorical": categorical, "text": text}
         with options_spelled(ARGUMENTS):
-            fields = fields_from_data(X, s, groups, bias=bias, time=time, categorical=categorical)
-        return cls(**fields)
+            return cls(**fields_from_data(X, s, groups, **roles))
 
     @property
     def explains_labels(self) -> bool:
@@ -103,6 +110,36 @@ class Dataset:
             kept={name: cells(column) for name, column in self.kept.items()},
         )
 
+    def compacted(self) -> "Dataset":
+        """Without the contents of rows that `take` has left behind."""
+        values, contents = compacted(self.values, self.contents)
+        return replace(self, values=values, contents=contents)
+
+    def without_contents(self) -> "Dataset":
+        """For the learners that read only numbers and categories."""
+        if not (is_content := self.schema.is_content).any():
+            return self
+        if is_content.all():
+            what = "a sparse matrix" if self.schema.sparse_width else "free text"
+            raise InputError(
+                f"The data's only feature is {what}, which this search cannot read: use the auto "
+                "preset with its own space, or give columns of numbers or categories."
+            )
+        columns = tuple(column for column in self.schema.columns if not column.is_content)
+        notes = (
+            f"Using {counted(len(columns), 'feature')}."
+            if note.startswith("Using ")
+            else note.replace(READ_AS_TEXT, "Left out as free text, which only `auto` reads", 1)
+            for note in self.notes
+        )
+        return replace(
+            self,
+            schema=replace(self.schema, columns=columns),
+            values=np.ascontiguousarray(self.values[:, ~is_content]),
+            notes=tuple(notes),
+            contents={},
+        )
+
     def digests(self) -> dict[str, str]:
         """A hash of each part's content, whatever dialect it was written in."""
         ids = None if self.ids is None else list(self.ids)
@@ -111,6 +148,8 @@ class Dataset:
             "ids": json.dumps(ids).encode(),
             **self._buffers(),
         }
+        if self._texts():
+            parts["texts"] = json.dumps(self._texts()).encode()
         if self.bias is not None:
             parts["bias"] = _described(self.bias.schema) + parts["bias"]
         return {name: hashlib.sha256(part).hexdigest() for name, part in parts.items()}
@@ -131,6 +170,7 @@ class Dataset:
             "bias": self.bias and self.bias.schema.to_json(),
             "time": self.times is not None and [self.time_name, self.time_is_date],
             "kept": {name: list(column) for name, column in self.kept.items()},
+            "texts": self._texts(),
         }
         additions = {name: value for name, value in additions.items() if value}
         header = json.dumps(fields | additions).encode()
@@ -138,7 +178,7 @@ class Dataset:
         checksum = 0
         for part in parts:
             checksum = zlib.crc32(part, checksum)
-        prefix = _PREFIX.pack(_MAGIC, 2 if additions else 1, checksum, len(header))
+        prefix = _PREFIX.pack(_MAGIC, 2 if additions or self.contents else 1, checksum, len(header))
         return b"".join([prefix, *parts])
 
     @classmethod
@@ -149,8 +189,12 @@ class Dataset:
         except (KeyError, TypeError, ValueError, struct.error) as error:
             raise ValueError(f"The stored table cannot be read: {error}") from error
 
+    def _texts(self) -> list[tuple[int, tuple[str, ...]]]:
+        return [] if self.schema.sparse_width else sorted(self.contents.items())
+
     def _buffers(self) -> dict[str, memoryview]:
         """The arrays as bytes, in the order in which they are stored."""
+        matrix = matrix_to_bytes(self.contents[0]) if self.schema.sparse_width else None
         arrays = {
             "feature values": (self.values, "<f8"),
             "groups": (np.empty(0) if self.groups is None else self.groups, "<i8"),
@@ -158,6 +202,7 @@ class Dataset:
             "negatives": (self.negative, "u1"),
             "bias": (None if self.bias is None else self.bias.values, "<f8"),
             "times": (self.times, "<f8"),
+            "matrix": (matrix and np.frombuffer(matrix, "u1"), "u1"),
         }
         return {
             name: np.asarray(array, dtype).ravel().view("u1").data
@@ -195,6 +240,10 @@ class Dataset:
         if "time" in fields:
             added["times"] = next_array("<f8", np.float64)
             added["time_name"], added["time_is_date"] = fields["time"]
+        added["contents"] = {int(at): texts(cells) for at, cells in fields.get("texts", ())}
+        if schema.sparse_width:
+            added["contents"][0] = matrix_from_bytes(bytes(rest), schema.sparse_width)
+            rest = rest[:0]
         if "source" in fields:
             [added["source"]] = texts([fields["source"]])
         kept = {name: texts(column) for name, column in dict(fields.get("kept", {})).items()}

@@ -5,6 +5,7 @@ import numpy as np
 from autopu_optuna.arrays import Floats
 from autopu_optuna.errors import InputError, cure
 from autopu_optuna.tables.cells.columns import ColumnReader
+from autopu_optuna.tables.contents import Contents
 from autopu_optuna.tables.remarks import counted, listing, quote
 from autopu_optuna.tables.schema import Schema
 from autopu_optuna.tables.table import Table
@@ -24,13 +25,18 @@ def name_by_position(table: Table, schema: Schema) -> None:
     )
 
 
-def feature_values(table: Table, schema: Schema) -> Floats:
+def feature_values(table: Table, schema: Schema) -> tuple[Floats, Contents]:
+    if schema.sparse_width:
+        raise InputError("This model was fitted on a sparse matrix: predict with it in Python.")
     positions = _positions(table, schema)
-    reader = ColumnReader(table, positions, schema.decimal_comma)
-    by_column = np.empty((len(schema.names), len(table.row_numbers)))
-    for out, at, column in zip(by_column, positions, schema.columns, strict=True):
-        out[:] = reader.read_as(at, column)
-    return table.finish(by_column)
+    reader = ColumnReader(table, [*positions.values()], schema.decimal_comma)
+    by_column, contents = np.full((len(schema.names), len(table.row_numbers)), np.nan), {}
+    for place, column in enumerate(schema.columns):
+        if (at := positions.get(column.name)) is not None:
+            by_column[place] = reader.read_as(at, column)
+            if at in reader.texts:
+                contents[place] = reader.texts[at]
+    return table.finish(by_column), contents
 
 
 def id_position(table: Table, schema: Schema) -> int | None:
@@ -42,7 +48,7 @@ def id_position(table: Table, schema: Schema) -> int | None:
     return at
 
 
-def _positions(table: Table, schema: Schema) -> list[int]:
+def _positions(table: Table, schema: Schema) -> dict[str, int]:
     given = set(schema.given)
     found: dict[str, int] = {}
     for name in schema.names:
@@ -52,7 +58,12 @@ def _positions(table: Table, schema: Schema) -> list[int]:
             found[name] = at
         if table.is_repeated(name) and f"{name} (2)" not in given:
             raise InputError(f"Several columns are named {quote(name)}: remove all but one.")
-    if missing := [name for name in schema.names if name not in found]:
+    missing = [column.name for column in schema.columns if column.name not in found]
+    # Version 0.1.0 left text out, so a program of its time may not pass it.
+    if missing and found and all(c.kind == "text" for c in schema.columns if c.name in missing):
+        topic = "The model reads text that the data lacks, so its scores are poorer"
+        table.remarks.warn(topic, *map(quote, missing))
+    elif missing:
         advice = table.suggestion(missing[0])
         if len({origin.file for origin in table.origins.values()}) < schema.habits.joined:
             files = counted(schema.habits.joined, "joined file")
@@ -61,4 +72,4 @@ def _positions(table: Table, schema: Schema) -> list[int]:
             f"The data lacks {counted(len(missing), 'column')} that the model needs: "
             f"{listing([quote(name) for name in missing])}. {advice}"
         )
-    return list(found.values())
+    return found

@@ -8,10 +8,12 @@ from typing import Any
 
 from autopu_optuna.arrays import Floats
 from autopu_optuna.errors import InputError, option, options_spelled
+from autopu_optuna.tables.contents import Contents
 from autopu_optuna.tables.dataset import ARGUMENTS, Dataset
 from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.roles import Roles
 from autopu_optuna.tables.schema import Schema
+from autopu_optuna.tables.sparse import sparse_values
 
 _AUTOMATIC = ReadOptions()
 
@@ -29,6 +31,7 @@ class Rows:
     warnings: tuple[str, ...]
     id_name: str | None = None
     kept: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    contents: Contents = field(default_factory=dict)
 
 
 def read_dataset(
@@ -46,6 +49,7 @@ def read_dataset(
     time: str | None = None,
     keep: Sequence[str] = (),
     categorical: Sequence[str] = (),
+    text: Sequence[str] = (),
     reading: ReadOptions = _AUTOMATIC,
     true_classes: bool = False,
 ) -> Dataset:
@@ -69,6 +73,7 @@ def read_dataset(
         bias=bias,
         keep=keep,
         categorical=categorical,
+        text=text,
     )
     _check_sources(
         roles,
@@ -150,8 +155,8 @@ def read_rows(
         kept_at = [table.find(name, "keep") for name in keep]
         kept = {table.names[at]: tuple(table.text(at).to_pylist()) for at in kept_at}
         id_name = table.names[id_at] if id_column and id_at is not None else schema.id_name
-        values = feature_values(table, schema)
-    return Rows(ids, values, has_label, table.remarks.warnings, id_name, kept)
+        values, contents = feature_values(table, schema)
+    return Rows(ids, values, has_label, table.remarks.warnings, id_name, kept, contents)
 
 
 def source_name(path: str | os.PathLike[str]) -> str:
@@ -161,20 +166,23 @@ def source_name(path: str | os.PathLike[str]) -> str:
     return "a database query" if is_url(path) else os.path.basename(path)
 
 
-def feature_values_of(schema: Schema, data: Any) -> Floats:
-    """Turn a frame (matched by name) or an array (by position) into (rows, features)."""
+def rows_of(schema: Schema, data: Any) -> Rows:
+    """Read a frame (matched by name) or a matrix (by position)."""
     from autopu_optuna.tables.formats.frames import table_from_data
     from autopu_optuna.tables.matching import feature_values, name_by_position
 
+    if schema.sparse_width:
+        values, contents = sparse_values(data, schema.sparse_width)
+        return Rows(None, values, False, (), contents=contents)
     with options_spelled(ARGUMENTS):
         table = table_from_data(data)
         table.options = ReadOptions(usual=schema.habits)
         if not (table.named and schema.named):
             name_by_position(table, schema)
-        values = feature_values(table, schema)
+        values, contents = feature_values(table, schema)
     for warning in table.remarks.warnings:
         warnings.warn(warning, stacklevel=4)
-    return values
+    return Rows(None, values, False, table.remarks.warnings, contents=contents)
 
 
 def read_checks(paths: Sequence[str | os.PathLike[str]], dataset: Dataset) -> dict[int, bool]:

@@ -16,6 +16,7 @@ class Roles:
     bias: Sequence[str] = ()
     keep: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    text: Sequence[str] = ()
 
     def of(self, role: str) -> list[str]:
         """The columns that have this role."""

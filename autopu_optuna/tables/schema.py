@@ -8,10 +8,12 @@ from typing import Any, Literal
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.tables.cells.texts import have_words
 from autopu_optuna.tables.options import Habits
 
-Kind = Literal["number", "date", "category"]
+Kind = Literal["number", "date", "category", "text", "sparse"]
 UNSEEN = -1.0  # the code of a category that the fitted table did not have
+FEW_CATEGORIES = 32
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,8 @@ class Column:
     """A feature. Dates are days since 1970, and a category's code is its place in `categories`.
 
     `spellings` has each category as the table most often wrote it, to show to people. For
-    numbers that were written as no and yes, it has those two words.
+    numbers that were written as no and yes, it has those two words. A text, and a row of a sparse
+    matrix, is a reference to the table's `Contents`.
     """
 
     name: str
@@ -27,6 +30,20 @@ class Column:
     categories: tuple[str, ...] = ()
     unit: str = ""
     spellings: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.kind in ("number", "date")
+
+    @property
+    def is_content(self) -> bool:
+        return self.kind in ("text", "sparse")
+
+    @cached_property
+    def has_words(self) -> bool:
+        """Whether its cells are text, or categories that are too many to learn one by one."""
+        is_many = len(self.categories) > FEW_CATEGORIES
+        return self.kind == "text" or (is_many and have_words(self.categories))
 
 
 @dataclass(frozen=True)
@@ -37,7 +54,7 @@ class Schema:
     `named` is false if those names were made up, as for an array or a file without a header.
     `decimal_comma` is true if the table had numbers such as 1.234 or 1,234, and the comma was
     their decimal mark. `fit_only` names the bias and time columns, which new rows may lack.
-    `habits` says how the table was read.
+    `habits` says how the table was read. `sparse_width` counts a sparse matrix's own columns.
     """
 
     columns: tuple[Column, ...]
@@ -48,6 +65,7 @@ class Schema:
     decimal_comma: bool = field(default=False, compare=False)
     fit_only: tuple[str, ...] = ()
     habits: Habits = field(default=Habits(), compare=False)
+    sparse_width: int = 0
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -59,14 +77,25 @@ class Schema:
         """The columns that the table had, but for its label."""
         return tuple(name for name in self.given if name != self.label_name)
 
+    @property
+    def width(self) -> int:
+        """The number of features, as the user counts them."""
+        return self.sparse_width or len(self.columns)
+
+    @cached_property
+    def is_content(self) -> Flags:
+        """Whether each feature column holds references to contents."""
+        return np.array([column.is_content for column in self.columns], dtype=bool)
+
     @cached_property
     def categorical(self) -> Flags:
         """Whether each feature column holds category codes."""
         return np.array([column.kind == "category" for column in self.columns], dtype=bool)
 
     def to_json(self) -> str:
-        additions = {"fit_only": self.fit_only, "habits": asdict(self.habits)}
-        has_additions = bool(self.fit_only) or self.habits != Habits()
+        additions: dict[str, Any] = {"fit_only": self.fit_only, "habits": asdict(self.habits)}
+        additions |= {"sparse_width": self.sparse_width} if self.sparse_width else {}
+        has_additions = self.fit_only or self.habits != Habits() or self.is_content.any()
         fields = {
             "format": 2 if has_additions else 1,
             "columns": [[c.name, c.kind, c.categories, c.unit, c.spellings] for c in self.columns],
@@ -104,7 +133,9 @@ class Schema:
             raise ValueError("it names a column that the table did not have")
         for column in self.columns:
             has_codes = column.kind == "category"
-            if has_codes != bool(column.categories):
+            if has_codes != bool(column.categories) or (column.kind == "sparse") != (
+                self.sparse_width > 0
+            ):
                 raise ValueError(f"column {column.name!r} is of no known kind")
             if len(column.spellings) not in (0, len(column.categories) or 2):
                 raise ValueError(f"column {column.name!r} lacks a spelling for each category")
@@ -112,7 +143,7 @@ class Schema:
 
 @cache
 def _stored_form() -> Any:
-    """The JSON of a schema. Format 2 adds the last two fields, and is written only for them."""
+    """The JSON of a schema. Format 2 adds the last three fields, and is written only for need."""
     from pydantic import BaseModel
 
     class StoredSchema(BaseModel):
@@ -125,6 +156,7 @@ def _stored_form() -> Any:
         decimal_comma: bool
         fit_only: tuple[str, ...] = ()
         habits: Habits = Habits()
+        sparse_width: int = 0
 
     return StoredSchema
 

@@ -1,11 +1,14 @@
 """Columns that should not be features: constants, ids, and those that give the label away."""
 
 import re
+from collections import Counter
 
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.tables.schema import Column
+from autopu_optuna.tables.cells.texts import TERM, are_free_text
+from autopu_optuna.tables.contents import places
+from autopu_optuna.tables.schema import FEW_CATEGORIES, Column
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|identifier)$|^id[\W_]|^(row|index|no\.|#|unnamed: 0(\.\d+)?)$"
@@ -14,7 +17,7 @@ _ID_NAME = re.compile(
 )
 _FEWEST_FOR_A_PATTERN = 20
 _FEWEST_IN_A_CLASS = 5
-_MANY_CATEGORIES, _FEW_ROWS_EACH = 32, 10
+_FEW_ROWS_EACH = 10
 _GIVEAWAY_AUC = 0.99
 _MOST_CHECKED_ROWS = 5_000  # of each class
 
@@ -52,10 +55,15 @@ def is_id_like(column: Column, values: Floats, *, is_index: bool) -> bool:
     return bool(known.max() == known.min() + len(known) - 1 and len(np.unique(known)) == len(known))
 
 
+def is_free_text(column: Column) -> bool:
+    """For a column that `is_id_like`: whether its cells say something, and not just differ."""
+    return not _ID_NAME.search(column.name) and are_free_text(column.categories)
+
+
 def may_name_subjects(column: Column, values: Floats) -> bool:
     """Whether it has many categories of a few rows each, as a column of patients does."""
     different = len(column.categories)
-    return different > _MANY_CATEGORIES and len(values) < _FEW_ROWS_EACH * different
+    return different > FEW_CATEGORIES and len(values) < _FEW_ROWS_EACH * different
 
 
 class GiveawayTest:
@@ -67,12 +75,17 @@ class GiveawayTest:
             for rows in (np.flatnonzero(labelled), np.flatnonzero(~labelled))
         )
 
-    def catches(self, column: Column, values: Floats) -> bool:
+    def catches(self, column: Column, values: Floats, texts: tuple[str, ...] = ()) -> bool:
+        """`texts` are what the values of a text column refer to."""
         positives, unlabelled = values[self._positives], values[self._unlabelled]
         if min(len(positives), len(unlabelled)) < _FEWEST_IN_A_CLASS:
             return False
         if abs(_missing_share(positives) - _missing_share(unlabelled)) >= 2 * _GIVEAWAY_AUC - 1:
             return True
+        if column.kind == "text":
+            own, others = (_word_shares(side, texts) for side in (positives, unlabelled))
+            gaps = (abs(own.get(word, 0) - others.get(word, 0)) for word in own | others)
+            return max(gaps, default=0) >= 2 * _GIVEAWAY_AUC - 1
         if column.kind == "category":
             positives, unlabelled = _label_rates(positives, unlabelled, len(column.categories))
             return _auc(positives, unlabelled) >= _GIVEAWAY_AUC
@@ -82,6 +95,13 @@ class GiveawayTest:
 
 def _missing_share(values: Floats) -> float:
     return int(np.count_nonzero(np.isnan(values))) / len(values)
+
+
+def _word_shares(values: Floats, texts: tuple[str, ...]) -> dict[str, float]:
+    """The share of the rows that hold each word."""
+    cells = (texts[place].casefold() for place in places(values).tolist() if place >= 0)
+    counts = Counter(word for cell in cells for word in {*TERM.findall(cell)})
+    return {word: count / len(values) for word, count in counts.items()}
 
 
 def _label_rates(positives: Floats, unlabelled: Floats, count: int) -> tuple[Floats, Floats]:

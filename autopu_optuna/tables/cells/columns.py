@@ -12,6 +12,7 @@ from autopu_optuna.tables.cells import gaps, kinds, words
 from autopu_optuna.tables.cells.conventions import Conventions, readings_of
 from autopu_optuna.tables.cells.dates import days
 from autopu_optuna.tables.cells.quantities import Quantities, clean_numbers, read_quantities
+from autopu_optuna.tables.contents import references
 from autopu_optuna.tables.remarks import quote
 from autopu_optuna.tables.schema import UNSEEN, Column, Kind
 from autopu_optuna.tables.table import Table, Text, distinct
@@ -26,6 +27,7 @@ class ColumnReader:
         self._table = table
         self.conventions = Conventions(table, features, decimal_comma)
         self._missing = table.options.missing_codes
+        self.texts: dict[int, tuple[str, ...]] = {}  # By position: what the values refer to.
         self.missing_count = 0  # cells that held one of the codes for a missing value
         for at in features if self._missing else ():
             self._blank_codes(at)
@@ -114,6 +116,8 @@ class ColumnReader:
         """Read the column as one that was fitted."""
         if column.kind == "category":
             return self._codes(at, column)
+        if column.kind == "text":
+            return self.read_text(at)
         found = self._quantities(at, column)
         name, has_values = quote(self._table.names[at]), np.isfinite(found.values).any()
         if found.unit and column.unit and found.unit != column.unit:
@@ -127,6 +131,19 @@ class ColumnReader:
             topic = "A unit is written here or was when fitting, but not both (check the scale)"
             self._table.remarks.warn(topic, name)
         return self._accept(at, column.kind, found)
+
+    def read_text(self, at: int) -> Floats:
+        """References to the column's different texts, which `texts` then holds."""
+        cells, indices = distinct(self._table.text(at))
+        return self._referring(at, cells)[indices]
+
+    def _referring(self, at: int, cells: list[str]) -> Floats:
+        tidied = [*map(words.tidy, cells)]
+        texts = self.texts[at] = tuple(
+            t for t in sorted({*tidied}) if t.casefold() not in words.MISSING
+        )
+        known = dict(zip(texts, references(np.arange(len(texts))).tolist(), strict=True))
+        return np.array([known.get(text, np.nan) for text in tidied], np.float64)
 
     def rows_without_quantity(self, at: int) -> Flags:
         """Which rows hold neither a number nor a date."""
@@ -202,8 +219,12 @@ class ColumnReader:
         cells, indices = distinct(self._table.text(at))
         # A model's categories may be an earlier version's, with other gaps and another tidying.
         known = _numbered(map(words.tidy, column.categories)) | _numbered(column.categories)
-        codes = _look_up(cells, known)[indices]
-        if (unseen := codes == UNSEEN).any():
+        codes = _look_up(cells, known)
+        if column.has_words:  # A new category is still known by its words.
+            new = np.flatnonzero(codes == UNSEEN)
+            codes[new] = self._referring(at, [cells[place] for place in new])
+        codes = codes[indices]
+        if (unseen := codes <= UNSEEN).any():
             self._table.remarks.warn(
                 "Categories that the model has not seen count as none of those it knows",
                 self._table.cell(at, int(unseen.argmax()), is_scored=True),

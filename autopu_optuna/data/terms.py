@@ -1,0 +1,145 @@
+"""A column's terms: the words or letter sequences of its texts, or a sparse matrix's columns."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array
+
+from autopu_optuna.arrays import Floats, Indices
+from autopu_optuna.data.levels import INNER_FOLDS, leaning, others
+from autopu_optuna.data.task import Task
+from autopu_optuna.tables import Contents, Schema
+from autopu_optuna.tables.cells.texts import TERM
+from autopu_optuna.tables.contents import places
+
+# Saved models hold the hashes of terms, so these two and `TERM` never change.
+_HASHES, LONGEST_TEXT = 2**20, 10_000
+_MOST_TERMS = 100_000
+_MOST_CACHED_CHARACTERS = {False: 60_000_000, True: 5_000_000}  # By whether they make n-grams.
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """
+    Attributes
+    ----------
+    source : The column.
+    by_letters : Whether a text's terms are its runs of 2 to 4 characters, and not its words.
+    kept : (terms,): the hashes, or the matrix's columns, that two training rows or more had.
+    scales : (terms,): a text term's rarity (IDF), or 1 over a matrix column's largest size.
+    leanings : (terms,): how much each favours the positives.
+    telling : Places in `kept` of the terms that tell the positives best.
+    """
+
+    source: int
+    by_letters: bool
+    kept: Indices
+    scales: Floats
+    leanings: Floats
+    telling: Indices
+
+    @classmethod
+    def fit(cls, task: Task, source: int, by_letters: bool, telling: int) -> "Terms":
+        cells, counts = _cells(task.schema, source, task.values, task.contents, by_letters)
+        present, share = _presence(counts).T, float(task.labelled.mean())
+        rows, positives = (
+            present @ np.bincount(each, minlength=counts.shape[0]).astype(float)
+            for each in (cells, cells[task.labelled])
+        )
+        kept = np.flatnonzero(rows >= 2)
+        kept = np.sort(kept[np.argsort(-rows[kept], kind="stable")[:_MOST_TERMS]])
+        rows, positives = rows[kept], positives[kept]
+        if task.schema.sparse_width:
+            entries = _only(counts, kept)
+            scales = 1 / abs(entries).max(axis=0).toarray() if len(kept) else np.empty(0)
+            positives_sum = abs(entries).T @ np.bincount(
+                cells[task.labelled], minlength=counts.shape[0]
+            )
+            seen, expected = positives_sum * scales, share * abs(entries).sum(axis=0) * scales
+        else:
+            scales, seen, expected = 1 + np.log(len(cells) / rows), positives, share * rows
+        best = np.argsort(-np.abs(seen - expected) / np.sqrt(expected + 1), kind="stable")
+        return cls(
+            source, by_letters, kept, scales, leaning(positives, rows, share), best[:telling]
+        )
+
+    def weights(self, schema: Schema, values: Floats, contents: Contents) -> tuple[Indices, Any]:
+        """Each row's place among the different cells, and those as a CSR matrix (cells, terms)."""
+        cells, counts = _cells(schema, self.source, values, contents, self.by_letters)
+        matrix = _only(counts, self.kept)
+        matrix.data *= self.scales[matrix.indices]
+        return cells, matrix if schema.sparse_width else _of_unit_length(matrix)
+
+    def inputs(self, cells: Indices, matrix: Any, leanings: Floats | None = None) -> list[Floats]:
+        """Few and dense: the terms' mean leaning, their number, and the telling terms."""
+        if leanings is None:
+            leanings = (_of_unit_length(matrix).power(2) @ self.leanings)[cells]
+        telling = matrix[:, self.telling].toarray()[cells]
+        return [leanings, np.log1p(np.diff(matrix.indptr))[cells], *telling.T]
+
+    def training_inputs(self, task: Task, inner: Indices) -> list[Floats]:
+        """As `inputs`, with each row's leanings from the other inner folds."""
+        cells, matrix = self.weights(task.schema, task.values, task.contents)
+        size, present = matrix.shape[0] * INNER_FOLDS, _presence(matrix).T
+        slots = cells * INNER_FOLDS + inner
+        rows, positives = (
+            others(
+                present @ np.bincount(each, minlength=size).reshape(-1, INNER_FOLDS).astype(float)
+            )
+            for each in (slots, slots[task.labelled])
+        )
+        leanings = leaning(positives, rows, float(task.labelled.mean()))
+        return self.inputs(
+            cells, matrix, (_of_unit_length(matrix).power(2) @ leanings)[cells, inner]
+        )
+
+
+def term_columns(schema: Schema) -> list[int]:
+    return [at for at, c in enumerate(schema.columns) if c.is_content or c.has_words]
+
+
+def _cells(
+    schema: Schema, source: int, values: Floats, contents: Contents, by_letters: bool
+) -> tuple[Indices, Any]:
+    """Each row's place among the different cells, and their counts (cells, hashes or columns)."""
+    column = values[:, source]
+    if schema.sparse_width:
+        used, cells = np.unique(places(column), return_inverse=True)
+        return cells, diags_array(1.0 * (used >= 0)) @ contents[source][used]
+    known, new = schema.columns[source].categories, contents.get(source, ())
+    texts, referred = ("", *known, *new), places(column)
+    codes = np.where(referred >= 0, len(known) + referred, np.nan_to_num(column, nan=-1))
+    used, cells = np.unique(codes.astype(np.intp) + 1, return_inverse=True)
+    if sum(map(len, texts)) > _MOST_CACHED_CHARACTERS[by_letters] or (known and new):
+        return cells, _counts.__wrapped__(tuple(texts[at] for at in used), by_letters)
+    return cells, _counts(texts, by_letters)[used]
+
+
+@lru_cache(maxsize=16)
+def _counts(texts: tuple[str, ...], by_letters: bool) -> Any:
+    """1 for each hash that a text has. It depends on no label, so the folds share it."""
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    cut = (
+        {"analyzer": "char_wb", "ngram_range": (2, 4)} if by_letters else {"analyzer": TERM.findall}
+    )
+    hasher = HashingVectorizer(
+        n_features=_HASHES, binary=True, norm=None, alternate_sign=False, dtype=np.float32, **cut
+    )
+    return csr_array(hasher.transform([text[:LONGEST_TEXT].casefold() for text in texts]))
+
+
+def _only(counts: Any, kept: Indices) -> Any:
+    return csr_array(counts[:, kept], dtype=np.float64)
+
+
+def _presence(matrix: Any) -> Any:
+    return csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def _of_unit_length(matrix: Any) -> Any:
+    lengths = np.sqrt(matrix.power(2).sum(axis=1))
+    scaled = matrix.data / np.repeat(np.maximum(lengths, 1e-150), np.diff(matrix.indptr))
+    return csr_array((scaled, matrix.indices, matrix.indptr), shape=matrix.shape)

@@ -1,0 +1,107 @@
+"""The final model `stack`: the search's most useful learners, fitted again on all rows.
+
+The search sees a sample. The learners that earn a vote there, as far as their predicted cost
+allows, are then cross-validated on the whole table, where their weights are fitted anew.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from autopu_optuna.data.sample import FOLDS
+from autopu_optuna.data.shape import Shape
+from autopu_optuna.data.task import Task
+from autopu_optuna.genes import Params
+from autopu_optuna.learners.registry import predicted_seconds
+from autopu_optuna.metrics.blending import stretch
+from autopu_optuna.metrics.stacking import stacked_weights
+from autopu_optuna.model.calibrated import SLOWEST_LEFT_OUT, Ensemble, calibrated_result
+from autopu_optuna.model.candidates import Candidates
+from autopu_optuna.model.effort import Effort
+from autopu_optuna.model.refit import out_of_fold, refit
+from autopu_optuna.model.result import FitResult
+from autopu_optuna.model.signal import has_signal
+from autopu_optuna.recipes.recipe import Recipe
+from autopu_optuna.search.problem import Problem
+from autopu_optuna.search.trials import SearchResult, StoredTrial
+from autopu_optuna.tables import Dataset
+
+_MOST_MEMBERS = 8
+_TYPICAL_MEMBERS = 4
+
+
+def _predicted_seconds(recipe: Recipe, trial: StoredTrial, rows: int | None = None) -> float:
+    """On the final sample, or on a sample of so many rows."""
+    shape, sampling = recipe.shape, recipe.final_sampling if rows is None else recipe.sampling
+    assert isinstance(shape, Shape)
+    assert sampling is not None
+    positives = min(shape.positives, sampling.positives)
+    rows = rows or positives + min(shape.rows - shape.positives, sampling.unlabelled)
+    return predicted_seconds(trial.params, shape, rows, positives)
+
+
+def _pace(recipe: Recipe, trials: list[StoredTrial], sample_rows: int) -> float:
+    """This machine's seconds for each predicted one. Only a time budget uses it."""
+    measured = sum(trial.attrs.get("uncached_seconds", 0) for trial in trials)
+    return measured / sum(_predicted_seconds(recipe, trial, sample_rows) for trial in trials)
+
+
+def expected_seconds(
+    recipe: Recipe,
+    best_trials: Callable[[int], list[StoredTrial]],
+    rows: int,
+    sample_rows: int,
+    threads: int,
+) -> float:
+    best = best_trials(_TYPICAL_MEMBERS)
+    predicted = min(sum(_predicted_seconds(recipe, t) for t in best), recipe.final_seconds or 0)
+    return predicted * _pace(recipe, best, sample_rows) / threads
+
+
+def _survivors(candidates: Candidates, problem: Problem, seconds: float) -> Candidates:
+    """Drop those that earn the least vote for their cost, until the rest take at most `seconds`."""
+    while True:
+        shares = stacked_weights(candidates.scores, problem.task.labelled, candidates.planned)
+        candidates, shares = candidates.only(shares > 0), shares[shares > 0]
+        costs = np.array([_predicted_seconds(problem.recipe, t) for t in candidates.trials])
+        if len(costs) == 1 or (costs.sum() <= seconds and len(costs) <= _MOST_MEMBERS):
+            return candidates
+        worth = shares / np.sqrt(costs) if costs.sum() > seconds else shares
+        order = np.argsort(worth, kind="stable")
+        dropped = order[: max(1, (len(costs) - _MOST_MEMBERS) // 2)]
+        candidates = candidates.only(~np.isin(np.arange(len(costs)), dropped))
+
+
+def members(search: SearchResult, problem: Problem, rows: int) -> list[tuple[int, StoredTrial]]:
+    if not search.scores:
+        return []
+    survivors = _survivors(Candidates.of(search), problem, search.recipe.final_seconds or 0)
+    return [(fold, trial) for fold in range(FOLDS) for trial in survivors.trials]
+
+
+def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effort) -> FitResult:
+    recipe, everyone, sample = search.recipe, Candidates.of(search), search.final_sample
+    survivors = planned = _survivors(everyone, problem, recipe.final_seconds or 0)
+    pace = max(_pace(recipe, everyone.trials, len(problem.folds)), 1e-3)
+    allowed = effort.allowance * effort.threads / pace
+    if sum(_predicted_seconds(recipe, trial) for trial in planned.trials) > allowed:
+        survivors = _survivors(everyone, problem, allowed)
+    searched = survivors.stack(problem.task.labelled, problem.folds).scores
+    signal = has_signal(problem, everyone, searched)
+
+    whole = Problem(Task.of(dataset).take(sample.rows), sample.folds, recipe, search.plugins)
+    learners: list[Params] = [trial.params for trial in survivors.trials]
+    learners += [recipe.baseline] * (recipe.baseline not in learners)
+    wanted = [(fold, params) for params in learners for fold in range(FOLDS)]
+    fitted = refit(whole, wanted, effort, search.stored_member, scoring=True)
+    by_learner = [fitted[start : start + FOLDS] for start in range(0, len(fitted), FOLDS)]
+    scores = np.array([out_of_fold(whole, own) for own in by_learner])
+
+    candidates = replace(survivors, scores=stretch(scores[: len(survivors.trials)]))
+    blend = candidates.stack(whole.task.labelled, whole.folds)
+    voting = [by_learner[at][fold] for fold, at in np.argwhere(blend.shares).tolist()]
+    baseline = scores[learners.index(recipe.baseline)]
+    ensemble = Ensemble(whole, candidates, blend, voting, baseline, signal)
+    result = calibrated_result(ensemble, search, dataset, effort)
+    return replace(result, budget_notes=[SLOWEST_LEFT_OUT] * (survivors is not planned))

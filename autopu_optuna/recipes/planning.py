@@ -1,0 +1,105 @@
+"""Fit the `encoded` space to a table: its genes, its portfolio, its samples and its trials.
+
+All of it follows from the table's shape, and none from a clock.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from autopu_optuna.data.encoders import Encoding
+from autopu_optuna.data.sample import Sampling
+from autopu_optuna.data.shape import MOST_NUMBERS, Shape
+from autopu_optuna.genes import Gene, OneOf, Params, Range
+from autopu_optuna.learners.registry import FAMILIES, predicted_seconds
+from autopu_optuna.recipes.narrowing import narrowed
+from autopu_optuna.recipes.portfolio import PORTFOLIO, encoded_portfolio
+from autopu_optuna.recipes.space import Space
+
+_MOST_CHARACTERS = 1_500_000  # For runs of letters, of which a text has ten times as many as words.
+_SEARCH_CELLS, _FINAL_CELLS = 1_200_000, 25_000_000
+_FEWEST_ROWS, _MOST_ROWS = 6_000, 24_000
+_FEWEST_TO_SEARCH = 100  # On fewer positives, a search finds only luck.
+_BATCH, _MOST_BATCHES = 11, 3
+
+
+def planned_space(
+    space: Space, shape: Shape, wanted: Mapping[str, OneOf | Range], start: Iterable[Params]
+) -> Space:
+    """`wanted` is what the user narrowed genes to. The `start` params must stay possible.
+
+    So must the portfolio of `space`, which has a learner for each plugin.
+    """
+    idle = {"pairs": not shape.pairs, "repeats": not shape.repeats, "steps": not shape.numbers}
+    idle["terms"] = not 0 < shape.characters <= _MOST_CHARACTERS
+    genes = tuple(gene for gene in space.genes if gene.name in wanted or not idle.get(gene.name))
+    added = [with_default_encoding(params) for params in space.portfolio]
+    # The families of the `wide` space are slow on such tables, so they join only when asked for.
+    usual = _choices_for([*added, *start], genes)
+    usual_genes = {gene.name for gene in narrowed(Space(genes), usual).genes}
+    is_usual = wanted.keys() <= usual_genes - {"family", "classifier"}
+    baseline, *others = Space(genes).nearest(encoded_portfolio())
+    others.sort(key=lambda params: search_seconds(params, shape))
+    planned = narrowed(
+        Space(genes, (baseline, *added, *others)), {**usual, **wanted} if is_usual else wanted
+    )
+    if any(FAMILIES[params["family"]].encodes for params in planned.portfolio):
+        return planned
+    older = map(with_default_encoding, PORTFOLIO)
+    return replace(planned, portfolio=planned.nearest([*planned.portfolio, *older]))
+
+
+def _choices_for(first: list[Params], genes: tuple[Gene, ...]) -> dict[str, Any]:
+    """This space's own families, and the others that these params use, with their classifiers."""
+    own = [name for name, family in FAMILIES.items() if family.encodes]
+    families = dict.fromkeys([*own, *(each["family"] for each in first if "family" in each)])
+    classifiers = dict.fromkeys(each["classifier"] for each in first if "classifier" in each)
+    found = {"family": families, "classifier": classifiers}
+    known = {gene.name: gene.values for gene in genes}
+    kept = {name: tuple(filter(known[name].holds, values)) for name, values in found.items()}
+    return {name: OneOf(values) for name, values in kept.items() if values}
+
+
+def with_default_encoding(params: Params) -> Params:
+    return {"pairs": False, "repeats": False, "steps": False, "terms": "words", **params}
+
+
+def _rows_within(cells: int, shape: Shape) -> int:
+    widest = Encoding(pairs=True, repeats=True)
+    return int(cells / max(shape.width(widest), shape.terms(widest) / 4, 1))
+
+
+def search_sampling(shape: Shape) -> Sampling:
+    rows = int(np.clip(_rows_within(_SEARCH_CELLS, shape), _FEWEST_ROWS, _MOST_ROWS))
+    return Sampling(rows // 4, rows - min(shape.positives, rows // 4), features=MOST_NUMBERS)
+
+
+def final_sampling(shape: Shape) -> Sampling:
+    """All rows, unless their inputs would crowd the memory."""
+    rows = max(_rows_within(_FINAL_CELLS, shape), _MOST_ROWS)
+    return Sampling(rows // 4, rows - min(shape.positives, rows // 4), features=MOST_NUMBERS)
+
+
+def search_seconds(params: Params, shape: Shape) -> float:
+    sampling = search_sampling(shape)
+    positives = min(shape.positives, sampling.positives)
+    rows = positives + min(shape.rows - shape.positives, sampling.unlabelled)
+    return predicted_seconds(params, shape, rows, positives)
+
+
+def allowed_seconds(shape: Shape) -> float:
+    """What the search may cost, and what the final model may cost again."""
+    cells = shape.rows * shape.width(Encoding(pairs=True))
+    return float(max(np.clip(cells / 60_000, 5, 17), shape.rows / 16_000))
+
+
+def planned_trials(space: Space, shape: Shape, population: int) -> int:
+    """The portfolio, and as many batches of search as the table affords."""
+    if shape.positives < _FEWEST_TO_SEARCH and space.portfolio:
+        return len(space.portfolio)
+    each = fmean([search_seconds(params, shape) for params in space.portfolio] or [np.inf])
+    batches = round((allowed_seconds(shape) / each - population) / _BATCH) if each < np.inf else 1
+    return population + _BATCH * int(np.clip(batches, 0, _MOST_BATCHES))
