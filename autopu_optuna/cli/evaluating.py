@@ -43,6 +43,14 @@ def evaluate(
     ] = False,
     tpot_python: Annotated[str | None, _python_of("tpot")] = None,
     pulearn_python: Annotated[str | None, _python_of("pulearn")] = None,
+    rivals_python: Annotated[
+        str | None,
+        Option(
+            envvar="AUTOPU_RIVALS_PYTHON",
+            metavar="FILE",
+            help="A Python that has lightgbm, flaml or elapid.",
+        ),
+    ] = None,
 ) -> None:
     """Compare methods on labelled tables with positives hidden. Run it again to resume."""
     from autopu_optuna.evaluation.experiment import read_experiment
@@ -58,7 +66,7 @@ def evaluate(
         runner_count("--workers", workers),
         None if storage is None else locate(storage),
         timed,
-        {"tpot": tpot_python, "pulearn": pulearn_python},
+        {"tpot": tpot_python, "pulearn": pulearn_python, "rivals": rivals_python},
     )
     figures = Published(published or ())
     try:

@@ -16,6 +16,18 @@ _TELLING_GAPS = 30  # Fewer gaps than this in a column can teach a learner littl
 _DATE_PARTS = 3
 
 
+def is_plain(dataset: Dataset) -> bool:
+    """Whether it is small, and has only numbers and few categories, with few gaps."""
+    columns = dataset.schema.columns
+    return (
+        len(dataset.labelled) <= _MOST_PLAIN_ROWS
+        and all(c.kind == "number" or 0 < len(c.categories) <= FEW_CATEGORIES for c in columns)
+        and not (np.isnan(dataset.values).sum(axis=0) >= _TELLING_GAPS)[
+            ~dataset.schema.categorical
+        ].any()
+    )
+
+
 @dataclass(frozen=True)
 class Shape:
     """
@@ -26,7 +38,6 @@ class Shape:
     texts : Columns with terms.
     characters : In all the different texts.
     entries : Of a sparse matrix.
-    is_plain : Whether it is small, and has only numbers and few categories, with few gaps.
     """
 
     rows: int
@@ -48,12 +59,6 @@ class Shape:
         texts, paired = term_columns(schema), len(paired_columns(schema))
         matrix = dataset.contents[0] if schema.sparse_width else None
         cells = (schema.columns[at].categories or dataset.contents[at] for at in texts)
-        is_plain = (
-            rows <= _MOST_PLAIN_ROWS
-            and not (dates or texts)
-            and all(len(column.categories) <= FEW_CATEGORIES for column in schema.columns)
-            and not (np.isnan(values).sum(axis=0)[is_ordered] >= _TELLING_GAPS).any()
-        )
         return cls(
             rows,
             int(dataset.labelled.sum()),
@@ -66,7 +71,7 @@ class Shape:
             if matrix is not None
             else sum(min(len(t), LONGEST_TEXT) for own in cells for t in own),
             0 if matrix is None else matrix.nnz,
-            is_plain,
+            is_plain(dataset),
         )
 
     def levels(self, encoding: Encoding) -> int:

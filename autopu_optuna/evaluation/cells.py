@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from statistics import fmean
 
-from autopu_optuna.evaluation.datasets import Source, table_key
+from autopu_optuna.evaluation.datasets import Source
 from autopu_optuna.evaluation.experiment import Experiment, Method
 from autopu_optuna.evaluation.grid import outer_folds
 from autopu_optuna.evaluation.records import Records, Row, cell_of
@@ -60,10 +60,12 @@ class Scenario:
     datasets: list[str]
     methods: list[Method]
     cells: dict[str, dict[str, Cell]]
+    has_own_labels: bool = False
 
     @property
     def title(self) -> str:
         hidden = f"{100 * self.hidden:g}% of the positives hidden {HIDINGS[self.hiding]}"
+        hidden = "labelled as given" if self.has_own_labels else hidden
         return f"{self.collection}: {hidden}" if self.collection else hidden
 
     @property
@@ -109,19 +111,20 @@ def scenarios(experiment: Experiment) -> list[Scenario]:
     for collection, hiding, share in product(
         experiment.collections, experiment.hidings, experiment.shares
     ):
-        names = [source.name for source in experiment.sources if source.collection == collection]
+        sources = [source for source in experiment.sources if source.collection == collection]
+        names, given = [each.name for each in sources], all(each.has_own_labels for each in sources)
         grid = {
             method.name: {name: cells[hiding, share, method.name, name] for name in names}
             for method in experiment.methods
         }
-        found.append(Scenario(collection, share, hiding, names, experiment.methods, grid))
+        found.append(Scenario(collection, share, hiding, names, experiment.methods, grid, given))
     return found
 
 
 def _key_of(source: Source, rows: dict[str, Row]) -> str:
     """Without its file, a table is taken to be the last one that was run under its name."""
     if source.file is None or source.file.exists():
-        return table_key(source.load())
+        return source.load().key
     name = cell_of(source.name)
     named = (row["table"] for row in reversed(rows.values()) if row["dataset"] == name)
     return next(named, "")

@@ -8,9 +8,13 @@ from typing import Any
 import numpy as np
 from sklearn import datasets as bundled
 
-from autopu_optuna.checks import check_choice
+from autopu_optuna.arrays import Flags
+from autopu_optuna.checks import check_choice, flag
+from autopu_optuna.data.shape import is_plain
 from autopu_optuna.errors import InputError, options_spelled
 from autopu_optuna.evaluation.entries import check_keys, inside, kind_of, typed
+from autopu_optuna.evaluation.species import BACKGROUNDS, species_names, species_table
+from autopu_optuna.evaluation.splits import Split
 from autopu_optuna.tables import Dataset, ReadOptions, read_dataset
 
 _READING = {
@@ -21,15 +25,39 @@ _READING = {
     "encoding": str,
     "separator": str,
 }
-_FILE_KEYS = ("label", "positive", "drop", "categorical", "missing", *_READING)
+_FILE_KEYS = ("label", "positive", "known", "drop", "categorical", "text", "missing", *_READING)
 _SPELLINGS = {key: f"`{key}`" for key in _FILE_KEYS}
 _KEYS = {
     "file": _FILE_KEYS,
     "folder": _FILE_KEYS,
     "sklearn": ("positive",),
     "make_classification": (),
+    "species": ("background", "develop"),
 }
+NOT_PLAIN = "+"  # It ends the key of a table for which `auto` may take its other recipe.
 _BUNDLED = ("breast_cancer", "digits", "iris", "wine")
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """In `table`, `labelled` is the true class.
+
+    It may bring the positives that are `known`, in place of hiding some, or a whole `split`.
+    """
+
+    table: Dataset
+    known: Flags | None = None
+    split: Split | None = None
+
+    @property
+    def key(self) -> str:
+        """In single precision, because a recipe's last digits depend on the machine's BLAS."""
+        table, column = self.table, self.split.column if self.split else None
+        with np.errstate(over="ignore"):
+            values = np.nan_to_num(table.values.astype("<f4"), nan=-np.inf)
+        parts = [a.tobytes() for a in (values, table.labelled, self.known, column) if a is not None]
+        parts += [table.digests()["texts"].encode()] if table.contents else []
+        return hashlib.sha256(b"".join(parts)).hexdigest()[:12] + NOT_PLAIN * (not is_plain(table))
 
 
 @dataclass(frozen=True)
@@ -41,25 +69,42 @@ class Source:
     entry: dict[str, Any]
     file: Path | None = None
 
-    def load(self) -> Dataset:
-        """The table, in which `labelled` is the true class."""
+    @property
+    def has_own_labels(self) -> bool:
+        return "known" in self.entry or "species" in self.entry
+
+    def load(self) -> Benchmark:
         with inside(f"dataset {self.name!r}"), options_spelled(_SPELLINGS):
             return self._read()
 
-    def _read(self) -> Dataset:
-        if self.file is not None:
-            return _from_file(self.file, self.entry)
-        if "sklearn" in self.entry:
-            return _from_sklearn(self.entry["sklearn"], self.entry.get("positive", 1))
-        return _from_recipe(self.entry["make_classification"])
+    def _read(self) -> Benchmark:
+        entry = self.entry
+        if self.file is None:
+            if "sklearn" in entry:
+                return Benchmark(_from_sklearn(entry["sklearn"], entry.get("positive", 1)))
+            return Benchmark(_from_recipe(entry["make_classification"]))
+        if "species" in entry:
+            table, split = species_table(self.file, entry["species"], entry["background"])
+            return Benchmark(table, split=split)
+        if "known" not in entry:
+            return Benchmark(_from_file(self.file, entry))
+        label, drop = entry.get("label", "label"), _listed(entry.get("drop", []))
+        own = {key: value for key, value in entry.items() if key != "positive"}
+        known = _from_file(self.file, own | {"label": entry["known"], "drop": [*drop, label]})
+        table = _from_file(self.file, entry | {"drop": [*drop, entry["known"]]})
+        if (known.labelled & ~table.labelled).any():
+            raise InputError(f"`known` marks rows that {label!r} calls negative: correct one")
+        return Benchmark(table, known.labelled)
 
 
 def sources(name: str, entry: Any, data: Path) -> list[Source]:
-    """The one table that an entry names, or each CSV file of its folder."""
+    """The one table that an entry names, or each CSV file or species of its folder."""
     kind = kind_of(entry, _KEYS)
     check_keys(entry, (kind, "collection", *_KEYS[kind]))
     typed(kind, entry[kind], dict if kind == "make_classification" else str)
     collection = typed("collection", entry.get("collection", ""), str)
+    if kind == "species":
+        return _species(name, collection, entry, data / entry[kind])
     if kind != "folder":
         return [Source(name, collection, entry, data / entry[kind] if kind == "file" else None)]
     folder = data / entry[kind]
@@ -68,11 +113,12 @@ def sources(name: str, entry: Any, data: Path) -> list[Source]:
     return [Source(file.stem, collection, entry, file) for file in files]
 
 
-def table_key(table: Dataset) -> str:
-    """In single precision, because a recipe's last digits depend on the machine's BLAS."""
-    with np.errstate(over="ignore"):
-        values = np.nan_to_num(table.values.astype("<f4"), nan=-np.inf)
-    return hashlib.sha256(values.tobytes() + table.labelled.tobytes()).hexdigest()[:12]
+def _species(name: str, collection: str, entry: dict[str, Any], folder: Path) -> list[Source]:
+    check_choice("background", background := entry.get("background", "random"), BACKGROUNDS)
+    return [
+        Source(f"{each} {name}", collection, {"species": each, "background": background}, folder)
+        for each in species_names(folder, flag("develop", entry.get("develop", False)))
+    ]
 
 
 def _listed(value: Any) -> list[Any]:
@@ -83,14 +129,17 @@ def _from_file(file: Path, entry: dict[str, Any]) -> Dataset:
     if not file.is_file():
         raise InputError(f"there is no file {file}: give its folder with --data")
     reading = {key: typed(key, entry[key], kind) for key, kind in _READING.items() if key in entry}
+
+    def names(key: str) -> list[str]:
+        return [typed(key, name, str) for name in _listed(entry.get(key, []))]
+
     return read_dataset(
         file,
         label=typed("label", entry.get("label", "label"), str),
         positive=_listed(entry["positive"]) if "positive" in entry else None,
-        drop=[typed("drop", name, str) for name in _listed(entry.get("drop", []))],
-        categorical=[
-            typed("categorical", name, str) for name in _listed(entry.get("categorical", []))
-        ],
+        drop=names("drop"),
+        categorical=names("categorical"),
+        text=names("text"),
         reading=ReadOptions(missing=[*map(str, _listed(entry.get("missing", [])))], **reading),
         true_classes=True,
     )

@@ -86,6 +86,8 @@ class Estimator:
         return self.path.startswith("autopu_optuna.")
 
     def predict(self, exercise: Exercise, means: Means) -> Predictions:
+        if not len(exercise.test_values):
+            raise AutoPUError("an estimator makes no shortlist: give it 2 folds or more")
         model, (X, X_test) = self._build(exercise.seed), exercise.standardised()
         with threadpool_limits(1):
             start = time.process_time()

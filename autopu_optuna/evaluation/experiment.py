@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from autopu_optuna.checks import MAX_SEED, check_choice, whole_number
+from autopu_optuna.data.shape import ANY_SHAPE
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.datasets import Source, sources
 from autopu_optuna.evaluation.entries import check_keys, content_key, inside, kind_of, typed
@@ -22,10 +23,14 @@ _KINDS = ("preset", "baseline", "estimator", "rival")
 
 @dataclass(frozen=True)
 class Method:
-    """`key` depends on what the method computes, and not on its name."""
+    """`key` depends on what the method computes, and not on its name.
+
+    `auto` computes otherwise on a table that is not small and plain.
+    """
 
     name: str
     key: str
+    key_if_not_plain: str
     learner: Search | Estimator | Rival
 
 
@@ -82,7 +87,7 @@ def read_experiment(path: Path, data: Path | None = None) -> Experiment:
             shares=[_share(value) for value in _values(entries, "hidden", 0.4)],
             hidings=hidings,
             seeds=[whole_number("a seed", v, 0, MAX_SEED) for v in _values(entries, "seeds", 0)],
-            folds=whole_number("folds", entries.get("folds", 5), 2, 100),
+            folds=whole_number("folds", entries.get("folds", 5), 1, 100),
             methods=[_method(*item, path.parent) for item in _section(entries, "methods").items()],
             sources=_sources(_section(entries, "datasets"), data or path.parent / "data"),
         )
@@ -116,7 +121,11 @@ def _method(name: str, entry: Any, folder: Path) -> Method:
     with inside(f"method {name!r}"):
         kind = kind_of(entry, _KINDS)
         learner = _learner(kind, {k: v for k, v in entry.items() if k != "revision"}, folder)
-        return Method(name, content_key(learner.definition, entry.get("revision"))[:12], learner)
+        other = learner.for_table(ANY_SHAPE) if isinstance(learner, Search) else learner
+        keys = [
+            content_key(each.definition, entry.get("revision"))[:12] for each in (learner, other)
+        ]
+        return Method(name, keys[0], keys[1], learner)
 
 
 def _learner(kind: str, entry: dict[str, Any], folder: Path) -> Search | Estimator | Rival:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from itertools import product
 
-from autopu_optuna.evaluation.datasets import table_key
+from autopu_optuna.errors import InputError
+from autopu_optuna.evaluation.datasets import NOT_PLAIN, Benchmark
 from autopu_optuna.evaluation.entries import content_key, inside
 from autopu_optuna.evaluation.experiment import Experiment, Method
 from autopu_optuna.evaluation.splits import check_splittable
-from autopu_optuna.tables import Dataset
 
 # Raise it whenever the folds, the hidden positives or the seeds are drawn differently.
 _PROTOCOL = 1
@@ -27,7 +27,8 @@ class OuterFold:
 
     def key(self, method: Method) -> str:
         place = (self.hidden, self.hiding, self.seed, self.fold, self.folds)
-        return content_key(_PROTOCOL, self.table, method.key, *place)
+        own = method.key_if_not_plain if self.table.endswith(NOT_PLAIN) else method.key
+        return content_key(_PROTOCOL, self.table.removesuffix(NOT_PLAIN), own, *place)
 
     def __str__(self) -> str:
         return (
@@ -36,16 +37,20 @@ class OuterFold:
         )
 
 
-def load_tables(experiment: Experiment) -> dict[str, Dataset]:
+def load_tables(experiment: Experiment) -> dict[str, Benchmark]:
     tables = {source.name: source.load() for source in experiment.sources}
     for name, table in tables.items():
         with inside(f"dataset {name!r}"):
-            check_splittable(table, max(experiment.shares), experiment.folds)
+            if table.split is None:
+                share = max(experiment.shares) if table.known is None else 0
+                check_splittable(table.table, share, experiment.folds)
+            elif experiment.folds > 1:
+                raise InputError("it brings its own test rows: set folds = 1")
     return tables
 
 
-def table_keys(tables: dict[str, Dataset]) -> dict[str, str]:
-    return {name: table_key(table) for name, table in tables.items()}
+def table_keys(tables: dict[str, Benchmark]) -> dict[str, str]:
+    return {name: table.key for name, table in tables.items()}
 
 
 def outer_folds(experiment: Experiment, keys: dict[str, str]) -> list[OuterFold]:

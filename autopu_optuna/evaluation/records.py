@@ -28,11 +28,20 @@ COLUMNS: dict[str, Callable[[str], Any]] = {
     "shortlist_average_precision": float,
     **dict.fromkeys(("checked", "found", "found_at_top"), int),
     "cautions": str,
+    "hits": int,
+    "auc": float,
     **dict.fromkeys(("table", "definition", "error"), str),
 }
 # The first release lacked these. A file of its gains them when a row is next added.
-_ADDED = ("shortlist_average_precision", "checked", "found", "found_at_top", "cautions")
-_HEADERS = (list(COLUMNS), [name for name in COLUMNS if name not in _ADDED])
+_ADDED = (
+    "shortlist_average_precision",
+    "checked",
+    "found",
+    "found_at_top",
+    "cautions",
+    "hits",
+    "auc",
+)
 
 
 class Records:
@@ -82,7 +91,8 @@ class Records:
             return
         first = content.splitlines()[0].decode("utf-8", errors="replace") if content else ""
         self._header = first.split(",") if first else list(COLUMNS)
-        if self._header not in _HEADERS or (content and not first):
+        expected = [name for name in COLUMNS if name in self._header or name not in _ADDED]
+        if self._header != expected or (content and not first):
             raise InputError(f"{self.path} is not a results file: name another one as `results`")
         last = content.rfind(b"\n") + 1
         self._lacks_line_end = _is_whole_row(

@@ -8,12 +8,12 @@ from pathlib import Path
 from jinja2 import Template
 from plotly.offline import get_plotlyjs
 
-from autopu_optuna.evaluation import summaries
+from autopu_optuna.evaluation import summaries, whole_tables
 from autopu_optuna.evaluation.cells import Scenario, scenarios
 from autopu_optuna.evaluation.experiment import Experiment
 from autopu_optuna.evaluation.plots import plots, share_plots
 from autopu_optuna.evaluation.published import Published
-from autopu_optuna.evaluation.shares import share_series
+from autopu_optuna.evaluation.shares import ShareSeries, share_series
 from autopu_optuna.evaluation.summaries import ReportTable
 from autopu_optuna.tables import atomic_path
 
@@ -43,11 +43,12 @@ class Report:
     def html(self) -> str:
         source = files("autopu_optuna.evaluation").joinpath("report.html.jinja").read_text("utf-8")
         sections = [
-            (s.title, summaries.tables(s, self.published), plots(s)) for s in self.scenarios
+            (s.title, self._tables(s, self.published), {} if self._is_whole else plots(s))
+            for s in self.scenarios
         ]
         sections += [
             (series.title, tables, share_plots(series))
-            for series in share_series(self.scenarios)
+            for series in self._series
             if (tables := summaries.share_tables(series))
         ]
         return Template(source, autoescape=True).render(
@@ -58,9 +59,9 @@ class Report:
         """Without the published figures, which are not ours to pass on, so it can be committed."""
         blocks = [f"# {_literal(self.experiment.title)}", self._setup]
         for scenario in self.scenarios:
-            tables = [_markdown(table) for table in summaries.tables(scenario, Published())]
+            tables = [_markdown(table) for table in self._tables(scenario, Published())]
             blocks += [f"## {_literal(scenario.title)}", *(tables or ["Not run."])]
-        for series in share_series(self.scenarios):
+        for series in self._series:
             if tables := [_markdown(table) for table in summaries.share_tables(series)]:
                 blocks += [f"## {_literal(series.title)}", *tables]
         return "\n\n".join(blocks) + "\n"
@@ -78,6 +79,10 @@ class Report:
         """The main tables, for a terminal."""
         lines = []
         for scenario in self.scenarios:
+            if self._is_whole:
+                means = whole_tables.means(scenario)
+                lines += [scenario.title, "", *_aligned(means)] if means.rows else []
+                continue
             tables = [summaries.means(scenario), summaries.ranks(scenario)]
             if tables[0].rows:
                 lines += [scenario.title, ""]
@@ -86,8 +91,23 @@ class Report:
         return lines
 
     @property
+    def _is_whole(self) -> bool:
+        return self.experiment.folds == 1
+
+    @property
+    def _series(self) -> list[ShareSeries]:
+        return [] if self._is_whole else share_series(self.scenarios)
+
+    def _tables(self, scenario: Scenario, published: Published) -> list[ReportTable]:
+        if self._is_whole:
+            return whole_tables.tables(scenario)
+        return summaries.tables(scenario, published)
+
+    @property
     def _setup(self) -> str:
         seeds = ", ".join(map(str, self.experiment.seeds))
+        if self._is_whole:
+            return f"Fitted on whole tables, and scored against the true classes. Seeds: {seeds}."
         return f"Scored against the true classes of {self.experiment.folds} folds. Seeds: {seeds}."
 
 

@@ -19,7 +19,9 @@ from autopu_optuna.evaluation.grid import OuterFold, load_tables, outer_folds, t
 from autopu_optuna.evaluation.means import Means
 from autopu_optuna.evaluation.records import Records, Row
 from autopu_optuna.evaluation.searching import Search
-from autopu_optuna.evaluation.splits import Predictions, Split, split
+from autopu_optuna.evaluation.splits import TOP, Predictions, Split, split
+from autopu_optuna.evaluation.whole_tables import MEASURES
+from autopu_optuna.metrics.scores import auc
 from autopu_optuna.service import jobs
 from autopu_optuna.tables import Dataset
 
@@ -41,7 +43,7 @@ class Run:
         lacking = [m for f in self._folds for m in self._methods if self._lacks(rows, f.key(m))]
         self._prepare([method for method in self._methods if method in lacking])
         for name, table in self._tables.items():
-            for warning in table.warnings:
+            for warning in table.table.warnings:
                 say(f"warning: dataset {name!r}: {warning}")
         say(f"{len(lacking)} of {len(self._folds) * len(self._methods)} rows are still to run")
 
@@ -79,9 +81,10 @@ class Run:
 
     def _run_fold(self, fold: OuterFold) -> None:
         self._means.results.clear()
-        table, searched = self._tables[fold.dataset], False
+        benchmark, searched = self._tables[fold.dataset], False
         place = {name: getattr(fold, name) for name in ("hiding", "seed", "fold", "folds")}
-        rows = split(table, share=fold.hidden, **place)
+        table = benchmark.table
+        rows = benchmark.split or split(table, share=fold.hidden, known=benchmark.known, **place)
         for method in self._methods:
             key = fold.key(method)
             with self._records.lock(key):
@@ -107,15 +110,21 @@ def measures(table: Dataset, rows: Split, predictions: Predictions) -> dict[str,
     truth, called = table.labelled[rows.test], predictions.predicted
     if not called.shape == predictions.scores.shape == truth.shape:
         raise AutoPUError(f"{len(truth)} test rows got predictions of shape {called.shape}")
-    positive = table.labelled[rows.training]
-    return {
+    measured = {
         "tp": np.count_nonzero(truth & called),
         "fp": np.count_nonzero(~truth & called),
         "fn": np.count_nonzero(truth & ~called),
         "tn": np.count_nonzero(~truth & ~called),
-        "average_precision": round(float(average_precision_score(truth, predictions.scores)), 4),
         "cpu_seconds": round(predictions.cpu_seconds, 3),
-        "training_rows": len(positive),
+        "training_rows": len(rows.training),
+    }
+    if len(truth):
+        measured["average_precision"] = round(average_precision_score(truth, predictions.scores), 4)
+        measured["auc"] = round(auc(truth, predictions.scores), 4)
+    if not rows.knows_training:
+        return measured | predictions.details | {"estimates": None}
+    positive = table.labelled[rows.training]
+    return measured | {
         "hidden_positives": np.count_nonzero(positive & ~rows.labelled),
         "share_of_positives": round(float(positive.mean()), 4),
         "share_in_unlabelled": round(float(positive[~rows.labelled].mean()), 4),
@@ -130,6 +139,7 @@ def _shortlist_measures(positive: Flags, predictions: Predictions) -> dict[str, 
         return {}
     precisions = found.cumsum() / np.arange(1, len(found) + 1)
     measured = {"shortlist_average_precision": round(float(precisions[found].mean()), 4)}
+    measured["hits"] = int(found[:TOP].sum())
     if (checked := predictions.checked) is None:
         return measured
     hits = {"found": int(positive[checked].sum()), "found_at_top": int(found[: len(checked)].sum())}
@@ -145,5 +155,9 @@ def _described(error: BaseException) -> str:
 def _outcome(row: Row) -> str:
     if "error" in row:
         return f"failed ({row['error']})"
-    f_measure = 2 * row["tp"] / (2 * row["tp"] + row["fp"] + row["fn"])
-    return f"F-measure {f_measure:.3f} in {row['cpu_seconds']:.1f} CPU seconds"
+    if row["folds"] > 1:
+        figure = f"F-measure {2 * row['tp'] / (2 * row['tp'] + row['fp'] + row['fn']):.3f}"
+    else:
+        found = (f"{text} {row[name]:g}" for name, text in MEASURES.items() if name in row)
+        figure = ", ".join(found).lower() or "no shortlist"
+    return f"{figure} in {row['cpu_seconds']:.1f} CPU seconds"

@@ -1,16 +1,18 @@
 """A search as a method: an ordinary study on the exercise's training rows."""
 
+import math
 import os
 import time
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, ClassVar
 
 from autopu_optuna import api
-from autopu_optuna.checks import check_choice, whole_number
+from autopu_optuna.checks import check_choice, seconds, whole_number
+from autopu_optuna.data.shape import Shape
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.entries import check_keys, content_key
 from autopu_optuna.evaluation.means import Means
-from autopu_optuna.evaluation.splits import COLUMN_USES, Exercise, Predictions
+from autopu_optuna.evaluation.splits import COLUMN_USES, TOP, Exercise, Predictions
 from autopu_optuna.model.effort import Effort
 from autopu_optuna.model.result import FitResult
 from autopu_optuna.recipes.recipe import format_1_recipe
@@ -24,25 +26,34 @@ from autopu_optuna.service.location import in_memory
 from autopu_optuna.service.runners import Pool
 from autopu_optuna.service.submission import Submission
 
-ESTIMATES = ("share_of_positives", "hidden_positives", "precision", "recall", "f_measure")
+ESTIMATES = ("share_of_positives", "hidden_positives", "precision", "recall", "f_measure", "hits")
 _AIMS = [field.name for field in fields(Aims)]
 _SETTINGS = [field.name for field in fields(Settings) if field.name != "seed"]
 
 
 @dataclass(frozen=True)
 class Search:
-    """`checks` rows are checked over `rounds` rounds. `column` is the use of a bias column."""
+    """`checks` rows are checked over `rounds` rounds. `column` is the use of a bias column.
+
+    With `portfolio_only`, it stops after the portfolio, however many trials that has.
+    """
 
     request: Request
     checks: int = 0
     rounds: int = 1
     column: str = "bias"
+    time_budget: float | None = None
+    portfolio_only: bool = False
     is_ours: ClassVar[bool] = True
 
     @classmethod
     def of(cls, entry: dict[str, Any]) -> "Search":
         own = ("preset", "trials", "trial_timeout", "only", *_SETTINGS)
-        check_keys(entry, (*own, *_AIMS, *SAMPLER_OPTIONS, "checks", "rounds", "column"))
+        check_keys(
+            entry, (*own, *_AIMS, *SAMPLER_OPTIONS, "checks", "rounds", "column", "time_budget")
+        )
+        portfolio_only, budget = entry.get("trials") == "portfolio", entry.get("time_budget")
+        entry = entry | {"trials": None} if portfolio_only else entry
 
         def given(names: Any) -> dict[str, Any]:
             return {name: entry[name] for name in names if name in entry}
@@ -55,7 +66,16 @@ class Search:
         check_choice("column", column := entry.get("column", "bias"), COLUMN_USES)
         if checks and not request.recipe.settings.has_estimates:
             raise InputError("checks need a final model that proposes rows: use the auto preset")
-        return cls(request, checks, rounds, column)
+        if portfolio_only and not request.recipe.space.portfolio:
+            raise InputError("this preset has no portfolio: give a number of trials")
+        budget = None if budget is None else seconds("time_budget", budget)
+        return cls(request, checks, rounds, column, budget, portfolio_only)
+
+    def for_table(self, shape: Shape) -> "Search":
+        request = self.request.for_table(shape)
+        if self.portfolio_only:
+            request = replace(request, trials=len(request.recipe.space.portfolio))
+        return replace(self, request=request)
 
     @property
     def definition(self) -> dict[str, Any]:
@@ -67,19 +87,24 @@ class Search:
         timeout = {"trial_timeout": request.trial_timeout} if request.trial_timeout else {}
         checks = {"checks": self.checks, "rounds": self.rounds} if self.checks else {}
         column = {} if self.column == "bias" else {"column": self.column}
-        return {**resolved, **whole, **timeout, **checks, **column}
+        limits = {name: getattr(self, name) for name in ("time_budget", "portfolio_only")}
+        limits = {name: value for name, value in limits.items() if value}
+        return {**resolved, **whole, **timeout, **checks, **column, **limits}
 
     def check(self, means: Means) -> None:
         if means.storage:
             Database(means.storage, create=True).close()
 
     def predict(self, exercise: Exercise, means: Means) -> Predictions:
-        exercise, effort = exercise.with_column_as(self.column), Effort(means.workers)
-        request = replace(self.request.with_seed(exercise.seed), to_check=self._round_size(0))
+        if self.checks and exercise.check is None:
+            raise InputError("this dataset has no true classes to check its training rows by")
+        exercise = exercise.with_column_as(self.column)
+        request = self.for_table(Shape.of(exercise.training)).request.with_seed(exercise.seed)
+        request = replace(request, to_check=self._round_size(0))
         unchecked = content_key(replace(self, checks=0).definition)
         with Pool(means.workers, cold=means.cold) as pool:
             pool.wait_until_warm()
-            start = _cpu_seconds(pool)
+            start, effort = _cpu_seconds(pool), Effort(means.workers, self.time_budget or math.inf)
             submission = Submission(means.study_name, exercise.training, request)
             if means.cold or means.storage or unchecked not in means.results:
                 first = api.fit(submission, means.storage or in_memory(), pool, effort)
@@ -87,13 +112,16 @@ class Search:
                 first = api.refit(first.search, submission, effort)
             means.results[unchecked] = first
             result = self._checked(first, exercise, request, effort)
+            contents = exercise.training.contents
             scores = result.model.probability(
-                exercise.test_values, exercise.training.contents, effort
+                exercise.values_for(result.model.schema), contents, effort
             )
             spent, summary = _cpu_seconds(pool) - start, summarise(result)
         if hidden := summary["hidden_positives"]:  # The truth is that of before the checks.
             found = summary["checks"]["positives"]
             summary["hidden_positives"] = {part: count + found for part, count in hidden.items()}
+        tops = first.estimates.top if first.estimates else []
+        summary["hits"] = next((asdict(t.hits) for t in tops if t.length == TOP and t.hits), None)
         details = {
             "cache": "storage" if means.storage else "cold" if means.cold else "shared",
             "trials": summary["trials"],

@@ -15,6 +15,7 @@ from autopu_optuna.errors import InputError
 from autopu_optuna.tables import BiasColumns, Dataset, Schema
 from autopu_optuna.tables.schema import Column
 
+TOP = 100  # The rows of a shortlist whose hits are counted.
 _FEWEST_LABELLED = 2
 _COLUMN = "made-up bias column"
 COLUMN_USES = ("bias", "dropped", "feature")
@@ -52,11 +53,15 @@ class Exercise:
         test_values = np.column_stack([self.test_values, self.test_column])
         return replace(self, training=training, test_values=test_values)
 
+    def values_for(self, schema: Schema) -> Floats:
+        """The test rows, for a model that may have left the text out."""
+        return self.test_values.compress(np.isin(self.training.schema.names, schema.names), axis=1)
+
     def standardised(self) -> tuple[Floats, Floats]:
         """Training and test features, prepared as a search prepares them."""
-        table = self.training
+        table = self.training.without_contents()
         preparer = Preparer.fit(table.schema, table.values, table.labelled)
-        return preparer.transform(table.values), preparer.transform(self.test_values)
+        return preparer.transform(table.values), preparer.transform(self.values_for(table.schema))
 
 
 @dataclass(frozen=True)
@@ -80,12 +85,14 @@ class Split:
     """Rows of a table. `labelled` is the observed label of each training row.
 
     `column` has, for every row of the table, the made-up column that decided the labels.
+    `knows_training` is false if only the test rows have true classes.
     """
 
     training: Indices
     test: Indices
     labelled: Flags
     column: Floats | None = None
+    knows_training: bool = True
 
     def exercise(self, table: Dataset, seed: int, fold: int) -> Exercise:
         # The reader's remarks were made with the true classes in view, so they stay behind.
@@ -98,7 +105,8 @@ class Split:
             schema = Schema((Column(_COLUMN),), (_COLUMN,))
             observed = replace(observed, bias=BiasColumns(schema, self.column[self.training, None]))
             test_column = self.column[self.test]
-        return Exercise(observed, table.values[self.test], int(own) // 2, truth.take, test_column)
+        check = truth.take if self.knows_training else None
+        return Exercise(observed, table.values[self.test], int(own) // 2, check, test_column)
 
 
 def _at_random(training: Dataset, rng: np.random.Generator) -> Indices:
@@ -106,6 +114,7 @@ def _at_random(training: Dataset, rng: np.random.Generator) -> Indices:
 
 
 def _standardised(dataset: Dataset) -> Floats:
+    dataset = dataset.without_contents()
     return Preparer.fit(dataset.schema, dataset.values, dataset.labelled).transform(dataset.values)
 
 
@@ -152,9 +161,23 @@ HIDINGS = {
 }
 
 
-def split(table: Dataset, *, share: float, hiding: str, seed: int, fold: int, folds: int) -> Split:
-    cuts = StratifiedKFold(folds, shuffle=True, random_state=seed)
-    training, test = list(cuts.split(table.values, table.labelled))[fold]
+def split(
+    table: Dataset,
+    *,
+    share: float,
+    hiding: str,
+    seed: int,
+    fold: int,
+    folds: int,
+    known: Flags | None = None,
+) -> Split:
+    """With one fold, all rows are for training. Given the `known` positives, it hides no others."""
+    training, test = np.arange(len(table.labelled)), np.empty(0, np.intp)
+    if folds > 1:
+        cuts = StratifiedKFold(folds, shuffle=True, random_state=seed)
+        training, test = list(cuts.split(table.values, table.labelled))[fold]
+    if known is not None:
+        return Split(training, test, known[training])
     rows, rng, column = table.take(training), np.random.default_rng([seed, fold]), None
     if hiding == "column":
         column = 0.5 * _some_feature(table, rng) + 0.75**0.5 * rng.normal(size=len(table.values))
@@ -173,7 +196,7 @@ def check_splittable(table: Dataset, share: float, folds: int) -> None:
             f"it has {positives} positives and {negatives} negatives: "
             f"{folds} folds need at least {folds} of each"
         )
-    in_training = positives * (folds - 1) // folds
+    in_training = positives * max(folds - 1, 1) // folds
     if (left := in_training - round(share * in_training)) < _FEWEST_LABELLED:
         raise InputError(
             f"hiding {share:.0%} of its positives leaves {left} labelled in a training set: "

@@ -63,8 +63,8 @@ def _describe(params: Params) -> str:
 
 def _cost(params: Params, size: Size) -> float:
     columns, leaves = _columns(params, size.width), params["tree_leaves"]
-    by_row = 8 + np.log2(leaves) * (2 + 0.4 * columns)
-    return float(_TREES * (size.rows * by_row + 500 * columns * leaves + 40_000) * 1e-9)
+    by_row = 10 + columns + np.log2(leaves) * (1 + 0.25 * columns)
+    return float(_TREES * (size.rows * by_row + 500 * columns * leaves + 60_000) * 1e-9)
 
 
 BOOSTED = LearnerSpec(

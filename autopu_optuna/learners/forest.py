@@ -40,9 +40,9 @@ def _describe(params: Params) -> str:
 
 def _cost(params: Params, size: Size) -> float:
     rows = min(size.rows, _MOST_ROWS, size.positives * (1 + params["forest_ratio"]))
-    by_row = math.sqrt(size.width) * (25 if params["forest_cuts"] == "random" else 50)
+    by_row = math.sqrt(size.width) * (5 if params["forest_cuts"] == "random" else 18)
     trees = _BAGS * _trees_in_a_bag(size.positives)
-    return (trees * (rows * by_row + 12 * size.rows) + _BAGS * 20 * rows * size.width) * 1e-9
+    return (trees * (rows * by_row + 4 * size.rows) + _BAGS * 8 * rows * size.width) * 1e-9
 
 
 FOREST = LearnerSpec(

@@ -64,7 +64,7 @@ def _fit(training: Training, params: Params) -> Learned:
 
 def _cost(params: Params, size: Size) -> float:
     rows = min(size.rows, _MOST_ROWS, size.positives * (1 + _RATIO))
-    return _STEPS * rows * (20 + 3 * size.width) * 1e-9
+    return _STEPS * rows * (15 + 2.5 * size.width) * 1e-9
 
 
 LINEAR = LearnerSpec(

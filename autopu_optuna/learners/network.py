@@ -39,8 +39,8 @@ def _fit(training: Training, params: Params) -> Learned:
 
 def _cost(params: Params, size: Size) -> float:
     rows = min(size.rows, _MOST_ROWS, size.positives * (1 + _RATIO))
-    visit = 100 + 0.35 * params["units"] * (size.width + 8)
-    return (rows * _passes(rows) * visit + 25 * size.width * (rows + size.rows / 4)) * 1e-9
+    visit = 20 + 0.05 * params["units"] * (size.width + 8)
+    return (rows * _passes(rows) * visit + 12 * size.width * (rows + size.rows / 4)) * 1e-9
 
 
 NETWORK = LearnerSpec(

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit
 
-from autopu_optuna.arrays import Flags, Floats, Indices
+from autopu_optuna.arrays import Flags, Floats
 
 # Weak priors for a standardised score. That on c leans toward claiming fewer hidden positives.
 _LOG_SLOPE, _LOG_SLOPE_SPREAD, _MIDPOINT_SPREAD = np.log(2.0), 0.9, 3.0
@@ -20,6 +20,7 @@ _RATE_PRIOR = (2.5, 1.5)
 _CONVINCING_POSITIVES = 200
 _GRID, _GRID_REACH, _NEGLIGIBLE = 33, 6.5, 10.0
 _STEPS, _MOST_HALVINGS = 25, 80
+_MOST_EXACT_VALUES = 5_000_000
 _RIDGE, _FLATTEST = 0.05, 0.01
 
 
@@ -42,6 +43,13 @@ class Curves:
         ):
             total += weight * expit(slope * scores + intercept)
         return np.minimum(total, 1.0)
+
+    def at_many(self, scores: Floats) -> Floats:
+        """As a call, but interpolated where there are very many scores and curves."""
+        if len(scores) * len(self.weights) < _MOST_EXACT_VALUES or len(self.weights) <= _GRID:
+            return self(scores)
+        knots = np.union1d(np.linspace(scores.min(), scores.max(), 4_000), np.sort(scores)[-1_000:])
+        return np.interp(scores, knots, self(knots))
 
     def shifted(self, by: Floats) -> Self:
         return replace(self, intercepts=self.intercepts + by)
@@ -158,7 +166,7 @@ def _derivatives(
 
 
 def with_mean(
-    curves: Curves, scores: Floats, mean: float | Floats, sizes: Indices | None = None
+    curves: Curves, scores: Floats, mean: float | Floats, sizes: np.ndarray | None = None
 ) -> Curves:
     """The curves, each moved so that its mean over `scores`, weighted by `sizes`, is `mean`."""
     floors, ceilings = curves.bounds()
@@ -182,7 +190,7 @@ def with_mean(
     return replace(curves, intercepts=at)
 
 
-def fit_sigmoid(scores: Floats, chances: Floats, sizes: Indices) -> Curves:
+def fit_sigmoid(scores: Floats, chances: Floats, sizes: np.ndarray) -> Curves:
     """A rising sigmoid for each line of `chances`, which is (curves, scores).
 
     Each score stands for `sizes` rows, of which that share is positive.

@@ -49,7 +49,9 @@ def calibrated_result(
     problem, candidates, blend = ensemble.problem, ensemble.candidates, ensemble.blend
     aims, sample, seed = search.aims, search.final_sample, search.recipe.settings.seed
     fitted = score_table(dataset, sample, blend, ensemble.members, effort)
-    evidence = Evidence(dataset, fitted.scores, sample.rows, search.rounds, aims, seed)
+    evidence = Evidence(
+        dataset, fitted.scores, sample.rows, search.rounds, aims, seed, blend.link is not None
+    )
     rounds = round_results(evidence)  # Before any refit has seen their results.
     joined = fit_members_on_checks(fitted, dataset, search, problem, candidates, blend, effort)
     if joined:
@@ -58,7 +60,7 @@ def calibrated_result(
     calibration = evidence.posterior.calibration
     cut, curves = evidence.posterior.best_cut(_BETAS[aims.goal]), calibration.for_new_rows
     model = Model(dataset.schema, fitted.branches, float(curves(np.array([cut]))[0]), curves)
-    probabilities = calibration.for_unlabelled(evidence.keys)
+    probabilities = calibration.for_unlabelled.at_many(evidence.keys)
     later = quality_on_later_rows(evidence, problem, candidates, blend, model, cut, effort)
     estimates = estimate(evidence, problem.task, ensemble.baseline, ensemble.has_signal, cut, later)
     coming = next_round(evidence, probabilities, search.to_check)

@@ -1,7 +1,7 @@
 """The trials that may join an ensemble, and their weights in each fold."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from autopu_optuna.data.sample import FOLDS
 from autopu_optuna.digests import digest
 from autopu_optuna.errors import AutoPUError
 from autopu_optuna.metrics.blending import soft_weights, stretch
+from autopu_optuna.metrics.rank_calibration import Link
 from autopu_optuna.metrics.stacking import stacked_weights
 from autopu_optuna.recipes.recipe import Recipe
 from autopu_optuna.search.trials import SearchResult, StoredTrial, best_first
@@ -88,13 +89,17 @@ class Candidates:
 class Blend:
     """By fold and candidate: `shares` of the vote, and the `weights` that standardise them too.
 
-    `scores` has each row's blended score, from the fold that held it out.
+    `scores` has each row's blended score, from the fold that held it out, after any `link`.
     """
 
     shares: Floats
     weights: Floats
     offsets: Floats
     scores: Floats
+    link: Link | None = None
+
+    def linked(self, link: Link) -> "Blend":
+        return replace(self, scores=link(self.scores), link=link)
 
 
 def _spread(rows: Floats) -> Floats:

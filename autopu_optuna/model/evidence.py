@@ -20,17 +20,21 @@ from autopu_optuna.metrics.class_posterior import (
     ScoredRows,
 )
 from autopu_optuna.metrics.labelling import Covariates, fit_labelling
+from autopu_optuna.metrics.rank_calibration import RankPosterior
 from autopu_optuna.recipes.settings import Aims
 from autopu_optuna.tables import Dataset
 
 _TELLING_VARIANCE = 2.0  # As of eight checks that could each go either way.
 _SINGLE_ROWS, _BINS = 2_000, 1_000  # Beyond so many, unlabelled rows are counted in bins.
-_LABELLING, _OPEN, _RESAMPLING = range(10, 13)  # Random streams.
+_LABELLING, _OPEN, _RESAMPLING, _RANKS = range(10, 14)  # Random streams.
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """`scores` are held out and standardised, for every row. `sampled` are the search's rows."""
+    """`scores` are held out and standardised, for every row. `sampled` were fitted on.
+
+    With `by_rank`, they have passed through a `Link`, and their ranks calibrate them.
+    """
 
     dataset: Dataset
     scores: Floats
@@ -38,6 +42,7 @@ class Evidence:
     rounds: Rounds
     aims: Aims
     seed: int
+    by_rank: bool = False
 
     @cached_property
     def labels(self) -> Labels:
@@ -75,17 +80,29 @@ class Evidence:
         return Census(labelled, unlabelled, self.aims.case_control, self.aims.prior, 0, negative)
 
     @cached_property
-    def _by_labels_alone(self) -> ClassPosterior:
-        """Negatives that came with the labels were chosen by unknown rules, so they stay out."""
+    def _counted(self) -> tuple[Floats, Flags]:
+        """The sample's scores and labels. Given negatives were chosen by unknown rules."""
         rows = self.sampled[self.labels[self.sampled] != Label.NEGATIVE]
-        labelled = self.dataset.labelled[rows]
-        return ClassPosterior.of_sample(self.scores[rows], labelled, self._census, self.seed)
+        return self.scores[rows], self.dataset.labelled[rows]
+
+    @cached_property
+    def _by_labels_alone(self) -> ClassPosterior:
+        return ClassPosterior.of_sample(*self._counted, self._census, self.seed)
+
+    def _by_rank(self) -> Curves:
+        curves = RankPosterior(*self._counted).draw(DRAWS, self.rng(_RANKS))
+        if (share := self._census.known_hidden_share) is None:
+            return curves
+        rows, sizes = self.binned(self.labels == Label.UNLABELLED)
+        free = Curves(curves.weights, curves.slopes, curves.intercepts)
+        return with_mean(free, self.scores[rows], share, sizes)
 
     @cached_property
     def _assumed(self) -> tuple[Floats, Curves]:
         """The keys, and curves of them as the labels alone suggest."""
         if not self.models_labelling:
-            return self.scores, self._by_labels_alone.calibration.draws
+            draws = self._by_rank() if self.by_rank else self._by_labels_alone.calibration.draws
+            return self.scores, draws
         dataset, counted = self.dataset, self.labels != Label.NEGATIVE
         rows = Covariates(
             self.scores, bias_scores(dataset.bias, dataset.labelled), log_ages(dataset.times)
@@ -135,7 +152,7 @@ class Evidence:
     @cached_property
     def posterior(self) -> ClassPosterior:
         dataset, rounds = self.dataset, self.rounds
-        if not rounds and dataset.negative is None and not dataset.explains_labels:
+        if not (rounds or self.by_rank or dataset.explains_labels) and dataset.negative is None:
             return self._by_labels_alone
         others, sizes = self.binned(self.unchecked)
         refuted = np.union1d(rounds.rows[~rounds.results], np.flatnonzero(self.labels < 0))

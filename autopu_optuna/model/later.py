@@ -49,7 +49,7 @@ def quality_on_later_rows(
     )
     if fits is None:
         return None
-    branch = Branch.of(fits, blend.weights.mean(axis=0)[members], blend.offsets.mean())
+    branch = Branch.of(fits, blend.weights.mean(axis=0)[members], blend.offsets.mean(), blend.link)
     called = np.zeros(len(later), bool)
     earlier_model = replace(model, branches=(branch,))
     called[later] = earlier_model.score(dataset.values[later], dataset.contents, effort) > cut

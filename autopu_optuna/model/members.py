@@ -103,7 +103,7 @@ def blend_members(candidates: Candidates, blend: Blend) -> list[tuple[int, Param
 def _branches(blend: Blend, fitted: list[Member]) -> tuple[Branch, ...]:
     members = iter(fitted)
     return tuple(
-        Branch.of([*islice(members, int(voting.sum()))], weights[voting], offset)
+        Branch.of([*islice(members, int(voting.sum()))], weights[voting], offset, blend.link)
         for voting, weights, offset in zip(
             blend.shares > 0, blend.weights, blend.offsets, strict=True
         )

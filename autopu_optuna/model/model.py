@@ -10,6 +10,7 @@ from autopu_optuna.classifiers import Predictor
 from autopu_optuna.data.encoders import Encoder
 from autopu_optuna.metrics.blending import stretch, unstretch
 from autopu_optuna.metrics.calibration import Curves
+from autopu_optuna.metrics.rank_calibration import Link
 from autopu_optuna.model.effort import Effort
 from autopu_optuna.model.refit import Member
 from autopu_optuna.model.seen import Seen
@@ -27,11 +28,14 @@ class Branch:
     predictors: tuple[Predictor, ...]
     weights: tuple[float, ...] = (1.0,)
     offset: float = 0.0
+    link: Link | None = None
 
     @classmethod
-    def of(cls, members: Sequence[Member], weights: Floats, offset: float) -> "Branch":
+    def of(
+        cls, members: Sequence[Member], weights: Floats, offset: float, link: Link | None
+    ) -> "Branch":
         encoders, predictors = zip(*((m.encoder, m.predictor) for m in members), strict=True)
-        return cls(encoders, predictors, tuple(weights.tolist()), float(offset))
+        return cls(encoders, predictors, tuple(weights.tolist()), float(offset), link)
 
     def score(self, values: Floats, contents: Contents = NO_CONTENTS) -> Floats:
         inputs = {each: each.encode(values, contents) for each in set(self.encoders)}
@@ -40,7 +44,7 @@ class Branch:
             self.encoders, self.predictors, self.weights, strict=True
         ):
             total += weight * stretch(predictor.probability(inputs[encoder]))
-        return total
+        return total if self.link is None else self.link(total)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from autopu_optuna.data.encoder_state import encoder_from_state, encoder_to_stat
 from autopu_optuna.errors import InputError, option
 from autopu_optuna.learners import registry  # noqa: F401 - declares the learners' kinds
 from autopu_optuna.metrics.calibration import Curves
+from autopu_optuna.metrics.rank_calibration import Link
 from autopu_optuna.model.model import Branch, Model
 from autopu_optuna.model.seen import Seen
 from autopu_optuna.tables import Schema, atomic_path
@@ -41,6 +42,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         encoders = list(dict.fromkeys(branch.encoders))
         for place, encoder in enumerate(encoders):
             arrays[_encoder_folder(index, place)] = encoder_to_state(encoder)
+        arrays[f"{index}/link"] = {} if branch.link is None else asdict(branch.link)
         predictors = []
         for place, predictor in enumerate(branch.predictors):
             description, arrays[f"{index}/{place}"] = to_state(predictor)
@@ -140,7 +142,11 @@ def _branch(
     check_floats("weights", numbers, len(predictors) + 1)
     if not predictors:
         raise ValueError("a branch has no predictor")
-    return Branch(encoders, predictors, tuple(numbers[:-1].tolist()), float(numbers[-1]))
+    knots = _arrays(archive, f"{index}/link/")
+    for name, array in knots.items():
+        check_floats(name, array, len(knots["scores"]))
+    link = Link(**knots) if knots else None
+    return Branch(encoders, predictors, tuple(numbers[:-1].tolist()), float(numbers[-1]), link)
 
 
 def _encoder_folder(branch: int, place: int) -> str:

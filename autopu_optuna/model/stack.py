@@ -11,10 +11,11 @@ import numpy as np
 
 from autopu_optuna.data.sample import FOLDS
 from autopu_optuna.data.shape import Shape
-from autopu_optuna.data.task import Task
+from autopu_optuna.data.task import Label, Task
 from autopu_optuna.genes import Params
 from autopu_optuna.learners.registry import predicted_seconds
 from autopu_optuna.metrics.blending import stretch
+from autopu_optuna.metrics.rank_calibration import RankPosterior
 from autopu_optuna.metrics.stacking import stacked_weights
 from autopu_optuna.model.calibrated import SLOWEST_LEFT_OUT, Ensemble, calibrated_result
 from autopu_optuna.model.candidates import Candidates
@@ -100,6 +101,8 @@ def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effo
 
     candidates = replace(survivors, scores=stretch(scores[: len(survivors.trials)]))
     blend = candidates.stack(whole.task.labelled, whole.folds)
+    counted = whole.task.labels != Label.NEGATIVE
+    blend = blend.linked(RankPosterior(blend.scores[counted], whole.task.labelled[counted]).link())
     voting = [by_learner[at][fold] for fold, at in np.argwhere(blend.shares).tolist()]
     baseline = scores[learners.index(recipe.baseline)]
     ensemble = Ensemble(whole, candidates, blend, voting, baseline, signal)

@@ -25,6 +25,8 @@ _OPTUNAS: dict[str, Callable[..., BaseSampler]] = {
     "random": RandomSampler,
     "tpe": partial(TPESampler, n_startup_trials=TPE_START),
 }
+# A trial of the `encoded` space uses few genes, so at the usual rate many would only repeat.
+_ENCODED_MUTATION = 0.35
 # A recipe's `sampler_options` may set these. Its settings decide the other arguments.
 SAMPLER_OPTIONS = (
     *("crossover_rate", "swap_rate", "mutation_rate", "tournament_size"),
@@ -34,13 +36,15 @@ SAMPLER_OPTIONS = (
 
 def own_sampler(recipe: Recipe) -> BatchSampler:
     settings = recipe.settings
+    options = {"mutation_rate": _ENCODED_MUTATION} if settings.is_encoded else {}
+    options = options if settings.sampler == "ebo" else {}
     return _OURS[settings.sampler](
         seed=settings.seed,
         search_space=distributions(recipe.space),
         population_size=settings.population,
         start=recipe.first_params,
         **({"batch_size": settings.batch_size} if settings.batch_size != 1 else {}),
-        **recipe.sampler_options,
+        **{**options, **recipe.sampler_options},
     )
 
 

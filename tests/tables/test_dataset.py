@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from autopu_optuna.errors import InputError
-from autopu_optuna.tables import Dataset, Schema, feature_values_of
+from autopu_optuna.tables import Dataset, Schema, rows_of
 
 NAN = np.nan
 
@@ -97,7 +97,7 @@ def test_a_frame_of_every_type():
     ]
     np.testing.assert_array_equal(dataset.values, expected)
     np.testing.assert_array_equal(
-        feature_values_of(dataset.schema, frame.iloc[:, ::-1].assign(z=1)), expected
+        rows_of(dataset.schema, frame.iloc[:, ::-1].assign(z=1)).values, expected
     )
     assert dataset.labelled.tolist() == [True, False, False]
     assert frame["float"][1] == np.inf
@@ -110,9 +110,9 @@ def test_labels_of_an_array(s):
 
 def test_an_array_keeps_its_width_when_a_column_is_left_out():
     schema = Dataset.from_arrays(np.array([[7, 1], [7, 2]]), [1, 0]).schema
-    assert feature_values_of(schema, np.array([[7, 5]])).tolist() == [[5]]
+    assert rows_of(schema, np.array([[7, 5]])).values.tolist() == [[5]]
     with pytest.raises(InputError, match="expects 2"):
-        feature_values_of(schema, np.array([[5]]))
+        rows_of(schema, np.array([[5]])).values
 
 
 def test_masked_cells_are_missing():

@@ -11,7 +11,7 @@ import pytest
 from autopu_optuna import tables
 from autopu_optuna.data.preparer import Preparer
 from autopu_optuna.errors import InputError
-from autopu_optuna.tables import Dataset, Schema, feature_values_of
+from autopu_optuna.tables import Dataset, Schema, rows_of
 
 TABLE = """id,x,papers,lab,seen,zone,label
 a,1.50,10,u,1970-01-02,10,positive
@@ -92,10 +92,10 @@ def test_new_rows_may_lack_bias_and_time():
     assert (dataset.times.tolist(), dataset.time_is_date) == ([2001, 2002], False)
     schema = Schema.from_json(dataset.schema.to_json())
     for rows in (X, X[:, [1, 3]]):
-        assert feature_values_of(schema, rows).tolist() == [[0.5, 0], [1.5, 1]]
+        assert rows_of(schema, rows).values.tolist() == [[0.5, 0], [1.5, 1]]
     frame = pd.DataFrame(X, columns=list("abcd"))
     schema = Dataset.from_arrays(frame, [1, 0], bias="a", time="c").schema
-    assert feature_values_of(schema, frame[["d", "b"]]).tolist() == [[0.5, 3], [1.5, 4]]
+    assert rows_of(schema, frame[["d", "b"]]).values.tolist() == [[0.5, 3], [1.5, 4]]
 
 
 @pytest.mark.parametrize("roles", [{"bias": 2}, {"time": [0, 1]}, {"categorical": "a"}])

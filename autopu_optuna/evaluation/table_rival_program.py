@@ -1,0 +1,149 @@
+"""Fit a rival that takes a table as it is, with the unlabelled rows as negative.
+
+This file runs in the rival's environment, without our package.
+"""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, QuantileTransformer
+
+_FEW_ROWS = 10_000
+# Fits on a frame and its labels, and gives the probabilities of another frame's rows.
+Learner = Callable[[Any, Any, Any], Any]
+
+
+def _frame(values: Any, columns: list[dict[str, Any]]) -> Any:
+    """Columns are named for their kind: n for numbers, c for categories and t for text."""
+    cells = {}
+    for at, column in enumerate(columns):
+        if column["kind"] in ("number", "date"):
+            cells[f"n{at}"] = values[:, at]
+            continue
+        codes = np.nan_to_num(values[:, at], nan=-1).astype(int)
+        if column["kind"] == "category":
+            cells[f"c{at}"] = pd.Categorical(codes + 1)
+        if column["texts"]:
+            cells[f"t{at}"] = np.array([*column["texts"], ""], dtype=object)[codes]
+    return pd.DataFrame(cells)
+
+
+def _named(X: Any, kinds: str) -> list[str]:
+    return [name for name in X.columns if name[0] in kinds]
+
+
+def _for_trees(X: Any) -> Any:
+    """They read no text. A table of nothing else gives them each whole text as a category."""
+    if names := _named(X, "nc"):
+        return X[names]
+    return X.apply(lambda texts: pd.Categorical(pd.util.hash_array(texts.to_numpy(object)) % 2**20))
+
+
+def _lightgbm(X: Any, s: Any, seed: int, params: dict[str, Any]) -> Learner:
+    settings = {"n_estimators": 200, "learning_rate": 0.04, "min_child_samples": 40}
+    settings |= {"colsample_bytree": 0.6, "reg_lambda": 10, "verbose": -1, "n_jobs": 1, **params}
+    model = import_module("lightgbm").LGBMClassifier(random_state=seed, **settings)
+    return lambda X, s, new: model.fit(_for_trees(X), s).predict_proba(_for_trees(new))[:, 1]
+
+
+def _linear(X: Any, s: Any, seed: int, params: dict[str, Any]) -> Learner:
+    numbers = make_pipeline(
+        SimpleImputer(strategy="median"),
+        QuantileTransformer(n_quantiles=min(200, len(X) // 2), random_state=seed),
+    )
+    categories = OneHotEncoder(min_frequency=2, handle_unknown="infrequent_if_exist")
+    terms = {"analyzer": "char_wb", "ngram_range": (2, 4)} if len(X) < _FEW_ROWS else {}
+    parts: list[Any] = [("n", numbers, _named(X, "n")), ("c", categories, _named(X, "c"))]
+    parts += [(name, TfidfVectorizer(min_df=2, **terms), name) for name in _named(X, "t")]
+    settings = {"C": 0.3, "class_weight": "balanced", "max_iter": 300, **params}
+    model = make_pipeline(ColumnTransformer(parts), LogisticRegression(**settings))
+    return lambda X, s, new: model.fit(X, s).predict_proba(new)[:, 1]
+
+
+def _both(X: Any, s: Any, seed: int, params: dict[str, Any]) -> Learner:
+    learners = _lightgbm(X, s, seed, params), _linear(X, s, seed, {})
+    return lambda X, s, new: sum(rankdata(fit(X, s, new)) for fit in learners) / (2 * len(new))
+
+
+def _flaml(X: Any, s: Any, seed: int, params: dict[str, Any]) -> Learner:
+    """It spends its whole budget on the search. The fits of its winner come on top."""
+    automl = import_module("flaml").AutoML
+    settings = {"task": "classification", "metric": "ap", "n_jobs": 1, "verbose": 0, "seed": seed}
+    search = automl()
+    search.fit(_for_trees(X), s, retrain_full=False, **{**settings, "time_budget": 60, **params})
+    name = search.best_estimator
+    winner = {
+        "estimator_list": [name],
+        "max_iter": 1,
+        "starting_points": {name: search.best_config},
+    }
+
+    def fit(X: Any, s: Any, new: Any) -> Any:
+        model = automl()
+        model.fit(_for_trees(X), s, **settings, **winner)
+        return model.predict_proba(_for_trees(new))[:, 1]
+
+    return fit
+
+
+def _maxent(X: Any, s: Any, seed: int, params: dict[str, Any]) -> Learner:
+    def fit(X: Any, s: Any, new: Any) -> Any:
+        # Its encoder refuses a category that it has not seen, so it gets them as indicators.
+        both = pd.get_dummies(_for_trees(pd.concat([X, new])), dtype=float)
+        both = both.fillna(both.median()).loc[:, both[: len(X)].nunique() > 1].to_numpy()
+        model = import_module("elapid").MaxentModel(n_cpus=1, random_state=seed, **params)
+        model.fit(both[: len(X)], s)
+        return np.ravel(model.predict(both[len(X) :]))
+
+    return fit
+
+
+_RIVALS = {
+    "lightgbm": _lightgbm,
+    "linear": _linear,
+    "lightgbm-and-linear": _both,
+    "flaml": _flaml,
+    "maxent": _maxent,
+}
+
+
+def main() -> None:
+    order, given = json.loads(sys.argv[1]), np.load(sys.argv[2])
+    import_module(order["package"])  # Before the clock starts.
+    frame, s = (
+        _frame(given["values"], json.loads(given["columns"].tobytes())),
+        given["s"].astype(int),
+    )
+    X, X_test, s = frame[: len(s)][given["is_used"]], frame[len(s) :], s[given["is_used"]]
+    start = time.process_time()
+    fit, answer = _RIVALS[order["name"]](X, s, order["seed"], order["params"]), dict[str, Any]()
+    if given["needs_shortlist"]:
+        held_out, folds = (
+            np.empty(len(s)),
+            StratifiedKFold(5, shuffle=True, random_state=order["seed"]),
+        )
+        for training, rows in folds.split(X, s):
+            held_out[rows] = fit(X.iloc[training], s[training], X.iloc[rows])
+        # In a random order first, so that ties owe nothing to the table's.
+        listed = np.random.default_rng(order["seed"]).permutation(np.flatnonzero(s == 0))
+        answer["shortlist"] = listed[np.argsort(-held_out[listed], kind="stable")]
+    scores = fit(X, s, X_test) if len(X_test) else np.empty(0)
+    answer |= {"scores": scores, "predicted": scores > 0.5}
+    np.savez(sys.argv[3], cpu_seconds=time.process_time() - start, **answer)
+
+
+if __name__ == "__main__":
+    main()
