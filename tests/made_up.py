@@ -75,3 +75,32 @@ def late_labels(seed, rows=3000, drift=0.0):
     table = pd.DataFrame(X, columns=[f"x{i}" for i in range(5)])
     table["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")
     return table[past], labelled[past].astype(int), table[~past], y
+
+
+WORDS = [
+    *("roof", "window", "kitchen", "garden", "storm", "water", "broken", "stolen", "late", "night"),
+    *("morning", "road", "garage", "fence", "door", "glass", "pipe", "floor", "ceiling", "wall"),
+    *("bicycle", "camera", "phone", "tree"),
+]
+TRADES = ["roofer", "tailor", "baker", "driver", "nurse", "teacher", "welder", "farmer", "porter"]
+
+
+def claims(rows=1500, seed=0):
+    """Insurance claims, their labels and their true classes.
+
+    A claim is false if its note says "urgently", or if it comes from one of the first agents.
+    """
+    rng = np.random.default_rng(seed)
+    agents, is_urgent = rng.integers(100, size=rows), rng.random(rows) < 0.1
+    notes = [" ".join([*rng.choice(WORDS, 6), *["Urgently"] * int(flag)]) for flag in is_urgent]
+    table = pd.DataFrame(
+        {
+            "reference": [f"claim number {row}" for row in range(rows)],
+            "note": notes,
+            "agent": [f"A{agent}" for agent in agents],
+            "trade": [f"{rng.choice(WORDS[:6])} {rng.choice(TRADES)}" for _ in range(rows)],
+            "amount": rng.lognormal(size=rows).round(2),
+        }
+    )
+    y = is_urgent | (agents < 5)
+    return table, (y & (rng.random(rows) < 0.6)).astype(int), y

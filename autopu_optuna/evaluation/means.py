@@ -10,7 +10,7 @@ from autopu_optuna.service.location import Location
 
 @dataclass(frozen=True)
 class Means:
-    """`pythons` is by the rivals' environment. With `cold`, a search reuses no earlier search's fits.
+    """`pythons` is by environment. With `cold`, a search reuses no earlier search's fits.
 
     `results` has this outer fold's searches, for methods that differ only in their checks.
     """

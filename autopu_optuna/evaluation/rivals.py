@@ -98,7 +98,7 @@ def _matrices(exercise: Exercise) -> dict[str, Any]:
 
 
 def _table(exercise: Exercise) -> dict[str, Any]:
-    """The training rows and then the test rows. A cell of text is its place in a list of `texts`."""
+    """The training rows and then the test rows. A text is its place in a list of `texts`."""
     table = exercise.training
     values, columns = np.vstack([table.values, exercise.test_values]), []
     for at, column in enumerate(table.schema.columns):

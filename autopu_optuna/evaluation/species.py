@@ -39,7 +39,7 @@ def species_table(folder: Path, name: str, background: str) -> tuple[Dataset, Sp
     With the target-group background, the sites of the group's records join the background, and
     a bias column marks them, and the species' own records, as visited.
     """
-    species: Any = _read(folder / "species.csv").fillna("").set_index("spid").loc[name]
+    species: Any = _read(folder / "species.csv").set_index("spid").loc[name]
     records = _read(folder / f"{species.region}_presence.csv.gz")
     sites = records[records.target_group == species.target_group].drop_duplicates(["x", "y"])
     own, surveyed = records[records.spid == name], _read(folder / f"{species.test_file}.gz")
@@ -48,6 +48,7 @@ def species_table(folder: Path, name: str, background: str) -> tuple[Dataset, Sp
     frame = pd.concat([part[species.predictors.split()] for part in parts], ignore_index=True)
     rows, end = np.arange(len(frame)), len(frame) - len(surveyed)
     positive = np.append(rows[:end] < len(own), surveyed[name] == 1)
-    table = Dataset.from_arrays(frame, positive, categorical=species.categorical.split())
+    categorical = [] if pd.isna(species.categorical) else species.categorical.split()
+    table = Dataset.from_arrays(frame, positive, categorical=categorical)
     column = (rows < sum(map(len, visited))).astype(float) if len(visited) > 1 else None
     return table, Split(rows[:end], rows[end:], positive[:end], column, knows_training=False)

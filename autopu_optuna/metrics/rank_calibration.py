@@ -41,7 +41,7 @@ class Link:
 
 @dataclass(frozen=True)
 class _Bins:
-    """Runs of a ranking, best first: their rows, their labels, and mean scores and normal scores."""
+    """Runs of a ranking, best first: their rows, labels, mean scores and mean normal scores."""
 
     sizes: Floats
     labels: Floats
@@ -142,7 +142,9 @@ class RankPosterior:
         chances = expit(log_odds + np.log1p(-rates)[:, None])
         sizes = bins.sizes - bins.labels + 1e-9
         top = np.diff(np.minimum(np.append(0, sizes.cumsum()), _TOP_ROWS))
-        means, tops = chances @ sizes / sizes.sum(), chances @ top / top.sum()
+        # A bin's chance cannot pass 1 to make up for another's bad luck, so c bounds the count too.
+        hidden = np.maximum(chances @ sizes, bins.labels.sum() * (1 - rates) / rates)
+        means, tops = np.minimum(hidden / sizes.sum(), 0.99), chances @ top / top.sum()
         free = fit_sigmoid(bins.scores, chances, sizes)
         curves = BoundedCurves(free.weights, free.slopes, free.intercepts, *free.bounds())
         for _ in range(4):

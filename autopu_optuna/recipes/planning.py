@@ -23,7 +23,7 @@ _MOST_CHARACTERS = 1_500_000  # For runs of letters, of which a text has ten tim
 _SEARCH_CELLS, _FINAL_CELLS = 1_200_000, 25_000_000
 _FEWEST_ROWS, _MOST_ROWS = 6_000, 24_000
 _FEWEST_TO_SEARCH = 100  # On fewer positives, a search finds only luck.
-_BATCH, _MOST_BATCHES = 11, 3
+_BATCH, _MOST_BATCHES, _MOST_SEARCH_SECONDS = 11, 2, 10.0
 
 
 def planned_space(
@@ -41,7 +41,7 @@ def planned_space(
     usual = _choices_for([*added, *start], genes)
     usual_genes = {gene.name for gene in narrowed(Space(genes), usual).genes}
     is_usual = wanted.keys() <= usual_genes - {"family", "classifier"}
-    baseline, *others = Space(genes).nearest(encoded_portfolio())
+    baseline, *others = Space(genes).nearest(encoded_portfolio(shape.positives))
     others.sort(key=lambda params: search_seconds(params, shape))
     planned = narrowed(
         Space(genes, (baseline, *added, *others)), {**usual, **wanted} if is_usual else wanted
@@ -90,10 +90,10 @@ def search_seconds(params: Params, shape: Shape) -> float:
     return predicted_seconds(params, shape, rows, positives)
 
 
-def allowed_seconds(shape: Shape) -> float:
-    """What the search may cost, and what the final model may cost again."""
+def final_seconds(shape: Shape) -> float:
+    """What the final model may cost."""
     cells = shape.rows * shape.width(Encoding(pairs=True))
-    return float(max(np.clip(cells / 60_000, 5, 17), shape.rows / 16_000))
+    return float(max(np.clip(cells / 60_000, 4, 14), shape.rows / 20_000))
 
 
 def planned_trials(space: Space, shape: Shape, population: int) -> int:
@@ -101,5 +101,6 @@ def planned_trials(space: Space, shape: Shape, population: int) -> int:
     if shape.positives < _FEWEST_TO_SEARCH and space.portfolio:
         return len(space.portfolio)
     each = fmean([search_seconds(params, shape) for params in space.portfolio] or [np.inf])
-    batches = round((allowed_seconds(shape) / each - population) / _BATCH) if each < np.inf else 1
+    allowed = min(final_seconds(shape), _MOST_SEARCH_SECONDS)
+    batches = round((allowed / each - population) / _BATCH) if each < np.inf else 1
     return population + _BATCH * int(np.clip(batches, 0, _MOST_BATCHES))

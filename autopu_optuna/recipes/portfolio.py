@@ -45,26 +45,36 @@ PORTFOLIO = (
 )
 
 
-def encoded_portfolio() -> list[Params]:
-    """For the `encoded` space, with its baseline first. A space ignores the genes that it lacks."""
+def _encoded(family: str, **params: Any) -> Params:
+    return {"family": family, "pairs": False, "repeats": False, "terms": "words", **params}
 
-    def of(family: str, **params: Any) -> Params:
-        return {"family": family, "pairs": False, "repeats": False, "terms": "words", **params}
 
-    def forest(cuts: str, ratio: float, leaf: int, **more: Any) -> Params:
-        return of("forest", forest_cuts=cuts, forest_ratio=ratio, forest_leaf=leaf, **more)
+def _forest(cuts: str, ratio: float, leaf: int, **params: Any) -> Params:
+    return _encoded("forest", forest_cuts=cuts, forest_ratio=ratio, forest_leaf=leaf, **params)
 
-    def boosted(leaves: int, rate: float, columns: float, **more: Any) -> Params:
-        shape = {"tree_leaves": leaves, "tree_rate": rate, "tree_columns": columns}
-        return of("boosted", **shape, label_rate=0.5, **more)
 
+def _boosted(leaves: int, rate: float, columns: float, **params: Any) -> Params:
+    trees = {"tree_leaves": leaves, "tree_rate": rate, "tree_columns": columns}
+    return _encoded("boosted", **trees, label_rate=0.5, **params)
+
+
+ENCODED_BASELINE = _encoded("linear", linear_c=0.5, steps=False, terms="letters")
+_MANY_POSITIVES = 250
+
+
+def encoded_portfolio(positives: int) -> list[Params]:
+    """For the `encoded` space, which ignores the genes that it lacks. The baseline is first.
+
+    Few positives get learners that are held back more.
+    """
+    many = positives >= _MANY_POSITIVES
     return [
-        of("linear", linear_c=0.5, steps=False, terms="letters"),
-        of("linear", linear_c=0.5, steps=True, pairs=True),
-        forest("random", 2.0, 3),
-        forest("random", 20.0, 4),
-        forest("best", 1.5, 2, pairs=True),
-        boosted(6, 0.12, 0.3, repeats=True),
-        boosted(20, 0.08, 0.3, pairs=True),
-        of("network", units=32, decay=0.1, pairs=True),
+        ENCODED_BASELINE,
+        _encoded("linear", linear_c=0.5 if many else 0.1, steps=True, pairs=True),
+        _forest("random", 2.0, 3),
+        _forest("random", 20.0, 4),
+        _forest("best", 1.5, 2, pairs=True) if many else _forest("best", 1.0, 1),
+        _boosted(6, 0.12, 0.3, repeats=True) if many else _boosted(4, 0.04, 0.2),
+        _boosted(20, 0.08, 0.3, pairs=True),
+        _encoded("network", units=32, decay=0.1 if many else 1.0, pairs=many),
     ]

@@ -11,7 +11,7 @@ from autopu_optuna.data.sample import Sampling
 from autopu_optuna.data.shape import Shape
 from autopu_optuna.genes import OneOf, Params
 from autopu_optuna.learners.registry import FAMILIES
-from autopu_optuna.recipes.portfolio import BASELINE, encoded_portfolio
+from autopu_optuna.recipes.portfolio import BASELINE, ENCODED_BASELINE
 from autopu_optuna.recipes.settings import OPTUNAS_SAMPLERS, Settings
 from autopu_optuna.recipes.space import Space
 from autopu_optuna.recipes.spaces import SPACES, classifier_genes
@@ -59,7 +59,7 @@ class Recipe:
         if not self.settings.is_encoded:
             return BASELINE
         names = {"family", "linear_c", *(gene.name for gene in self.space.genes)}
-        return {name: value for name, value in encoded_portfolio()[0].items() if name in names}
+        return {name: value for name, value in ENCODED_BASELINE.items() if name in names}
 
     @property
     def first_params(self) -> tuple[Params, ...]:

@@ -12,8 +12,8 @@ from autopu_optuna.errors import InputError, option
 from autopu_optuna.genes import Params
 from autopu_optuna.recipes.narrowing import allows, narrowed, wanted_values
 from autopu_optuna.recipes.planning import (
-    allowed_seconds,
     final_sampling,
+    final_seconds,
     planned_space,
     planned_trials,
     search_sampling,
@@ -155,7 +155,7 @@ class Request:
         recipe = replace(recipe, shape=shape, sampling=search_sampling(shape))
         if settings.final_model != "stack":
             return recipe
-        seconds_allowed = allowed_seconds(shape)
+        seconds_allowed = final_seconds(shape)
         return replace(recipe, final_sampling=final_sampling(shape), final_seconds=seconds_allowed)
 
     def identity(self) -> dict[str, Any]:

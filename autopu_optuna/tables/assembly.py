@@ -9,10 +9,9 @@ from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.errors import InputError, cure, option
 from autopu_optuna.tables.cells.columns import ColumnReader
 from autopu_optuna.tables.cells.kinds import look_like_measurements, sample_of
-from autopu_optuna.tables.dataset import READ_AS_TEXT
 from autopu_optuna.tables.formats.frames import table_from_data, table_from_vector
 from autopu_optuna.tables.labels import Labels, read_groups, read_labels
-from autopu_optuna.tables.remarks import counted, quote
+from autopu_optuna.tables.remarks import READ_AS_TEXT, counted, quote
 from autopu_optuna.tables.roles import Roles
 from autopu_optuna.tables.schema import BiasColumns, Column, Schema
 from autopu_optuna.tables.screening import (

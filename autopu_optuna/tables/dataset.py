@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.errors import InputError, options_spelled
 from autopu_optuna.tables.contents import Contents, compacted
-from autopu_optuna.tables.remarks import counted
+from autopu_optuna.tables.remarks import READ_AS_TEXT, counted
 from autopu_optuna.tables.schema import BiasColumns, Schema, texts
 from autopu_optuna.tables.sparse import matrix_from_bytes, matrix_to_bytes
 
@@ -24,7 +24,6 @@ _FORMATS = (1, 2)  # 2 adds the fields from `negative` on, and is written only f
 _PREFIX = struct.Struct("<8sIIQ")  # magic, format, checksum of the rest, length of the JSON
 # The options that messages may offer to those who pass arrays or frames.
 ARGUMENTS = {"group": "groups", **{name: name for name in ("bias", "time", "categorical", "text")}}
-READ_AS_TEXT = "Read as text"
 
 
 @dataclass(frozen=True, eq=False)

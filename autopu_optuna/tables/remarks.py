@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+READ_AS_TEXT = "Read as text"
 _LONGEST_QUOTE = 60
 
 

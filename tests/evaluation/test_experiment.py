@@ -124,9 +124,9 @@ def test_the_biomedical_experiments_are_parts_of_one_results_file(path):
 def test_the_thesis_grid_seeds_each_recipe_by_its_number():
     recipes = read_experiment(STUDIES / "thesis-grid.toml").select(datasets=["synthetic"]).sources
     assert [s.entry["make_classification"]["random_state"] for s in recipes] == [*range(1, 21)]
-    assert recipes[-1].load().values.shape == (516, 72)
+    assert recipes[-1].load().table.values.shape == (516, 72)
 
 
 def test_the_quick_experiment_needs_no_file():
-    tables = [source.load() for source in read_experiment(STUDIES / "quick.toml").sources]
+    tables = [source.load().table for source in read_experiment(STUDIES / "quick.toml").sources]
     assert [len(table.labelled) for table in tables] == [178, 150, 200]

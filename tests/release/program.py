@@ -21,23 +21,29 @@ SEARCHES = {
     "auto-tpe": {"preset": "auto", "sampler": "tpe", "n_trials": 13},
     "bo-1-ensemble": {"preset": "bo-1", "final_model": "ensemble", **SMALL},
 }
-RESUMED = ("auto", "ebo-2")
+# For a table with text and many categories, a new study has another recipe.
+EARLIER = {"auto-with-text": {"preset": "auto", "n_trials": 6}}
+SEARCHES["bo-1-with-text"] = {"preset": "bo-1", **SMALL}
+RESUMED = ("auto", "ebo-2", *EARLIER)
 FIGURES = ("hidden_positives", "share_of_positives", "precision", "recall", "f_measure", "top")
 
 
-def table():
+def table(name):
     rng = np.random.default_rng(7)
     positive = np.arange(90) < 40
     X = pd.DataFrame(rng.normal(size=(90, 3)) + np.outer(positive, [1.5, 1, 0]), columns=[*"abc"])
     X.loc[::11, "b"] = np.nan
     X["kind"] = np.where(rng.random(90) < 0.3 + 0.4 * positive, "red", "blue")
+    if name.endswith("with-text"):
+        X["note"] = [" ".join(rng.choice(dir(str)[-30:], 5)) for _ in range(90)]
+        X["town"] = [f"t{row % 40}" for row in range(90)]
     return X, (np.arange(90) < 26).astype(int)
 
 
 def observe(name, **where):
     """All that a user can see of a search, but for times and sentences."""
-    X, s = table()
-    model = AutoPUClassifier(**SEARCHES[name], random_state=3, **where).fit(X, s)
+    X, s = table(name)
+    model = AutoPUClassifier(**(SEARCHES | EARLIER)[name], random_state=3, **where).fit(X, s)
     summary = model.summary_
     seen = {
         "trials": [[list(trial.params.items()), trial.value] for trial in model.study_.trials],
@@ -59,8 +65,8 @@ def store_half(name, storage):
     from autopu_optuna.service.submission import Submission
     from autopu_optuna.service.worker import Worker
 
-    estimator = AutoPUClassifier(**SEARCHES[name], random_state=3)
-    submission = Submission(None, estimator._read(*table()), estimator._request())
+    estimator = AutoPUClassifier(**(SEARCHES | EARLIER)[name], random_state=3)
+    submission = Submission(None, estimator._read(*table(name)), estimator._request())
     with Pool(1) as pool, Database(locate(storage), create=True) as database:
         study = submission.to(database)
         Worker(database, pool, study).run(lambda: progress(study).finished >= 3)
@@ -70,4 +76,6 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     for name in RESUMED:
         store_half(name, folder / name)
-    (folder / "seen.json").write_text(json.dumps({name: observe(name) for name in SEARCHES}))
+    (folder / "seen.json").write_text(
+        json.dumps({name: observe(name) for name in SEARCHES | EARLIER})
+    )

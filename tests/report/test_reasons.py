@@ -48,7 +48,7 @@ def linear_model(table, used):
     """A branch for each of `used`, which reads that column alone."""
     preparer = Preparer.fit(table.schema, table.values, table.labelled)
     branches = tuple(
-        Branch(preparer, (Linear(1.0 * (preparer.sources == column), 0.0),)) for column in used
+        Branch((preparer,), (Linear(1.0 * (preparer.sources == column), 0.0),)) for column in used
     )
     return Model(table.schema, branches, seen=Seen.of(table))
 
@@ -56,7 +56,7 @@ def linear_model(table, used):
 def linear_probe(table, used):
     everyone = np.arange(len(table.labelled))
     sample = Sample(everyone, (everyone % 5).astype(np.int8))
-    return Probe.for_fitted_rows(linear_model(table, used), table.values, sample)
+    return Probe.for_fitted_rows(linear_model(table, used), table, sample)
 
 
 def test_planted_causes_come_first_in_held_out_and_in_new_rows(fitted):
@@ -142,7 +142,7 @@ def test_a_model_that_kept_no_ranges_gives_no_warning_and_says_how_to_get_reason
     model = load_model(tmp_path / "m")
     assert novelty_warnings(model, table.values * 100) == []
     with pytest.raises(InputError, match="autopu export"):
-        new_row_reasons(model, table.values)
+        new_row_reasons(model, table)
 
 
 def test_ranges_of_the_wrong_shape_are_damage(tmp_path):
@@ -168,9 +168,9 @@ def test_a_rare_category_is_not_blamed_when_any_would_do():
     table = Dataset.from_arrays(X, np.arange(600) < 50, categorical="merchant")
     model = linear_model(table, [0])
     [branch] = model.branches
-    usual = branch.preparer.transform(table.values[-1:])[0] > 0
+    usual = branch.encoders[0].transform(table.values[-1:])[0] > 0
     model = replace(model, branches=(replace(branch, predictors=(Linear(-1.0 * usual, 0.0),)),))
-    assert new_row_reasons(model, table.values[[99, 599]])["reason_1"] == [
+    assert new_row_reasons(model, table.take([99, 599]))["reason_1"] == [
         "merchant = M99 (any rare value scores the same)",
         "",
     ]

@@ -112,7 +112,7 @@ def test_an_array_keeps_its_width_when_a_column_is_left_out():
     schema = Dataset.from_arrays(np.array([[7, 1], [7, 2]]), [1, 0]).schema
     assert rows_of(schema, np.array([[7, 5]])).values.tolist() == [[5]]
     with pytest.raises(InputError, match="expects 2"):
-        rows_of(schema, np.array([[5]])).values
+        rows_of(schema, np.array([[5]]))
 
 
 def test_masked_cells_are_missing():

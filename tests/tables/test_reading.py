@@ -73,7 +73,8 @@ def test_ids_and_constants_are_left_out_and_ticks_are_kept(read, frame):
     frame = frame.assign(lipid=rows * 7, tick=np.where(rows % 2, "1", ""))
     dataset = read(frame.to_csv(index=False))
     assert dataset.schema.names == ("x", "lipid", "tick")
-    assert "Left out as ids or free text: 'n', 'name', 'PatientID'." in dataset.notes
+    assert "Left out as ids: 'n', 'PatientID'." in dataset.notes
+    assert "Left out as ids (give free text to --text): 'name'." in dataset.notes
     assert not dataset.warnings
 
 
