@@ -15,7 +15,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # Other pages' commands need a server or a user's file, and have tests of their own.
-WITH_COMMANDS = ("tutorial.md",)
+WITH_COMMANDS = ("tutorial.md", "examples.md")
 
 
 @pytest.mark.parametrize(
