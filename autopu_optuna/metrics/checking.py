@@ -14,13 +14,13 @@ from autopu_optuna.metrics.calibration import BoundedCurves, Curves, with_mean
 from autopu_optuna.metrics.intervals import Interval
 
 _OPEN_CURVES = 3_000
-_LOG_SLOPE_CHANGE = (0.0, 0.6)  # From the labels' own slope: a mean and a spread.
+_LOG_SLOPE_CHANGE = (0.15, 0.5)  # From the labels' own slope: a mean and a spread.
 _ANY_SHARE = 0.2  # The part of the open curves that ignores even the number of labels.
 _CONVINCING_CHECKS = 200  # No real score follows a sigmoid exactly.
 _WITH_FLOOR, _WITH_CEILING = 0.3, 0.5
 _BINS, _BLOCK = 96, 500
 # A list is expected to find at least this share of what checking the top would.
-_LEAST_YIELD = 0.62
+_LEAST_YIELD = 0.55
 _SIMULATIONS = 60
 
 
