@@ -7,7 +7,8 @@ The tests hold this module to what `optuna.load_study` reads.
 
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, lru_cache
@@ -100,6 +101,14 @@ def _now() -> datetime:
 
 def _local(stored: datetime | None) -> datetime | None:
     return stored and stored.replace(tzinfo=UTC).astimezone().replace(tzinfo=None)
+
+
+@contextmanager
+def _decoding_trials() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, TypeError) as error:
+        raise Damaged(f"the storage is damaged, in a study's trials ({error}): {RESTORE}") from None
 
 
 def check_version(connection: sa.Connection, tables: Collection[str]) -> None:
@@ -210,6 +219,7 @@ def _attr_removal(table: sa.TableClause, column: str) -> sa.Delete:
     return table.delete().where(table.c[column] == sa.bindparam("id"), named)
 
 
+@_decoding_trials()
 def count_trials(connection: sa.Connection, study_id: int, below: int) -> dict[TrialState, int]:
     own = _trials.c.study_id == study_id, _trials.c.number < below
     query = sa.select(_trials.c.state, sa.func.count()).where(*own)
@@ -315,14 +325,8 @@ def _trial_query() -> sa.Select[Any]:
     return sa.select(_trials, _values.c.value).select_from(joined)
 
 
+@_decoding_trials()
 def _read(connection: sa.Connection, query: sa.Select[Any]) -> list[StoredTrial]:
-    try:
-        return _read_and_check(connection, query)
-    except (ValueError, LookupError, TypeError) as error:
-        raise Damaged(f"the storage is damaged, in a study's trials ({error}): {RESTORE}") from None
-
-
-def _read_and_check(connection: sa.Connection, query: sa.Select[Any]) -> list[StoredTrial]:
     trials = {
         row.trial_id: StoredTrial(
             row.number,
@@ -359,6 +363,7 @@ def _param_rows(
         yield trial_id, name, distribution.to_external_repr(value), distribution
 
 
+@_decoding_trials()
 def trial_params(connection: sa.Connection, trial_id: int) -> dict[str, Any]:
     return {name: value for _, name, value, _ in _param_rows(connection, [trial_id])}
 

@@ -221,10 +221,12 @@ class Worker:
                 return taken, self._exchange.fetch(connection, taken)
             return taken, {}
 
-        taken, published = self._database.write(claim)
-        if isinstance(taken, Offered):
-            time.sleep(_OFFER_SECONDS)
+        taken: Claim | Offered | None = None
+        with self._roster.isolating(served.entry):
             taken, published = self._database.write(claim)
+            if isinstance(taken, Offered):
+                time.sleep(_OFFER_SECONDS)
+                taken, published = self._database.write(claim)
         if not isinstance(taken, Claim):
             return False
         session = self._database.session
@@ -237,10 +239,14 @@ class Worker:
                 self._plan(served, taken, runner)
             else:
                 self._start(served, taken, runner, session)
-        if served not in self._roster:
-            self._database.write(partial(queue.release, held=taken))
-        self._in_hand.discard(taken)
+        self._let_go(taken, served)
         return True
+
+    def _let_go(self, claim: Claim, served: Served) -> None:
+        """A refused study's work goes back, or it would count as lost and in the end fail."""
+        if served not in self._roster:
+            self._database.write(partial(queue.release, held=claim))
+        self._in_hand.discard(claim)
 
     def _plan(self, served: Served, claim: Claim, runner: Runner) -> None:
         started, is_first = time.monotonic(), served.planner.is_new
@@ -303,7 +309,7 @@ class Worker:
         def store_and_let_go() -> None:
             with self._roster.isolating(running.served.entry):
                 self._database.write(finish)
-            self._in_hand.discard(claim)
+            self._let_go(claim, running.served)
 
         # The runner gets its next piece first, and computes while this result is stored.
         self._in_hand.add(claim)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from autopu_optuna import api
 from autopu_optuna.errors import InputError
-from tests.service.harness import opened, submit, work
+from tests.service.harness import opened, status, submit, trials, work
 from tests.service.objectives import scored
 
 
@@ -65,3 +65,19 @@ def test_a_change_that_sqlite_cannot_see_is_found(whole, tmp_path, change):
         study.database.write(lambda connection: connection.execute(sa.text(change)))
     with pytest.raises(InputError, match="damaged"):
         everything(file)
+
+
+def run_sql(folder, name, statement):
+    with opened(folder, name) as study:
+        study.database.write(lambda connection: connection.exec_driver_sql(statement))
+
+
+def test_a_queued_trial_that_is_damaged_stops_no_other_study(tmp_path, caplog):
+    submit(tmp_path)
+    work(tmp_path, stop=lambda: trials(tmp_path))
+    run_sql(tmp_path, "s", "UPDATE trial_params SET distribution_json = '{'")
+    submit(tmp_path, "sound", trials=2)
+    work(tmp_path, None, until_idle=True)
+    assert status(tmp_path, "sound")["state"] == "finished"
+    assert "damaged" in status(tmp_path)["refusal"]
+    assert "Traceback" not in caplog.text

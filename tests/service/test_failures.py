@@ -95,6 +95,22 @@ def test_a_role_without_create_is_told_so(guest_url):
     assert "password" not in str(refusal.value)
 
 
+def test_a_result_that_may_not_be_stored_costs_its_trial_no_attempt(
+    postgres, postgres_url, guest_url
+):
+    submit(postgres_url, trials=1)
+    role = locate(guest_url).url.username
+    postgres.sql(
+        f"GRANT ALL ON ALL TABLES IN SCHEMA public TO {role}; GRANT ALL ON ALL SEQUENCES IN SCHEMA "
+        f"public TO {role}; REVOKE INSERT ON trial_values FROM {role}",
+        postgres_url,
+    )
+    work(guest_url, None, until_idle=True)
+    assert "permission denied for table trial_values" in status(postgres_url)["refusal"]
+    left = "SELECT worker, losses FROM autopu_queue WHERE number = 0"
+    assert postgres.sql(left, postgres_url) == [(None, 0)]
+
+
 def test_a_worker_says_that_its_password_has_changed(postgres, postgres_url, guest_url, caplog):
     role = locate(guest_url).url.username
     postgres.sql(f"GRANT CREATE ON SCHEMA public TO {role}", postgres_url)
