@@ -8,7 +8,8 @@ from autopu_optuna.recipes.settings import OBJECTIVES
 
 def status_line(status: dict[str, Any]) -> str:
     if "error" in status:
-        return status["error"]
+        name, error = status["study"], status["error"]
+        return error if repr(name) in error else f"{name}: {error}"
     finished = status["complete"] + status["failed"]
     parts = [status["state"], f"{finished}/{status['trial_budget']} trials"]
     parts += [f"{status[kind]} {kind}" for kind in ("running", "failed") if status[kind]]

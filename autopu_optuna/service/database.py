@@ -136,6 +136,11 @@ class Database:
             is_damage = self.backend.respond(error).error is failures.Damaged
             kind = failures.Damaged if is_damage else InputError
             raise kind(f"cannot open {self.location}: {self._explain(error)}") from None
+        except UnicodeDecodeError:
+            if self.location.is_postgres:
+                raise
+            # SQLite's message quotes the damaged definition of a table.
+            raise failures.Damaged(f"{self.location} is damaged: {failures.RESTORE}") from None
 
     def _prepare(self, create: bool) -> None:
         if file := self.location.file:

@@ -63,10 +63,13 @@ _POSTGRES = {
     "XX002": Response(False, "an index is damaged: REINDEX the database", Damaged),
 }
 _NOT_WRITABLE = Response(False, "copy its folder to a place where you may write", InputError)
+_DAMAGED_FILE = Response(False, f"the file is damaged: {RESTORE}", Damaged)
+# Damage to a text or to a table's definition has no error code of its own.
+_SIGNS_OF_DAMAGE = ("Could not decode to UTF-8", "no such column", "no such table")
 _SQLITE = {
     "BUSY": Response(True),
     "CANTOPEN": _NOT_WRITABLE,
-    "CORRUPT": Response(False, f"the file is damaged: {RESTORE}", Damaged),
+    "CORRUPT": _DAMAGED_FILE,
     "FULL": Response(False, "free some space and run this again: finished trials are kept"),
     "IOERR": Response(False, "check that the disk has space, and run this again"),
     "LOCKED": Response(True),
@@ -85,6 +88,8 @@ def to_postgres(error: DBAPIError) -> Response:
 
 
 def to_sqlite(error: DBAPIError) -> Response:
+    if str(error.orig).startswith(_SIGNS_OF_DAMAGE):
+        return _DAMAGED_FILE
     name = getattr(error.orig, "sqlite_errorname", None) or "SQLITE_ERROR"
     return _SQLITE.get(name.split("_")[1], _STOP)
 
@@ -93,4 +98,5 @@ def reason(error: DBAPIError) -> str:
     """One line. Where libpq tried several hosts, it has the answer of each."""
     lines = (str(error.orig).strip() or type(error.orig).__name__).splitlines()
     hosts = [line for line in lines[1:] if line.startswith("connection to server")]
-    return "; ".join(dict.fromkeys([lines[0], *hosts]))
+    first = lines[0].partition(" with text '")[0]  # SQLite quotes all that it cannot decode.
+    return "; ".join(dict.fromkeys([first, *hosts]))

@@ -299,7 +299,3 @@ def count_finished(counts: dict[TrialState, int]) -> int:
 
 def scores_name(number: int) -> str:
     return f"scores of trial {number}"
-
-
-def stored_key(value_json: str) -> str:
-    return json.loads(value_json)

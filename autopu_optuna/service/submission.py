@@ -18,9 +18,7 @@ from autopu_optuna.digests import digest
 from autopu_optuna.errors import InputError
 from autopu_optuna.recipes.recipe import Recipe
 from autopu_optuna.recipes.request import Request
-from autopu_optuna.recipes.settings import (
-    OBJECTIVES,
-)
+from autopu_optuna.recipes.settings import OBJECTIVES
 from autopu_optuna.search.plugins import try_plugins
 from autopu_optuna.search.strategies import Strategy
 from autopu_optuna.search.weights import label_weights
@@ -32,7 +30,6 @@ from autopu_optuna.service.study import (
     Limits,
     Study,
     library_versions,
-    stored_key,
     study_names,
     write_record,
 )
@@ -240,7 +237,8 @@ def _sweep(connection: sa.Connection) -> None:
         )
     }
     rows = connection.execute(optuna_tables.studies_with(KEY_ATTR))
-    living = {(row.study_id, stored_key(row.value_json)) for row in rows}
+    # Not parsed as JSON, because one damaged study must not stop the submission of another.
+    living = {(row.study_id, row.value_json.strip('"')) for row in rows}
     for key in keys - {key for _, key in living}:
         connection.execute(blobs.delete().filter_by(study_key=key))
         own_tables.forget_fits(connection, key)

@@ -8,7 +8,9 @@ import pytest
 import sqlalchemy as sa
 
 from autopu_optuna import api
+from autopu_optuna.cli.wording import status_line
 from autopu_optuna.errors import InputError
+from autopu_optuna.service.status import describe_all
 from tests.service.harness import opened, status, submit, trials, work
 from tests.service.objectives import scored
 
@@ -56,6 +58,9 @@ def test_zeros_anywhere_are_harmless_or_found(whole, tmp_path):
         "UPDATE trial_params SET param_value = 0 WHERE trial_id = 3",
         "UPDATE trial_user_attributes SET value_json = '0.5' WHERE key = 'recall'",
         "UPDATE trials SET state = 'FAIL' WHERE trial_id = 3",
+        "UPDATE trial_params SET distribution_json = replace(distribution_json, 'svm', 'svl')",
+        "UPDATE trial_params SET distribution_json = CAST(x'ff' AS TEXT) WHERE trial_id = 3",
+        "ALTER TABLE trials RENAME datetime_start TO datetime_stast",
         "UPDATE study_user_attributes SET value_json = replace(value_json, '\"f1\"', '\"recall\"')",
     ],
 )
@@ -81,3 +86,26 @@ def test_a_queued_trial_that_is_damaged_stops_no_other_study(tmp_path, caplog):
     assert status(tmp_path, "sound")["state"] == "finished"
     assert "damaged" in status(tmp_path)["refusal"]
     assert "Traceback" not in caplog.text
+
+
+def test_a_tables_definition_that_is_no_text_is_found(whole, tmp_path):
+    damaged = whole.read_bytes().replace(b"CREATE TABLE trials", b"CREATE T\xc1BLE trials")
+    (file := tmp_path / "study.db").write_bytes(damaged)
+    with pytest.raises(InputError, match="damaged"):
+        everything(file)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE trials SET state = 'COMPLETD'",
+        "UPDATE study_user_attributes SET value_json = '{' WHERE key = 'autopu:key'",
+    ],
+)
+def test_status_names_a_damaged_study_and_others_can_be_submitted(whole, tmp_path, change):
+    run_sql(file := shutil.copy(whole, tmp_path), "s", change)
+    submit(file, "sound")
+    with opened(file, "sound") as study:
+        damaged, sound = map(status_line, describe_all(study.database))
+    assert damaged.startswith("s: the storage is damaged")
+    assert sound.startswith("sound: waiting")
