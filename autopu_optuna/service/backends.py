@@ -102,6 +102,10 @@ class Backend(ABC):
     def begin(self, connection: sa.Connection, *, write: bool) -> None: ...
 
     @abstractmethod
+    def rolled_back(self) -> None:
+        """Forget what a failed transaction had set up."""
+
+    @abstractmethod
     def schema_lock(self, connection: sa.Connection) -> AbstractContextManager[object]: ...
 
     @abstractmethod
@@ -138,6 +142,9 @@ class Postgres(Backend):
     def begin(self, connection: sa.Connection, *, write: bool) -> None:
         if self.worker_id is not None:
             self.appear(connection)
+
+    def rolled_back(self) -> None:
+        self._locked_on = None  # The lock outlasts a rollback, but LISTEN does not.
 
     @contextmanager
     def schema_lock(self, connection: sa.Connection) -> Iterator[None]:
@@ -179,6 +186,9 @@ class SQLite(Backend):
 
     def begin(self, connection: sa.Connection, *, write: bool) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+
+    def rolled_back(self) -> None:
+        pass
 
     def _locks(self) -> Path:
         assert self.location.file is not None

@@ -205,6 +205,7 @@ class Database:
                 self.backend.begin(connection, write=write)
                 return work(connection)
         except BaseException as error:
+            self.backend.rolled_back()
             # A signal can strike anywhere, and leave the connection half in a transaction.
             if connection.invalidated or not isinstance(error, Exception):
                 self._disconnect()

@@ -81,6 +81,14 @@ def test_a_worker_keeps_its_result_while_the_servers_disk_is_full(postgres, post
     assert status(postgres_url)["complete"] == 2
 
 
+def test_a_worker_listens_for_work_though_its_first_transaction_failed(postgres_url):
+    statements = iter(["DO $$BEGIN RAISE lock_not_available; END$$", "SELECT"])
+    with Database(locate(postgres_url), create=True) as database:
+        database.write(lambda c: (database.backend.appear(c), c.exec_driver_sql(next(statements))))
+        submit(postgres_url)
+        assert wait_for(database.announcements, seconds=20)
+
+
 @pytest.fixture
 def guest_url(postgres, postgres_url):
     """As a role with no rights."""
