@@ -125,7 +125,11 @@ def _parse(text: str) -> URL:
             text.encode()  # Fails on bytes that were no text, which the driver cannot send.
     except (ArgumentError, ValueError):
         url = None
-    if url is None or (url.drivername != "sqlite" and _is_garbled(text, url)):
+    if (
+        url is None
+        or "\0" in unquote(text)
+        or (url.drivername != "sqlite" and _is_garbled(text, url))
+    ):
         raise InputError(f"the storage URL cannot be read: {_FORMS}")
     return url
 

@@ -20,7 +20,9 @@ def test_a_folder_a_file_and_a_url_name_the_same_database(tmp_path):
     assert {locate(each).file for each in (tmp_path, str(file), f"sqlite:///{file}")} == {file}
 
 
-@pytest.mark.parametrize("text", ["", "mysql://localhost/d", "sqlite://", "postgresql://h:port/d"])
+@pytest.mark.parametrize(
+    "text", ["", "mysql://localhost/d", "sqlite://", "postgresql://h:port/d", "postgresql://h/d%00"]
+)
 def test_an_unusable_url_is_told_the_right_forms(text):
     with pytest.raises(InputError, match="give postgresql://USER"):
         locate(text)
