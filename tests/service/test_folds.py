@@ -1,5 +1,6 @@
 """Folds and refits that are queued apart change no result."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,10 +9,13 @@ import pytest
 from autopu_optuna import api
 from autopu_optuna.model import final, refit
 from autopu_optuna.model.effort import Effort
+from autopu_optuna.recipes import planning
 from autopu_optuna.recipes.portfolio import BASELINE
 from autopu_optuna.search.objective import TrialResult, evaluate, evaluate_fold
 from autopu_optuna.service import folds, own_tables, planner, queue
 from autopu_optuna.service.planner import Crew, Planner
+from autopu_optuna.tables import Dataset
+from tests.made_up import claims
 from tests.service.harness import opened, status, submit, trials, work, work_together
 from tests.service.objectives import cheap_fold, faulty_fold
 
@@ -66,6 +70,24 @@ def test_workers_that_share_folds_and_refits_give_the_same_study_and_model(
     monkeypatch.setattr(refit, "fit_member", lambda *a: (fitted_here.append(a[1]), fit(*a))[1])
     assert model_scores(postgres_url) == alone
     assert [params for params in fitted_here if params != BASELINE] == []  # That is no member.
+
+
+def test_workers_refit_a_stack_on_all_rows_though_the_search_saw_a_sample(url, monkeypatch):
+    monkeypatch.setattr(planning, "_FEWEST_ROWS", 200)
+    monkeypatch.setattr(planning, "_MOST_ROWS", 200)
+    table, labels, _ = claims(400)
+    submit(url, data=Dataset.from_arrays(table, labels), preset="auto", trials=3)
+    work(url, runners=2, **REAL)
+    with opened(url) as study:
+        search, dataset = api.read_search(study), study.table()
+        assert len(search.sample.rows) < len(search.final_sample.rows) == 400
+        alone = final.build(replace(search, stored_member=None), dataset, Effort())
+        fitted_here, fit = [], refit.fit_member
+        monkeypatch.setattr(refit, "fit_member", lambda *a: (fitted_here.append(a[1]), fit(*a))[1])
+        shared = final.build(search, dataset, Effort())
+    np.testing.assert_array_equal(shared.probabilities, alone.probabilities)
+    assert [params for params in fitted_here if params != search.recipe.baseline] == []
+    assert len(blobs(url, "refit")) > len(fitted_here)
 
 
 def queued_folds(url, crew):
