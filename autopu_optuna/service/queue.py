@@ -31,6 +31,8 @@ _OF_TRIAL = (
     queue.c.number == sa.bindparam("trial"),
     # After a failover, a trial may have been planned again under another id.
     queue.c.trial_id.is_not_distinct_from(sa.bindparam("stored_as", type_=sa.Integer)),
+    # A late result of a trial must not pass for its refit, which has the same number and fold.
+    (queue.c.refit == sa.bindparam("is_refit")) | (queue.c.number == PLAN),
 )
 _ROW = (*_OF_TRIAL, queue.c.fold == sa.bindparam("piece"))
 _HELD = (*_ROW, queue.c.worker == sa.bindparam("holder"))
@@ -103,7 +105,8 @@ class Claim:
     def row(self) -> dict[str, Any]:
         """The values that the statements above take."""
         study = {"id": self.study_id, "key": self.study_key, "holder": self.worker}
-        return study | {"trial": self.number, "stored_as": self.trial_id, "piece": self.fold}
+        trial = {"trial": self.number, "stored_as": self.trial_id}
+        return study | trial | {"piece": self.fold, "is_refit": self.refit}
 
     @property
     def is_trial(self) -> bool:

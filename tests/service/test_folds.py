@@ -120,6 +120,23 @@ def test_a_trial_with_some_folds_done_waits_and_loses_them_with_its_budget(url):
     assert blobs(url, "trial") == set()
 
 
+@pytest.mark.parametrize("runners", [1, 12])
+def test_a_late_result_is_not_taken_for_its_trials_refit(url, runners):
+    queued_folds(url, Crew(runners, splits_trials=True))
+    with opened(url) as study:
+        write = study.database.write
+        late = write(lambda connection: queue.claim(connection, study, 30))
+        write(lambda connection: queue.finish(connection, late, 0.5, {}, np.zeros(3)))
+        refit_of_it = queue.Piece(late.number, late.trial_id, 0, fold=0, refit=True)
+        write(lambda connection: queue.add(connection, study, [refit_of_it]))
+        if late.fold == queue.UNSPLIT:
+            write(lambda connection: queue.finish(connection, late, 0.9, {}, np.ones(3)))
+        else:
+            write(partial(folds.finish, done=late, result=cheap_fold(None, {}, 0), combine=_mean))
+        assert late.number in write(lambda connection: queue.numbers(connection, study))
+        assert not study.scores(late.number).any()
+
+
 def _mean(results):
     return TrialResult([each.auc for each in results], results, None)
 
