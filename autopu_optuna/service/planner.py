@@ -106,6 +106,11 @@ class Planner:
                 return self._advance(claim)
             except _Rewound:
                 self._forget()
+            except InputError:
+                # Across a failover, a trial that was just read may have lost its scores.
+                if self._session == self._study.database.session:
+                    raise
+                self._forget()
 
     def _advance(self, claim: Claim) -> bool:
         need = self._step(claim, [])
