@@ -114,6 +114,7 @@ def sleepers(url: str, count: int, seconds: float = SLEEP) -> Iterator[None]:
         each.start()
     try:
         yield
+        assert all(each.is_alive() for each in processes), "a worker died, so the rate is too low"
     finally:
         for each in processes:
             each.kill()
@@ -156,6 +157,8 @@ def scaling(server: Postgres, folder: Path, given: argparse.Namespace) -> tuple[
                 name, options = f"warm {workers} {attempt}", {"population": max(workers, 2)}
                 if span(_run_sleeping(url, name, trials=workers, **options)) < 1.5 * SLEEP:
                     break
+            else:
+                print(f"{workers} workers never all ran at once: some may be cold", file=sys.stderr)
             searches = given.searches if workers > 1 else ["BO"]  # One worker runs all alike.
             rows += [_throughput(url, search, workers) for search in searches]
     legend = (
@@ -210,6 +213,7 @@ def main() -> None:
             rows, legend = measure(server, Path(folder), given)
             path = given.out / f"service-{part}.md"
             write_result(path, title, command, markdown_table(rows), legend)
+            assert all(row.get("same study", True) for row in rows), "the workers changed a study"
 
 
 if __name__ == "__main__":

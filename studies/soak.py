@@ -74,12 +74,13 @@ def finish(url: str, faults: str, before: dict[str, int], fleet: list[Member]) -
     after = completed(url)
     wait_for(lambda: working(fleet) == fleet, PATIENCE)
     for name in SAMPLERS:
-        assert status(url, name)["state"] != "finished", f"{name} escaped the faults"
         submit(url, name, len(trials(url, name)) + MARGIN)
     for name in SAMPLERS:
         harness.wait_until_finished(url, name, PATIENCE)
     said = "".join(member.said() for member in fleet)
+    # A worker of all studies outlives an error by refusing the study, and others then finish it.
     assert "Traceback" not in said, said
+    assert "Refusing study" not in said, said
     return [
         Run(faults, s, trials(url, s), after[s] - before[s], said.count(f"{s!r} lost its worker"))
         for s in SAMPLERS
@@ -179,6 +180,7 @@ def partition(folder: Path) -> list[Run]:
         wait_for(lambda: all("answers again" in member.said() for member in cut), PATIENCE)
         runs = finish(url, "6 workers in 2 namespaces, one cut off", before, cut + kept)
         assert [member.process.wait(PATIENCE) for member in cut + kept] == [0] * 6
+        assert any(run.lost for run in runs), "the cut caught no work in hand"
         return runs
 
 
