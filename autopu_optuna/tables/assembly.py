@@ -11,7 +11,7 @@ from autopu_optuna.tables.cells.columns import ColumnReader
 from autopu_optuna.tables.cells.kinds import look_like_measurements, sample_of
 from autopu_optuna.tables.formats.frames import table_from_data, table_from_vector
 from autopu_optuna.tables.labels import Labels, read_groups, read_labels
-from autopu_optuna.tables.remarks import READ_AS_TEXT, counted, quote
+from autopu_optuna.tables.remarks import MERGED_SPELLINGS, READ_AS_TEXT, counted, quote
 from autopu_optuna.tables.roles import Roles
 from autopu_optuna.tables.schema import BiasColumns, Column, Schema
 from autopu_optuna.tables.screening import (
@@ -240,6 +240,7 @@ def _read_feature(
         is_id = may_be_id and is_id_like(column, values, is_index=_is_index(table, at))
         if not (is_id and is_free_text(column)):
             return column, values, is_id
+        table.remarks.withdraw_note(MERGED_SPELLINGS, quote(column.name))
     return Column(table.names[at], "text"), reader.read_text(at), False
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 READ_AS_TEXT = "Read as text"
+MERGED_SPELLINGS = "Merged spellings that differ in case, spacing or a full stop"
 _LONGEST_QUOTE = 60
 
 
@@ -31,6 +32,12 @@ class Remarks:
 
     def note(self, topic: str, *cases: str) -> None:
         self._notes.setdefault(topic, []).extend(cases)
+
+    def withdraw_note(self, topic: str, case: str) -> None:
+        if case in (cases := self._notes.get(topic, [])):
+            cases.remove(case)
+            if not cases:
+                del self._notes[topic]
 
     def warn(self, topic: str, *cases: str) -> None:
         self._warnings.setdefault(topic, []).extend(cases)

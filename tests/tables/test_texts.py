@@ -1,3 +1,4 @@
+import time
 import uuid
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables import Dataset, rows_of
+from autopu_optuna.tables.cells.texts import TERM, are_free_text
 from tests.made_up import WORDS, claims
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -24,6 +26,9 @@ def kind_of(cells, name="extra", **roles):
         [str(uuid.UUID(bytes=RNG.bytes(16))) for _ in range(200)],
         [f"{WORDS[row % 20].title()} {WORDS[row // 20].title()}" for row in range(200)],
         [f"ENSG{row:011d}" for row in range(200)],
+        [f"{WORDS[row % 20]}.{WORDS[row // 20]}@mail.org" for row in range(200)],
+        [f"/scans/{WORDS[row % 20]}/{WORDS[row // 20]}.png" for row in range(200)],
+        ["-".join(map("".join, RNG.choice([*"abcdefgh"], (3, 4)))) for _ in range(200)],
     ],
 )
 def test_ids_are_no_text_unless_the_user_says_so(cells):
@@ -62,3 +67,50 @@ def test_new_rows_may_lack_the_text_with_a_warning():
 def test_a_column_is_not_both_text_and_categories():
     with pytest.raises(InputError, match="cannot be text"):
         Dataset.from_arrays(FRAME, KNOWN, text="note", categorical="note")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "किताब पानी दुनिया लोगों खाना दिल्ली गाड़ी रास्ता बारिश खेती किसान मौसम पैसे",
+        "நீர் வீடு பள்ளி மழை காடு நாய் பூனை சோறு பால் கோடை மாலை காலை தோழி",
+        "дом вода школа дождь лес пёс кот рис поле лето вечер утро друг",
+    ],
+)
+def test_words_keep_their_vowel_signs(words):
+    assert TERM.findall(words) == words.split()
+    assert kind_of([" ".join(RNG.choice(words.split(), 5)) for _ in range(200)]) == "text"
+
+
+def test_unspaced_scripts_are_cut_into_characters_even_after_a_digit():
+    assert TERM.findall("100元中奖 ok_1! รางวัล") == [
+        "100",
+        *"元中奖",
+        "ok_1",
+        "!",
+        *"ราง",
+        "วั",
+        "ล",
+    ]
+
+
+def test_a_list_of_tags_is_text():
+    assert kind_of(FRAME.note.str.replace(" ", ";")) == "text"
+
+
+def test_long_sequences_are_told_from_text_quickly():
+    start = time.process_time()
+    assert not are_free_text([f"ACGT {'ACGT' * 5_000}"] * 500)
+    assert time.process_time() - start < 2
+
+
+def test_a_text_draws_no_note_on_merged_spellings():
+    notes = [FRAME.note[0].upper(), *FRAME.note[:-1]]
+    assert "Merged" not in str(Dataset.from_arrays(FRAME.assign(note=notes), KNOWN).notes)
+
+
+@pytest.mark.parametrize("name", ["note", "agent", "amount"])
+def test_a_column_that_is_blank_in_all_new_rows_draws_a_warning(name):
+    schema = Dataset.from_arrays(FRAME, KNOWN).schema
+    with pytest.warns(UserWarning, match=f"without any value.*'{name}'"):
+        rows_of(schema, FRAME.assign(**{name: None}))

@@ -13,10 +13,11 @@ from autopu_optuna.tables.cells.conventions import Conventions, readings_of
 from autopu_optuna.tables.cells.dates import days
 from autopu_optuna.tables.cells.quantities import Quantities, clean_numbers, read_quantities
 from autopu_optuna.tables.contents import references
-from autopu_optuna.tables.remarks import quote
+from autopu_optuna.tables.remarks import MERGED_SPELLINGS, quote
 from autopu_optuna.tables.schema import UNSEEN, Column, Kind
 from autopu_optuna.tables.table import Table, Text, distinct
 
+_NO_VALUES = "Columns without any value count as missing throughout"
 _TRUTH = {**dict.fromkeys(words.TRUE, 1.0), **dict.fromkeys(words.FALSE, 0.0)}
 
 
@@ -114,10 +115,11 @@ class ColumnReader:
 
     def read_as(self, at: int, column: Column) -> Floats:
         """Read the column as one that was fitted."""
-        if column.kind == "category":
-            return self._codes(at, column)
-        if column.kind == "text":
-            return self.read_text(at)
+        if column.kind in ("category", "text"):
+            values = self.read_text(at) if column.kind == "text" else self._codes(at, column)
+            if len(values) and np.isnan(values).all():
+                self._table.remarks.warn(_NO_VALUES, quote(self._table.names[at]))
+            return values
         found = self._quantities(at, column)
         name, has_values = quote(self._table.names[at]), np.isfinite(found.values).any()
         if found.unit and column.unit and found.unit != column.unit:
@@ -126,7 +128,7 @@ class ColumnReader:
                 "the model was fitted: convert it."
             )
         if not has_values:
-            self._table.remarks.warn("Columns without any value count as missing throughout", name)
+            self._table.remarks.warn(_NO_VALUES, name)
         elif found.unit != column.unit:
             topic = "A unit is written here or was when fitting, but not both (check the scale)"
             self._table.remarks.warn(topic, name)
@@ -207,9 +209,7 @@ class ColumnReader:
         present = [spell(cell) for cell in cells if words.fold(cell) not in blanks]
         categories = tuple(sorted(set(present)))
         if len(categories) < len(present):
-            self._table.remarks.note(
-                "Merged spellings that differ in case, spacing or a full stop", quote(name)
-            )
+            self._table.remarks.note(MERGED_SPELLINGS, quote(name))
         codes = _look_up(cells, _numbered(categories))
         spellings = _commonest(cells, codes, np.bincount(indices, minlength=len(cells)))
         column = Column(name, "category" if categories else "number", categories, "", spellings)
