@@ -9,6 +9,7 @@ from autopu_optuna.metrics.intervals import Interval
 from autopu_optuna.metrics.scores import auc_interval, placements
 from autopu_optuna.model.assumptions import assumption
 from autopu_optuna.model.evidence import Evidence
+from autopu_optuna.model.grouping import design_effect
 
 _LENGTHS = (5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000)
 
@@ -64,11 +65,13 @@ def estimate(
     labelled, *listed = with_labelled(evidence.unchecked[evidence.sampled])
     own_places, plain_places = (placements(labelled, scores) for scores in listed)
     labelled, own_scores, plain_scores = with_labelled(task.labels == Label.UNLABELLED)
+    widening = design_effect(task, own) ** 0.5
+    gain = auc_interval(labelled, own_scores, minus=plain_scores)
     return Estimates(
         signal,
-        auc=auc_interval(labelled, own_scores),
-        baseline_auc=auc_interval(labelled, plain_scores),
-        auc_gain=auc_interval(labelled, own_scores, minus=plain_scores),
+        auc=_widened(auc_interval(labelled, own_scores), widening, 0.0),
+        baseline_auc=_widened(auc_interval(labelled, plain_scores), widening, 0.0),
+        auc_gain=_widened(gain, widening, -1.0),
         top=[
             _top(length, len(ranked), own_places, plain_places, found)
             for length, found in zip(lengths, hits, strict=True)
@@ -78,6 +81,11 @@ def estimate(
         quality=(later or posterior.quality(cut)) if signal else None,
         assumption=assumption(evidence, on_later_rows=later is not None),
     )
+
+
+def _widened(figure: Interval, factor: float, least: float) -> Interval:
+    wider = figure.map(lambda end: end + (factor - 1) * (end - figure.estimate))
+    return wider.clipped(least, 1.0)
 
 
 def _top(length: int, rows: int, own: Floats, plain: Floats, hits: Interval | None) -> Top:
