@@ -14,6 +14,7 @@ from autopu_optuna.model.model import Model
 from autopu_optuna.model.probe import BLOCK_CELLS, Probe
 from autopu_optuna.model.seen import Seen, category_starts
 from autopu_optuna.model.term_reasons import raising_terms
+from autopu_optuna.tables.contents import places
 from autopu_optuna.tables.schema import UNSEEN
 
 MOST_REASONS = 3
@@ -35,6 +36,7 @@ class Reason:
 
     `share` is the share of rows with the same category. With `like_any_rare`, a category that the
     model never saw would score the same. For a text, `terms` are the words that raise it most.
+    `spelling` is that of a new category which is known only by its words.
     """
 
     column: int
@@ -44,6 +46,7 @@ class Reason:
     share: float | None = None
     like_any_rare: bool = False
     terms: tuple[str, ...] = ()
+    spelling: str = ""
 
 
 @dataclass(frozen=True)
@@ -113,8 +116,8 @@ def _reasons(probe: Probe, rows: Indices, tries: Indices) -> dict[int, list[Reas
 
     is_category = schema.categorical[columns] & ~np.isnan(values)
     shares, has_code = np.zeros(len(values)), is_category & (values >= 0)
-    places = category_starts(schema)[columns[has_code]] + values[has_code].astype(int)
-    shares[has_code] = seen.shares[places]
+    codes = category_starts(schema)[columns[has_code]] + values[has_code].astype(int)
+    shares[has_code] = seen.shares[codes]
     rare = is_category & (shares < _RARE)
     own_part = probe.falls(owners[rare], columns[rare], np.full(rare.sum(), UNSEEN))
     like_any_rare = rare.copy()
@@ -126,11 +129,13 @@ def _reasons(probe: Probe, rows: Indices, tries: Indices) -> dict[int, list[Reas
         for some in np.array_split(own, len(own) // _TEXTS_AT_ONCE + 1):
             terms |= zip(some.tolist(), raising_terms(probe, owners[some], column), strict=True)
 
+    new = places(np.where(is_category, values, 0))
     by_row: dict[int, list[Reason]] = {row: [] for row in rows.tolist()}
     for at, (row, column) in enumerate(zip(owners.tolist(), columns.tolist(), strict=True)):
         share = float(shares[at]) if is_category[at] else None
         numbers = float(values[at]), float(seen.typical[column]), float(falls[at])
+        spelling = probe.contents[column][new[at]] if new[at] >= 0 else ""
         by_row[row].append(
-            Reason(column, *numbers, share, bool(like_any_rare[at]), terms.get(at, ()))
+            Reason(column, *numbers, share, bool(like_any_rare[at]), terms.get(at, ()), spelling)
         )
     return by_row

@@ -1,5 +1,6 @@
 """Which words of a text, or which columns of a sparse row, raise its score."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -10,7 +11,7 @@ from scipy.sparse import csr_array
 from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.data.terms import LONGEST_TEXT
 from autopu_optuna.model.probe import Probe
-from autopu_optuna.tables.cells.texts import TERM
+from autopu_optuna.tables.cells.texts import TERM, UNSPACED_TERM
 from autopu_optuna.tables.contents import places, references
 
 _NAMED, _MINOR = 3, 0.3
@@ -44,11 +45,26 @@ def raising_terms(probe: Probe, rows: Indices, column: int) -> list[tuple[str, .
                 best = np.argsort(-found, kind="stable")[: _TRIED // 4]
                 terms[place] = [term for at in best for term in groups[place][at]]
     named = []
-    for each, found in zip(terms, falls([[[term] for term in t] for t in terms]), strict=True):
+    one_by_one = falls([[[term] for term in t] for t in terms])
+    for place, each, found in zip(own, terms, one_by_one, strict=True):
         best = np.argsort(-found, kind="stable")[:_NAMED]
         best = best[found[best] > max(_MINOR * found.max(initial=0), 1e-9)]
-        named.append(tuple(each[at] if is_text else "x{} = {:g}".format(*each[at]) for at in best))
+        chosen = [each[at] for at in best]
+        named.append(_rejoined(chosen, content[place]) if is_text else _spelled(chosen))
     return named
+
+
+def _spelled(entries: list[tuple[int, float]]) -> tuple[str, ...]:
+    return tuple(f"x{column}: {entry:g}" for column, entry in entries)
+
+
+def _rejoined(words: list[str], text: str) -> tuple[str, ...]:
+    """In a script without spaces, characters that stand side by side are shown as one word."""
+    if not (characters := [word for word in words if UNSPACED_TERM.fullmatch(word)]):
+        return tuple(words)
+    runs = re.findall(f"(?:{'|'.join(sorted(characters, key=len, reverse=True))})+", text)
+    whole = {each: max((run for run in runs if each in run), key=len) for each in characters}
+    return tuple(dict.fromkeys(whole.get(word, word) for word in words))
 
 
 def _words(text: str) -> list[str]:

@@ -36,17 +36,24 @@ def reason_parts(schema: Schema, reason: Reason) -> tuple[str, str, str]:
     """The column's name, the row's value, and what to compare that with."""
     column = schema.columns[reason.column]
     if column.is_content:
-        shown = reason.terms if column.kind == "sparse" else [f'"{term}"' for term in reason.terms]
-        whole = "its text" if column.kind == "text" else "its row"
-        return column.name, ", ".join(shown) or whole, "these count most" if shown else "as a whole"
+        return column.name, *_terms(reason.terms, is_text=column.kind == "text")
     if reason.like_any_rare:
         remark = "any rare value scores the same"
+    elif reason.spelling:
+        remark = "a new value, scored by its words"
     elif reason.share is not None:
         remark = f"in {percent(reason.share)} of rows"
     else:
         value, typical = (cell(column, v, rounded=True) for v in (reason.value, reason.typical))
         remark = f"typically {cell(column, reason.typical) if value == typical else typical}"
-    return column.name, cell(column, reason.value), remark
+    return column.name, reason.spelling or cell(column, reason.value), remark
+
+
+def _terms(terms: tuple[str, ...], *, is_text: bool) -> tuple[str, str]:
+    if not terms:
+        return "its text" if is_text else "its row", "as a whole"
+    shown = [f'"{term}"' for term in terms] if is_text else terms
+    return ", ".join(shown), "these count most" if len(terms) > 1 else "this counts most"
 
 
 def reason_columns(schema: Schema, reasons: Reasons, rows: int) -> dict[str, list[str]]:

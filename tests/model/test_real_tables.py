@@ -19,7 +19,7 @@ from autopu_optuna.recipes import request
 from autopu_optuna.recipes.request import Request
 from autopu_optuna.search.plugins import plugins_of
 from autopu_optuna.tables import Dataset
-from tests.made_up import autopu, blobs, claims, fit_result
+from tests.made_up import WORDS, autopu, blobs, claims, fit_result
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::UserWarning"),
@@ -54,6 +54,21 @@ def test_a_planted_word_is_the_first_reason_in_held_out_and_in_new_rows(fitted):
         assert raised.str.startswith('note = "Urgently"').mean() >= 0.9
 
 
+def test_a_new_category_is_shown_as_typed():
+    trades = FRAME.trade + np.where(FRAME.note.str.contains("Urgently"), " abroad", "")
+    model = AutoPUClassifier(n_trials=1).fit(trades.to_frame("trade"), KNOWN)
+    [reason] = model.explain(pd.DataFrame({"trade": ["Pilot abroad"]})).reason_1
+    assert reason == "trade = Pilot abroad (a new value, scored by its words)"
+
+
+def test_a_reason_in_chinese_is_a_word_and_not_its_characters():
+    letters = {word: chr(0x4E00 + at) for at, word in enumerate(WORDS)} | {"Urgently": "中奖"}
+    notes = FRAME.note.map(lambda note: "".join(map(letters.get, note.split())))
+    model = AutoPUClassifier(n_trials=1).fit(notes.to_frame(), KNOWN)
+    reasons = model.explain(notes[notes.str.contains("中奖")].to_frame()).reason_1
+    assert reasons.str.contains("中奖").mean() >= 0.9
+
+
 def test_a_saved_model_reads_new_texts_from_a_file(fitted, tmp_path):
     new, _, truth = claims(rows=400, seed=1)
     fitted.save(tmp_path / "model.autopu")
@@ -84,7 +99,7 @@ def test_a_sparse_matrix_that_could_never_be_dense(tmp_path):
     model = AutoPUClassifier(n_trials=4).fit(X, y & (rng.random(1_000) < 0.5))
     model.save(tmp_path / "m")
     assert (AutoPUClassifier.load(tmp_path / "m").predict(X) == y).mean() > 0.97
-    assert model.explain(X[y][:1]).reason_1[0].startswith("X = x5000000 = 2")
+    assert model.explain(X[y][:1]).reason_1[0].startswith("X = x5000000: 2")
     with pytest.raises(InputError, match=r"sparse matrix.*auto"):
         AutoPUClassifier("bo-1").fit(X, y)
 
