@@ -178,7 +178,9 @@ def test_a_rare_category_is_not_blamed_when_any_would_do():
 
 def test_a_wide_table_is_explained_within_the_budget(monkeypatch):
     scored, score = [], Branch.score
-    monkeypatch.setattr(Branch, "score", lambda b, X: scored.append(len(X)) or score(b, X))
+    monkeypatch.setattr(
+        Branch, "score", lambda b, X, *rest: scored.append(len(X)) or score(b, X, *rest)
+    )
     table = dataset(features=10_000, gap=6.0)
     table = replace(table, values=table.values[:, ::-1].copy())
     probe, budget = linear_probe(table, used=[9_999]), affordable_scorings(98, 120, 10_000)
