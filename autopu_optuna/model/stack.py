@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from autopu_optuna.data.sample import FOLDS
-from autopu_optuna.data.shape import Shape
 from autopu_optuna.data.task import Label, Task
 from autopu_optuna.genes import Params
 from autopu_optuna.learners.registry import predicted_seconds
@@ -23,6 +22,7 @@ from autopu_optuna.model.effort import Effort
 from autopu_optuna.model.refit import out_of_fold, refit
 from autopu_optuna.model.result import FitResult
 from autopu_optuna.model.signal import has_signal
+from autopu_optuna.recipes.planning import sample_seconds
 from autopu_optuna.recipes.recipe import Recipe
 from autopu_optuna.search.problem import Problem
 from autopu_optuna.search.trials import SearchResult, StoredTrial
@@ -32,20 +32,21 @@ _MOST_MEMBERS = 8
 _TYPICAL_MEMBERS = 4
 
 
-def _predicted_seconds(recipe: Recipe, trial: StoredTrial, rows: int | None = None) -> float:
-    """On the final sample, or on a sample of so many rows."""
-    shape, sampling = recipe.shape, recipe.final_sampling if rows is None else recipe.sampling
-    assert isinstance(shape, Shape)
-    assert sampling is not None
-    positives = min(shape.positives, sampling.positives)
-    rows = rows or positives + min(shape.rows - shape.positives, sampling.unlabelled)
-    return predicted_seconds(trial.params, shape, rows, positives)
+def _refit_seconds(recipe: Recipe, trial: StoredTrial) -> float:
+    """Predicted, on the final sample."""
+    assert recipe.shape is not None
+    assert recipe.final_sampling is not None
+    return sample_seconds(trial.params, recipe.shape, recipe.final_sampling)
 
 
 def _pace(recipe: Recipe, trials: list[StoredTrial], sample_rows: int) -> float:
     """This machine's seconds for each predicted one. Only a time budget uses it."""
     measured = sum(trial.attrs.get("uncached_seconds", 0) for trial in trials)
-    return measured / sum(_predicted_seconds(recipe, trial, sample_rows) for trial in trials)
+    shape = recipe.shape
+    assert shape is not None
+    positives = min(shape.positives, recipe.sampling.positives)
+    predicted = (predicted_seconds(trial.params, shape, sample_rows, positives) for trial in trials)
+    return measured / sum(predicted)
 
 
 def expected_seconds(
@@ -56,7 +57,7 @@ def expected_seconds(
     threads: int,
 ) -> float:
     best = best_trials(_TYPICAL_MEMBERS)
-    predicted = min(sum(_predicted_seconds(recipe, t) for t in best), recipe.final_seconds or 0)
+    predicted = min(sum(_refit_seconds(recipe, t) for t in best), recipe.final_seconds or 0)
     return predicted * _pace(recipe, best, sample_rows) / threads
 
 
@@ -65,7 +66,7 @@ def _survivors(candidates: Candidates, problem: Problem, seconds: float) -> Cand
     while True:
         shares = stacked_weights(candidates.scores, problem.task.labelled, candidates.planned)
         candidates, shares = candidates.only(shares > 0), shares[shares > 0]
-        costs = np.array([_predicted_seconds(problem.recipe, t) for t in candidates.trials])
+        costs = np.array([_refit_seconds(problem.recipe, t) for t in candidates.trials])
         if len(costs) == 1 or (costs.sum() <= seconds and len(costs) <= _MOST_MEMBERS):
             return candidates
         worth = shares / np.sqrt(costs) if costs.sum() > seconds else shares
@@ -86,7 +87,7 @@ def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effo
     survivors = planned = _survivors(everyone, problem, recipe.final_seconds or 0)
     pace = max(_pace(recipe, everyone.trials, len(problem.folds)), 1e-3)
     allowed = effort.allowance * effort.threads / pace
-    if sum(_predicted_seconds(recipe, trial) for trial in planned.trials) > allowed:
+    if sum(_refit_seconds(recipe, trial) for trial in planned.trials) > allowed:
         survivors = _survivors(everyone, problem, allowed)
     searched = survivors.stack(problem.task.labelled, problem.folds).scores
     signal = has_signal(problem, everyone, searched)

@@ -84,7 +84,11 @@ def final_sampling(shape: Shape) -> Sampling:
 
 
 def search_seconds(params: Params, shape: Shape) -> float:
-    sampling = search_sampling(shape)
+    return sample_seconds(params, shape, search_sampling(shape))
+
+
+def sample_seconds(params: Params, shape: Shape, sampling: Sampling) -> float:
+    """The predicted cost of a learner's five folds, on such a sample of the table."""
     positives = min(shape.positives, sampling.positives)
     rows = positives + min(shape.rows - shape.positives, sampling.unlabelled)
     return predicted_seconds(params, shape, rows, positives)
