@@ -35,7 +35,7 @@ def _describe(params: Params) -> str:
     kind = (
         "a forest of randomised trees" if params["forest_cuts"] == "random" else "a random forest"
     )
-    return f"{kind}, each against {params['forest_ratio']:.2g} unlabelled rows for every positive"
+    return f"{kind}, on {params['forest_ratio']:.2g} unlabelled rows for every positive"
 
 
 def _cost(params: Params, size: Size) -> float:

@@ -39,7 +39,10 @@ _ODD_PRIOR = (
     "The given prior lies far from what the data suggest, and the count, hits and precision rest "
     "on it. Check it, or run again without it to compare."
 )
-_NO_GAIN = "The search ranks no better than plain class-weighted logistic regression."
+_NO_GAIN = (
+    "The search did not clearly beat a simple model (class-weighted logistic regression), which "
+    "may serve you as well."
+)
 
 
 def cautions(evidence: Evidence, estimates: Estimates, rounds: list[RoundResult]) -> dict[str, str]:

@@ -11,7 +11,8 @@ Summary = dict[str, Any]
 
 _USUAL_LENGTH = 50
 _FALL_OFF = 0.5  # The advice stops where hits come at less than this share of their first rate.
-_FEW_HITS, _POOR_RATE = 5, 0.1
+_FEW_HITS, _POOR_RATE, _HOPELESS_RATE = 5, 0.1, 0.01
+_UNLESS = ", unless the obvious positives were labelled first"
 _EXPECT, _TRUST, _NEXT = "What to expect", "How far to trust it", "What to do next"
 
 
@@ -53,7 +54,8 @@ def advice(summary: Summary) -> Advice:
 def _worth_checking(tops: list[dict[str, Any]]) -> dict[str, Any] | None:
     """The first list that finds a few, lengthened while it goes on finding well. None if none."""
     hits = [top["hits"]["estimate"] for top in tops]
-    if hits[-1] < 1:
+    is_thin = all(top["hits"]["estimate"] < _HOPELESS_RATE * top["length"] for top in tops)
+    if hits[-1] < 1 or (is_thin and tops[-1]["hits"]["low"] == 0):
         return None
     at = next(at for at, found in enumerate(hits) if found >= min(_FEW_HITS, hits[-1] / 2))
     least_rate = _FALL_OFF * hits[at] / tops[at]["length"]
@@ -69,12 +71,13 @@ def _with_count(summary: Summary, top: dict[str, Any], checked: list[str]) -> Ad
     found = f"about {hits:,.0f} should be positive"
     headline = f"Check the top {length:,} rows: {found}"
     if hits <= _POOR_RATE * length:
-        headline = f"Hits look scarce: of the top {length:,} rows, {found}"
+        unless = _UNLESS * _may_be_more(summary)
+        headline = f"Hits look scarce{unless}: of the top {length:,} rows, {found}"
     by_chance = length * summary["hidden_positives"]["estimate"] / summary["checks"]["unchecked"]
     random = "under 1" if by_chance < 1 else f"{by_chance:,.0f}"
     expected = (
-        f"The top {length:,} should hold {spoken(top['hits'], ',.0f')} new positives, where as "
-        f"many rows picked at random would hold {random}."
+        f"The top {length:,} should hold {spoken(top['hits'], ',.0f')} new positives. Picking "
+        f"{length:,} rows at random would find {random}."
     )
     paragraphs = {
         _EXPECT: [expected, _count(summary)],
@@ -95,7 +98,7 @@ def _nothing_left(summary: Summary, checked: list[str]) -> Advice:
     }
     headline = "Nothing looks worth checking: no unlabelled row is likely to be positive"
     if _may_be_more(summary):
-        headline = "Nothing looks worth checking, unless the obvious positives were labelled first"
+        headline = f"Nothing looks worth checking{_UNLESS}"
     return Advice(headline, _paragraphs(paragraphs))
 
 
@@ -108,7 +111,7 @@ def _without_count(summary: Summary, checked: list[str]) -> Advice:
     paragraphs = {
         _EXPECT: [expected],
         _TRUST: _trust(summary, top),
-        _NEXT: ["Checking some rows would give a count.", *checked, _next_round(summary)],
+        _NEXT: [*checked, _next_round(summary)],
     }
     headline = f"Start with the top {top['length']:,} rows: they are most like the known positives"
     return Advice(headline, _paragraphs(paragraphs), top)

@@ -47,15 +47,15 @@ def checking_sentences(summary: dict[str, Any]) -> list[str]:
     if coming := checks["next"]:
         low, high = (coming["count_if_biased"][end] for end in ("low", "high"))
         width, file = coming["width_after"], coming.get("file", "to_check_")
-        sentences.append(
-            f"Checking the {coming['rows']:,} rows in {file} should find "
-            f"{_spoken(coming['hits'])} positives."
-        )
+        start = f"Checking the {coming['rows']:,} rows in {file}"
+        if "unknown_prevalence" in summary["cautions"]:
+            return [*sentences, f"{start} would give a first, rough count."]
+        sentences.append(f"{start} should find {_spoken(coming['hits'])} positives.")
         if summary["aims"]["prior"] is None and width < high - low:
             now = f"If the labels are biased, anything from {low:,} to {high:,} may be hidden. "
             sentences.append(
                 ("" if rounds else now)
-                + f"Those checks would probably narrow the count to a range of {width:,} or less."
+                + f"Those checks would probably leave a range that is at most {width:,} wide."
             )
     return sentences
 

@@ -197,7 +197,7 @@ def _read_features(
 ) -> tuple[tuple[Column, ...], Floats]:
     """The columns that are worth using, and their values as (columns, rows)."""
     giveaway, remarks = GiveawayTest(labelled), table.remarks
-    grouping = cure("group", "give {} one that names subjects", "does one name subjects?")
+    grouping = cure("group", "if one names subjects, give it to {}", "does one name subjects?")
     dropping = cure("drop", "{} them", "remove them")
     columns: list[Column] = []
     by_column = np.empty((len(offered), len(labelled)))
@@ -218,7 +218,7 @@ def _read_features(
             by_column[len(columns)] = values
             columns.append(column)
             if may_name_subjects(column, values):
-                remarks.warn(f"These have many small categories ({grouping})", name)
+                remarks.warn(f"These columns have many small categories ({grouping})", name)
             if giveaway.catches(column, values, reader.texts.get(at, ())):
                 remarks.warn(f"These give the label away ({dropping} if derived from it)", name)
     if not columns:

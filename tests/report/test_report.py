@@ -217,7 +217,16 @@ def test_the_advice_stops_where_the_hits_thin_out(results, hits, headline):
         summary["top"][0] | {"length": length, "hits": {"estimate": n, "low": 0, "high": length}}
         for length, n in zip([10, 20, 50, 100], hits, strict=True)
     ]
-    assert advice(summary | {"top": tops}).headline == headline
+    assert advice(summary | {"top": tops, "cautions": {}}).headline == headline
+    doubted = advice(summary | {"top": tops, "cautions": {"biased_labels": ""}}).headline
+    assert ("unless the obvious" in doubted) != headline.startswith("Check")
+
+
+@pytest.mark.parametrize(("low", "start"), [(0, "Nothing looks worth"), (1, "Hits look scarce")])
+def test_a_thin_hope_is_not_worth_a_long_list(results, low, start):
+    summary = results["auto"][1][0]
+    top = summary["top"][0] | {"length": 500, "hits": {"estimate": 2, "low": low, "high": 5}}
+    assert advice(summary | {"top": [top]}).headline.startswith(start)
 
 
 def test_data_that_cannot_show_a_count_do_not_lead_with_one(results, tmp_path):
@@ -227,7 +236,9 @@ def test_data_that_cannot_show_a_count_do_not_lead_with_one(results, tmp_path):
     )
     html = path.read_text("utf-8")
     assert "<h1>Start with the top" in html
-    assert not re.search("An estimated|Estimated positives|Estimated probability", html)
+    assert not re.search(
+        "An estimated|should find|may be hidden|Estimated positives|Estimated probability", html
+    )
 
 
 def test_no_signal_is_the_headline_and_no_count_is_given(visit):
