@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -120,15 +121,29 @@ def _cells(
 @lru_cache(maxsize=16)
 def _counts(texts: tuple[str, ...], by_letters: bool) -> Any:
     """1 for each hash that a text has. It depends on no label, so the folds share it."""
+    folded = [text[:LONGEST_TEXT].casefold() for text in texts]
+    if not by_letters:
+        return _hashed(folded, analyzer=TERM.findall)
+    # No run of letters spans a space, so each different word is cut only once.
+    words: dict[str, int] = {}
+    held = [[words.setdefault(word, len(words)) for word in text.split()] for text in folded]
+    starts = np.cumsum([0, *map(len, held)], dtype=np.int32)
+    columns = np.fromiter(chain.from_iterable(held), np.int32)
+    parts = np.ones(len(columns), np.float32), columns, starts
+    runs = _hashed([*words, ""], analyzer="char_wb", ngram_range=(2, 4))
+    counts = csr_array(parts, shape=(len(texts), len(words) + 1)) @ runs
+    counts.data[:] = 1
+    counts.sort_indices()
+    return counts
+
+
+def _hashed(texts: list[str], **cut: Any) -> Any:
     from sklearn.feature_extraction.text import HashingVectorizer
 
-    cut = (
-        {"analyzer": "char_wb", "ngram_range": (2, 4)} if by_letters else {"analyzer": TERM.findall}
-    )
     hasher = HashingVectorizer(
         n_features=_HASHES, binary=True, norm=None, alternate_sign=False, dtype=np.float32, **cut
     )
-    return csr_array(hasher.transform([text[:LONGEST_TEXT].casefold() for text in texts]))
+    return csr_array(hasher.transform(texts))
 
 
 def _only(counts: Any, kept: Indices) -> Any:

@@ -87,3 +87,11 @@ def test_damaged_arrays_are_refused():
     for name in ("levels0/rows", "terms0/scales", "terms0/telling", "dense/means"):
         with pytest.raises((ValueError, LookupError)):
             encoder_from_state(state | {name: state[name][:-1]}, TABLE.schema)
+
+
+@pytest.mark.parametrize("texts", [("", "Win  a\tPRIZE, win it", "a", "中奖 Straße"), ("",)])
+def test_runs_of_letters_are_those_of_the_whole_text(texts):
+    from autopu_optuna.data.terms import _counts, _hashed
+
+    whole = _hashed([t.casefold() for t in texts], analyzer="char_wb", ngram_range=(2, 4))
+    assert (_counts(texts, True) != whole).nnz == 0
