@@ -6,7 +6,6 @@ from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.data.task import Task
@@ -30,6 +29,8 @@ class Levels:
     @classmethod
     def fit(cls, task: Task, sources: tuple[int, ...]) -> tuple["Levels", Indices]:
         """Also returns the training rows' `places`."""
+        import pandas as pd  # Slow to load, and a small, plain table's runners never need it.
+
         places, keys = pd.factorize(_keys(task.values, np.array(sources)))
         rows, positives = (
             np.bincount(places),
@@ -48,6 +49,8 @@ class Levels:
 
     @cached_property
     def _index(self) -> Any:
+        import pandas as pd
+
         index = pd.Index(self.keys)
         index.get_indexer(self.keys[:1])  # Builds its hash table before threads share it.
         return index
@@ -105,7 +108,7 @@ def repeating_columns(schema: Schema, values: Floats) -> list[int]:
     some = values[:: len(values) // _TESTED_ROWS + 1]
     numbers = (at for at, column in enumerate(schema.columns) if column.kind == "number")
     found = (
-        at for at in numbers if FEW_CATEGORIES < len(pd.unique(some[:, at])) < len(some) / _REPEATS
+        at for at in numbers if FEW_CATEGORIES < len(np.unique(some[:, at])) < len(some) / _REPEATS
     )
     return list(islice(found, _REPEATING_COLUMNS))
 

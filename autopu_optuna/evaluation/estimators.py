@@ -7,7 +7,7 @@ import warnings
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -38,6 +38,7 @@ class Estimator:
     path: str
     params: dict[str, Any]
     folder: Path | None = None  # The experiment's, where a user's own module may lie.
+    makes_shortlist: ClassVar[bool] = False
 
     @classmethod
     def of(cls, entry: dict[str, Any], folder: Path) -> "Estimator":
@@ -86,8 +87,6 @@ class Estimator:
         return self.path.startswith("autopu_optuna.")
 
     def predict(self, exercise: Exercise, means: Means) -> Predictions:
-        if not len(exercise.test_values):
-            raise AutoPUError("an estimator makes no shortlist: give it 2 folds or more")
         model, (X, X_test) = self._build(exercise.seed), exercise.standardised()
         with threadpool_limits(1):
             start = time.process_time()

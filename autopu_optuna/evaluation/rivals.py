@@ -52,6 +52,10 @@ class Rival:
         return _PACKAGES[self.name]
 
     @property
+    def makes_shortlist(self) -> bool:
+        return self.name in _TABLE_RIVALS
+
+    @property
     def _environment(self) -> str:
         return "rivals" if self.name in _TABLE_RIVALS else self.package
 
@@ -70,9 +74,7 @@ class Rival:
             raise InputError(f"{python} has no {self.package}: {cure}")
 
     def predict(self, exercise: Exercise, means: Means) -> Predictions:
-        python, takes_table = self._python(means), self.name in _TABLE_RIVALS
-        if not takes_table and not len(exercise.test_values):
-            raise AutoPUError(f"{self.name} makes no shortlist: give it 2 folds or more")
+        python, takes_table = self._python(means), self.makes_shortlist
         program = Path(__file__).with_name(
             "table_rival_program.py" if takes_table else "rival_program.py"
         )

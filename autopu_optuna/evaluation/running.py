@@ -12,7 +12,7 @@ from filelock import Timeout
 from sklearn.metrics import average_precision_score
 
 from autopu_optuna.arrays import Flags
-from autopu_optuna.errors import AutoPUError
+from autopu_optuna.errors import AutoPUError, InputError
 from autopu_optuna.evaluation.entries import content_key, inside
 from autopu_optuna.evaluation.experiment import Experiment, Method
 from autopu_optuna.evaluation.grid import OuterFold, load_tables, outer_folds, table_keys
@@ -41,6 +41,7 @@ class Run:
         self._failed: set[str] = set()
         rows = self._records.rows()
         lacking = [m for f in self._folds for m in self._methods if self._lacks(rows, f.key(m))]
+        self._check_shortlists(lacking)
         self._prepare([method for method in self._methods if method in lacking])
         for name, table in self._tables.items():
             for warning in table.table.warnings:
@@ -70,6 +71,13 @@ class Run:
         if (row := rows.get(key)) is None or row["error"]:
             return key not in self._failed
         return self._means.timed and row["cache"] in ("shared", "storage")
+
+    def _check_shortlists(self, methods: list[Method]) -> None:
+        """With one fold, a dataset that brings no test rows is judged by shortlists alone."""
+        has_no_test = any(f.folds == 1 and not self._tables[f.dataset].split for f in self._folds)
+        for method in methods if has_no_test else ():
+            if not method.learner.makes_shortlist:
+                raise InputError(f"method {method.name!r} makes no shortlist: give 2 folds or more")
 
     def _prepare(self, methods: list[Method]) -> None:
         for method in methods:

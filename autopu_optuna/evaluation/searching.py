@@ -45,6 +45,7 @@ class Search:
     time_budget: float | None = None
     portfolio_only: bool = False
     is_ours: ClassVar[bool] = True
+    makes_shortlist: ClassVar[bool] = True
 
     @classmethod
     def of(cls, entry: dict[str, Any]) -> "Search":

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, cast
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from autopu_optuna.arrays import Floats
@@ -36,6 +35,8 @@ class SparseLinear(Predictor):
 
 
 def _regress(training: Training, c: float) -> SparseLinear:
+    from scipy.optimize import minimize  # Slow to load, and other spaces never need it.
+
     positives, others = training.some_rows(_RATIO, _MOST_ROWS)
     X = cast(Factored, training.X)[np.concatenate([positives, others])]
     y, weights = np.arange(len(X)) < len(positives), lightened(len(positives), len(others))

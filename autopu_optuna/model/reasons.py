@@ -24,7 +24,7 @@ _RARE = 0.01
 _TEXTS_AT_ONCE = 500
 _FEWEST_ROWS, _MOST_ROWS, _FIRST_ROWS = 1_000, 5_000, 100
 _FEWEST_TRIES, _AMPLE_TRIES, NEW_ROW_TRIES = 4, 10, 16
-_WORDS_FOR_A_TEXT = 30  # About how many more scorings it takes to name them.
+_TEXT_COST = 30  # Naming a text's words costs about as much as so many scorings of a plain row.
 _OTHER_ROWS = 200  # The best of the rows that are not on the shortlist.
 _FULL_SEARCH, _SCORINGS_PER_ROW = 98, 8
 _FEWEST_SCORINGS, _MOST_SCORINGS, _MOST_CELLS = 2_000, 60_000, 300_000_000
@@ -78,7 +78,7 @@ def affordable_scorings(trials: int, sample_rows: int, width: int) -> int:
 def reasons_within(probe: Probe, shortlist: Indices, others: Indices, scorings: int) -> Reasons:
     """For the top of `shortlist` and of `others`, both best first. The very top tries most."""
     width = probe.values.shape[1]
-    scorings //= 1 + _WORDS_FOR_A_TEXT * bool(probe.model.schema.is_content.any())
+    scorings //= 1 + _TEXT_COST * bool(probe.model.schema.is_content.any())
     ample = probe.costs(shortlist[:_MOST_ROWS]).cumsum() * (min(width, _AMPLE_TRIES) + 1)
     count = max(_FEWEST_ROWS, int((ample <= scorings).sum()))
     rows = np.concatenate([shortlist[:count], others[:_OTHER_ROWS]])

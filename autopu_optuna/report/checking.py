@@ -52,7 +52,7 @@ def checking_sentences(summary: dict[str, Any]) -> list[str]:
             return [*sentences, f"{start} would give a first, rough count."]
         sentences.append(f"{start} should find {_spoken(coming['hits'])} positives.")
         if summary["aims"]["prior"] is None and width < high - low:
-            now = f"If the labels are biased, anything from {low:,} to {high:,} may be hidden. "
+            now = f"If the labels are biased, as many as {high:,} may be hidden. "
             sentences.append(
                 ("" if rounds else now)
                 + f"Those checks would probably leave a range that is at most {width:,} wide."

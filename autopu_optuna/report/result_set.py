@@ -21,6 +21,7 @@ class ResultSet:
         self.folder = folder
         self._new, self._old = hidden / "new", hidden / "old"
         self._retired: set[str] = set()
+        self.holds_old_files = False  # After an exchange that could not be undone.
         self._new.mkdir(parents=True)
         self._old.mkdir()
 
@@ -54,10 +55,21 @@ class ResultSet:
                 with _naming("replace", self.folder / source.name):
                     source.replace(target)
         except BaseException:
-            for source, target in reversed(begun):
+            self._undo(begun)
+            raise
+
+    def _undo(self, moves: list[tuple[Path, Path]]) -> None:
+        self.holds_old_files = True
+        try:
+            for source, target in reversed(moves):
                 if not os.path.lexists(source):
                     target.replace(source)
-            raise
+        except OSError as error:
+            raise AutoPUError(
+                f"cannot put the earlier results back ({error.strerror}): those that are missing "
+                f"are in {self._old}"
+            ) from error
+        self.holds_old_files = False
 
 
 @contextmanager
@@ -66,14 +78,15 @@ def replacing_results(folder: Path) -> Iterator[ResultSet]:
     for left in folder.glob(f"{_PREFIX}*"):
         if time.time() - left.stat().st_mtime > _ABANDONED_SECONDS:
             shutil.rmtree(left, ignore_errors=True)
-    hidden = folder / f"{_PREFIX}{secrets.token_hex(6)}"
+    hidden, results = folder / f"{_PREFIX}{secrets.token_hex(6)}", None
     try:
         with _naming("write to", folder):
             results = ResultSet(folder, hidden)
         yield results
         results._swap()
     finally:
-        shutil.rmtree(hidden, ignore_errors=True)
+        if not (results and results.holds_old_files):
+            shutil.rmtree(hidden, ignore_errors=True)
 
 
 @contextmanager

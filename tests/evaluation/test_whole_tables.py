@@ -67,6 +67,12 @@ def test_species_are_scored_on_their_surveys(tmp_path):
         run(tmp_path, text.replace("folds = 1", "folds = 5"))
 
 
+def test_a_method_without_a_shortlist_is_refused_before_any_search(tmp_path):
+    text = 'folds = 1\n[methods]\nb = { baseline = "s-em" }\n[datasets]\nd = { sklearn = "iris" }'
+    with pytest.raises(InputError, match="'b' makes no shortlist"):
+        run(tmp_path, text)
+
+
 def test_only_auto_runs_again_on_a_table_that_is_not_plain(tmp_path):
     text = '[methods]\na = { preset = "auto" }\nb = { preset = "bo-1" }\n'
     (tmp_path / "e.toml").write_text(text + '[datasets]\nd = { sklearn = "iris" }')

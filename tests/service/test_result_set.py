@@ -74,6 +74,20 @@ def test_a_file_that_is_open_or_an_interrupt_at_any_step_changes_nothing(
     assert old_files(folder) == {name: name == "notes.txt" for name in before}
 
 
+def test_old_files_that_cannot_be_put_back_are_kept_and_named(result, folder, monkeypatch):
+    count, replace = len(old_files(folder)), Path.replace
+
+    def failing(source, target):
+        if Path(target).parent == folder:
+            raise OSError(errno.EIO, "broken")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", failing)
+    with pytest.raises(AutoPUError, match=r"missing are in .*old"):
+        write_results(result, folder)
+    assert sum(f.is_file() and f.read_bytes() == b"old" for f in folder.rglob("*")) == count
+
+
 def test_a_folder_in_a_files_place_is_left_alone(result, folder):
     (folder / "summary.json").unlink()
     (folder / "summary.json/mine").mkdir(parents=True)
