@@ -17,7 +17,7 @@ from autopu_optuna.tables.contents import places
 
 # Saved models hold the hashes of terms, so these two and `TERM` never change.
 _HASHES, LONGEST_TEXT = 2**20, 10_000
-_MOST_TERMS = 100_000
+_MOST_TERMS, _FEW_ENTRIES = 100_000, 30_000
 _MOST_CACHED_CHARACTERS = {False: 60_000_000, True: 5_000_000}  # By whether they make n-grams.
 
 
@@ -147,7 +147,15 @@ def _hashed(texts: list[str], **cut: Any) -> Any:
 
 
 def _only(counts: Any, kept: Indices) -> Any:
-    return csr_array(counts[:, kept], dtype=np.float64)
+    """The columns `kept`, which are in order."""
+    if counts.nnz > _FEW_ENTRIES or not len(kept):
+        return csr_array(counts[:, kept], dtype=np.float64)
+    # SciPy's way walks all the million columns, which is most of the time for a few rows.
+    columns = kept.searchsorted(counts.indices).clip(max=len(kept) - 1)
+    is_kept = kept[columns] == counts.indices
+    starts = np.append(0, is_kept.cumsum())[counts.indptr]
+    parts = counts.data[is_kept].astype(np.float64), columns[is_kept], starts
+    return csr_array(parts, shape=(counts.shape[0], len(kept)))
 
 
 def _presence(matrix: Any) -> Any:
@@ -155,6 +163,6 @@ def _presence(matrix: Any) -> Any:
 
 
 def _of_unit_length(matrix: Any) -> Any:
-    lengths = np.sqrt(matrix.power(2).sum(axis=1))
-    scaled = matrix.data / np.repeat(np.maximum(lengths, 1e-150), np.diff(matrix.indptr))
+    owners = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+    scaled = matrix.data / np.sqrt(np.bincount(owners, matrix.data**2))[owners].clip(1e-150)
     return csr_array((scaled, matrix.indices, matrix.indptr), shape=matrix.shape)

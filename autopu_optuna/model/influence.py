@@ -61,18 +61,28 @@ def influence(probe: Probe, dataset: Dataset, scorings: int) -> Influence:
     main = np.argsort(-importance, kind="stable")[:_CURVES]
     main = main[importance[main] > max(_LEAST_SHARE * importance.max(), 1e-9)]
     main = main[~model.schema.is_content[main]]
-    responses = (_response(probe, at, first(_CURVE_ROWS), known, others) for at in main.tolist())
-    return Influence(importance, len(rows), [each for each in responses if len(each.values) > 1])
+    responses = _responses(probe, main.tolist(), first(_CURVE_ROWS), known, others)
+    return Influence(importance, len(rows), responses)
 
 
-def _response(probe: Probe, at: int, rows: Indices, known: Indices, others: Indices) -> Response:
-    model = probe.model
-    groups = [probe.values[each, at] for each in (known, others)]
-    grid = _grid(groups, is_ordered=model.schema.columns[at].is_ordered)
-    change = np.full(len(rows) * len(grid), at), np.repeat(grid, len(rows))
-    probabilities = model.probability_of(probe.scores(np.tile(rows, len(grid)), change))
-    means = probabilities.reshape(len(grid), len(rows)).mean(axis=1)
-    return Response(at, grid, means, groups[0][~np.isnan(groups[0])])
+def _responses(
+    probe: Probe, columns: list[int], rows: Indices, known: Indices, others: Indices
+) -> list[Response]:
+    """All are scored in one call, because each call has a cost of its own."""
+    model, grids = probe.model, {}
+    for at in columns:
+        groups = [probe.values[each, at] for each in (known, others)]
+        if len(grid := _grid(groups, is_ordered=model.schema.columns[at].is_ordered)) > 1:
+            grids[at] = grid, groups[0][~np.isnan(groups[0])]
+    if not grids:
+        return []
+    sizes, points = [len(grid) for grid, _ in grids.values()], [grid for grid, _ in grids.values()]
+    change = np.repeat([*grids], sizes).repeat(len(rows)), np.concatenate(points).repeat(len(rows))
+    probabilities = model.probability_of(probe.scores(np.tile(rows, sum(sizes)), change))
+    means = np.split(probabilities.reshape(-1, len(rows)).mean(axis=1), np.cumsum(sizes)[:-1])
+    return [
+        Response(at, grids[at][0], own, grids[at][1]) for at, own in zip(grids, means, strict=True)
+    ]
 
 
 def _grid(groups: list[Floats], *, is_ordered: bool) -> Floats:

@@ -57,4 +57,8 @@ class Probe:
     def falls(self, rows: Indices, columns: Indices, stand_ins: Floats) -> Floats:
         """For each entry: how far the row's score falls when that column takes that value."""
         distinct, places = np.unique(rows, return_inverse=True)
-        return self.scores(distinct)[places] - self.scores(rows, (columns, stand_ins))
+        # In one call: first the rows as they are, with their first cell set to itself.
+        same = np.zeros(len(distinct), np.intp), self.values[distinct, 0]
+        change = np.append(same[0], columns), np.append(same[1], stand_ins)
+        before, after = np.split(self.scores(np.append(distinct, rows), change), [len(distinct)])
+        return before[places] - after
