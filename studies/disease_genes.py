@@ -47,7 +47,7 @@ def main(file: str, storage: str) -> None:
         table.known_2015,
         table.y.to_numpy(),
     )
-    model, checked, rows = AutoPUClassifier(storage=storage, n_jobs=-1), np.full(len(y), np.nan), []
+    model, checked, rows = AutoPUClassifier(storage=storage, n_jobs=1), np.full(len(y), np.nan), []
     for _ in range(ROUNDS + 1):
         rows.append(measured(model.fit(X, known, checked=checked), y))
         print(rows[-1], flush=True)

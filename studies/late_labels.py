@@ -15,7 +15,7 @@ from tests.made_up import late_labels
 def run(seed: int, drift: float, **options: str) -> tuple[float, ...]:
     past, labelled, future, y = late_labels(seed, drift=drift)
     truth, hidden = y[future.index], y[past.index].sum() - labelled.sum()
-    model = AutoPUClassifier(random_state=seed, n_jobs=-1, **options).fit(past, labelled)
+    model = AutoPUClassifier(random_state=seed, n_jobs=1, **options).fit(past, labelled)
     recall, promised = model.predict(future)[truth].mean(), model.summary_["recall"]
     count = model.summary_["hidden_positives"]
     counted = count["low"] <= hidden <= count["high"]
