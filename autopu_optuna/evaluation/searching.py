@@ -174,6 +174,7 @@ def _rounded(value: Any) -> Any:
 
 def _cpu_seconds(pool: Pool) -> float:
     """Of this process, of its runners, and of those that have ended."""
-    living = sum(runner.call(time.process_time).result() for runner in pool.runners)
+    idle = (runner for runner in pool.runners if runner.is_idle)  # A time budget kills the others.
+    living = sum(runner.call(time.process_time).result() for runner in idle)
     ended = os.times()
     return time.process_time() + living + ended.children_user + ended.children_system

@@ -67,7 +67,7 @@ class Runner:
         self._jobs: queue.SimpleQueue[tuple[Future[Any], Any] | None] = queue.SimpleQueue()
         threading.Thread(target=self._relay, daemon=True).start()
         self.problem_key: str | None = None
-        self._is_stuck = False
+        self._is_stuck = self._is_killed = False
         self.warm: Future[float] = self.call(warm_up, offset)
         limit = threading.Timer(_START_SECONDS, self._give_up)
         limit.daemon = True
@@ -84,10 +84,14 @@ class Runner:
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         self._last: Future[Any] = Future()
-        self._jobs.put((self._last, (function, arguments)))
+        if self._is_killed:  # Nothing relays its jobs any more, so it would never answer.
+            self._last.set_exception(RunnerDied("its process was stopped"))
+        else:
+            self._jobs.put((self._last, (function, arguments)))
         return self._last
 
     def kill(self) -> None:
+        self._is_killed = True
         self._process.kill()
         self._process.wait()
         self._jobs.put(None)

@@ -73,6 +73,18 @@ def test_a_method_without_a_shortlist_is_refused_before_any_search(tmp_path):
         run(tmp_path, text)
 
 
+def test_a_search_that_its_time_budget_cuts_short_is_scored(tmp_path):
+    rows, _ = run(
+        tmp_path,
+        """folds = 1
+        [methods]
+        short = { preset = "auto", trials = 100_000, time_budget = 4 }
+        [datasets]
+        d = { sklearn = "wine" }""",
+    )
+    assert 0 < rows.trials[0] < 100_000
+
+
 def test_only_auto_runs_again_on_a_table_that_is_not_plain(tmp_path):
     text = '[methods]\na = { preset = "auto" }\nb = { preset = "bo-1" }\n'
     (tmp_path / "e.toml").write_text(text + '[datasets]\nd = { sklearn = "iris" }')
