@@ -128,10 +128,11 @@ def _run_sleeping(url: str, name: str, **options: object) -> list[StoredTrial]:
         return study.trials()
 
 
-def _throughput(url: str, search: str, workers: int) -> Row:
+def _throughput(url: str, search: str, workers: int, run: int) -> Row:
     options, count = SEARCHES[search]
     count = min(count, 3 * workers) if workers < 8 else count
-    ran = evaluated(stored := _run_sleeping(url, f"{search} {workers}", trials=count, **options))
+    stored = _run_sleeping(url, f"{search} {workers} {run}", trials=count, **options)
+    ran = evaluated(stored)
     seconds = span(stored)
     return {
         "search": search,
@@ -160,7 +161,7 @@ def scaling(server: Postgres, folder: Path, given: argparse.Namespace) -> tuple[
             else:
                 print(f"{workers} workers never all ran at once: some may be cold", file=sys.stderr)
             searches = given.searches if workers > 1 else ["BO"]  # One worker runs all alike.
-            rows += [_throughput(url, search, workers) for search in searches]
+            rows += [_throughput(url, search, workers, run) for run, search in enumerate(searches)]
     legend = (
         f"Worker processes on PostgreSQL. A trial sleeps {SLEEP:g} s, a fifth of it in each fold. "
         "Each search starts with one batch at random, and is timed from its first trial's start "

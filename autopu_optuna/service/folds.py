@@ -11,11 +11,14 @@ from autopu_optuna.data.sample import FOLDS
 from autopu_optuna.metrics.scores import Retrieval
 from autopu_optuna.search.objective import FoldResult, TrialResult
 from autopu_optuna.service import optuna_tables, queue
+from autopu_optuna.service.backends import NO_WAIT_FOR_DISK
 from autopu_optuna.service.failures import Damaged
 from autopu_optuna.service.own_tables import read_blobs, write_blob
 from autopu_optuna.service.queue import Claim
 
 log = logging.getLogger(__name__)
+
+_HURRY = sa.select(NO_WAIT_FOR_DISK)
 
 
 def finish(
@@ -34,6 +37,7 @@ def finish(
     if holders := queue.holders(connection, done):
         if set(holders) == {None}:
             optuna_tables.pause_trial(connection, done.trial_id)
+        connection.execute(_HURRY)  # The other folds wait for the trial's lock.
         return
     try:
         stored = read_blobs(connection, done.study_key, names)

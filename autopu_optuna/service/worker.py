@@ -32,7 +32,8 @@ from autopu_optuna.service.turns import Turn
 
 log = logging.getLogger(__name__)
 
-_UPKEEP_SECONDS = 1.0
+# Every worker's upkeep looks at all the claims, so in a crowd each may take it less often.
+_UPKEEP_SECONDS, _LONGEST_UPKEEP_SECONDS, _UPKEEPS_A_SECOND = 1.0, 4.0, 8
 # An idle worker pauses for about a tenth of the time that it has waited, within these bounds.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.005, 0.2
 _OFFER_SECONDS = 0.05  # The last planner gets this long to take the planning.
@@ -89,6 +90,7 @@ class Worker:
         self._in_hand: set[Claim] = set()  # Not yet given to a runner, or not yet recorded.
         self._exchange = Exchange()
         self._next_upkeep = 0.0
+        self._other_workers = 0
         self._may_find_work = True
         self._line_may_have_work = True  # Whether a runner that runs out should look elsewhere.
         self._to_store: deque[tuple[float, Callable[[], None]]] = deque()  # With when it is due.
@@ -147,7 +149,8 @@ class Worker:
         return not self._database.read(partial(turns.any_unfinished, refused=self._roster.refused))
 
     def _upkeep(self) -> None:
-        self._next_upkeep = time.monotonic() + min(_UPKEEP_SECONDS, self._lease / 4)
+        pause = max(_UPKEEP_SECONDS, self._other_workers / _UPKEEPS_A_SECOND)
+        self._next_upkeep = time.monotonic() + min(pause, _LONGEST_UPKEEP_SECONDS, self._lease / 4)
         self._database.announcements()  # So that a busy worker's do not pile up.
         self._may_find_work = self._line_may_have_work = True
         for lost in self._database.write(self._renew_and_reap):
@@ -166,6 +169,7 @@ class Worker:
 
     def _renew_and_reap(self, connection: sa.Connection) -> list[Claim]:
         database = self._database
+        self._other_workers = len(database.backend.other_workers(connection))
         held = self._in_hand | {running.claim for running in self._running.values()}
         reap = time.monotonic() - database.last_outage > min(_GRACE_SECONDS, self._lease)
         return leases.renew_and_reap(connection, database.backend, held, self._lease, reap=reap)
