@@ -11,6 +11,7 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,8 @@ from autopu_optuna.service import jobs
 from studies.bench_tables import generated, hidden
 from studies.markdown import RESULTS, markdown_table, write_result
 
-SHAPES = ("2000x20000", "1000000x20", "100000x20", "100000x50")
+SHAPES = ("2000x20000", "1000000x20", "100000x20", "100000x20+text")
+VOCABULARY, WORDS = 30_000, 30
 
 
 def resident_bytes(pid: int) -> int:
@@ -34,16 +36,28 @@ def resident_bytes(pid: int) -> int:
     return total
 
 
-def write_table(path: Path, rows: int, features: int) -> np.ndarray:
+def texts(y: np.ndarray) -> list[str]:
+    """Made-up words, as unevenly common as real ones. A third of the positives use a rare one."""
+    rng = np.random.default_rng(0)
+    words = np.array(["".join(w) for w in rng.choice([*ascii_lowercase], (VOCABULARY, 6))])
+    chosen = rng.zipf(1.2, (len(y), WORDS)) % VOCABULARY
+    telling = y & (rng.random(len(y)) < 1 / 3)
+    chosen[telling, 0] = rng.integers(1_000, 1_020, telling.sum())
+    return [" ".join(row) for row in words[chosen].tolist()]
+
+
+def write_table(path: Path, shape: str) -> np.ndarray:
     """Returns the true classes."""
+    rows, features = map(int, shape.removesuffix("+text").split("x"))
     X, y = generated(rows, features, positives=0.1)
     columns = {f"x{i}": column for i, column in enumerate(X.round(5).T)}
+    columns |= {"note": texts(y)} if shape.endswith("+text") else {}
     csv.write_csv(pa.table(columns | {"s": hidden(y).astype(int)}), path)
     return y
 
 
 def measure(shape: str, options: list[str], folder: Path) -> dict[str, object]:
-    truth = write_table(folder / "table.csv", *map(int, shape.split("x")))
+    truth = write_table(folder / "table.csv", shape)
     command = [sys.executable, "-m", "autopu_optuna", "fit", "table.csv", "--label", "s", *options]
     start, peak = time.monotonic(), 0
     with subprocess.Popen([*command, "--out", "."], cwd=folder, stdout=sys.stderr) as fit:
@@ -69,7 +83,7 @@ def measure(shape: str, options: list[str], folder: Path) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shape", action="append", help="ROWSxFEATURES; default: four large ones")
+    parser.add_argument("--shape", action="append", help="ROWSxFEATURES[+text]; default: four")
     parser.add_argument("--preset", default="auto")
     parser.add_argument("--time-budget", default="300")
     parser.add_argument("--out", type=Path, default=RESULTS / "large-tables.md")

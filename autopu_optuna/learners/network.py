@@ -45,7 +45,7 @@ def _cost(params: Params, size: Size) -> float:
 
 NETWORK = LearnerSpec(
     _fit,
-    lambda params: f"a neural network of {params['units']} units",
+    lambda params: f"a neural network with one hidden layer of {params['units']} units",
     (Gene("units", Range(16, 64, log=True, whole=True)), Gene("decay", Range(0.003, 3, log=True))),
     encodes="dense",
     cost=_cost,
