@@ -12,8 +12,8 @@ from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.data.levels import INNER_FOLDS, leaning, others
 from autopu_optuna.data.task import Task
 from autopu_optuna.tables import Contents, Schema
-from autopu_optuna.tables.cells.texts import TERM
 from autopu_optuna.tables.contents import places
+from autopu_optuna.tables.texts import TERM
 
 # Saved models hold the hashes of terms, so these two and `TERM` never change.
 _HASHES, LONGEST_TEXT = 2**20, 10_000

@@ -11,8 +11,8 @@ from autopu_optuna.arrays import Indices
 from autopu_optuna.data.encoders import DenseEncoder, SparseEncoder
 from autopu_optuna.data.terms import LONGEST_TEXT
 from autopu_optuna.model.probe import Probe
-from autopu_optuna.tables.cells.texts import TERM, UNSPACED_TERM
 from autopu_optuna.tables.contents import places, references
+from autopu_optuna.tables.texts import TERM, UNSPACED_TERM
 
 _NAMED, _MINOR = 3, 0.3
 _TRIED = 5

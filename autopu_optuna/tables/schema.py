@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.tables.cells.texts import have_words
 from autopu_optuna.tables.options import Habits
+from autopu_optuna.tables.texts import have_words
 
 Kind = Literal["number", "date", "category", "text", "sparse"]
 UNSEEN = -1.0  # the code of a category that the fitted table did not have

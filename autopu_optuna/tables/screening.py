@@ -6,9 +6,9 @@ from collections import Counter
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.tables.cells.texts import TERM, are_free_text
 from autopu_optuna.tables.contents import places
 from autopu_optuna.tables.schema import FEW_CATEGORIES, Column
+from autopu_optuna.tables.texts import TERM, are_free_text
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|identifier)$|^id[\W_]|^(row|index|no\.|#|unnamed: 0(\.\d+)?)$"

@@ -6,7 +6,7 @@ import pytest
 
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables import Dataset, rows_of
-from autopu_optuna.tables.cells.texts import TERM, are_free_text
+from autopu_optuna.tables.texts import TERM, are_free_text
 from tests.made_up import WORDS, claims
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
