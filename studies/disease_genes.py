@@ -42,11 +42,9 @@ def measured(model: AutoPUClassifier, found_later: np.ndarray) -> Row:
 def main(file: str, storage: str) -> None:
     """A STORAGE keeps its checks, so give a new one for each run."""
     table = pd.read_csv(file)
-    X, known, y = (
-        table.drop(columns=["gene", "known_2015", "y"]),
-        table.known_2015,
-        table.y.to_numpy(),
-    )
+    X = table.drop(columns=["gene", "known_2015", "y"])
+    known = table.known_2015
+    y = table.y.to_numpy()
     model, checked, rows = AutoPUClassifier(storage=storage, n_jobs=1), np.full(len(y), np.nan), []
     for _ in range(ROUNDS + 1):
         rows.append(measured(model.fit(X, known, checked=checked), y))

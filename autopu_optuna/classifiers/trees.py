@@ -52,10 +52,8 @@ class Trees(Predictor):
 
     def check(self, n_features: int) -> None:
         for name in ("feature", "threshold", "step", "value", "roots"):
-            array, dtype = (
-                getattr(self, name),
-                float if name in ("threshold", "value") else np.uint32,
-            )
+            array = getattr(self, name)
+            dtype = float if name in ("threshold", "value") else np.uint32
             is_vector = isinstance(array, np.ndarray) and array.ndim == 1 and array.dtype == dtype
             require(is_vector and len(array) > 0, f"{name} is not a vector of {np.dtype(dtype)}")
         count = len(self.step)

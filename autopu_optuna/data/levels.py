@@ -32,10 +32,8 @@ class Levels:
         import pandas as pd  # Slow to load, and a small, plain table's runners never need it.
 
         places, keys = pd.factorize(_keys(task.values, np.array(sources)))
-        rows, positives = (
-            np.bincount(places),
-            np.bincount(places[task.labelled], minlength=len(keys)),
-        )
+        rows = np.bincount(places)
+        positives = np.bincount(places[task.labelled], minlength=len(keys))
         kept = np.ones(len(keys), bool)
         if len(sources) > 1 and len(keys) > _MOST_PAIR_LEVELS:
             kept = rows > np.sort(rows)[-_MOST_PAIR_LEVELS]

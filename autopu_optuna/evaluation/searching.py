@@ -149,10 +149,8 @@ class Search:
         """After each round of checking the rows that it proposes."""
         for number in range(1, self.rounds + 1) if self.checks else ():
             assert exercise.check is not None
-            rows, after = (
-                result.to_check,
-                replace(request, to_check=self._round_size(number) * (number < self.rounds)),
-            )
+            rows = result.to_check
+            after = replace(request, to_check=self._round_size(number) * (number < self.rounds))
             results = dict(zip(rows.tolist(), exercise.check(rows).tolist(), strict=True))
             submission = Submission(None, exercise.training, after, {f"round {number}": results})
             result = api.refit(result.search, submission, effort)

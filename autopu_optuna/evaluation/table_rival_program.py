@@ -123,18 +123,14 @@ _RIVALS = {
 def main() -> None:
     order, given = json.loads(sys.argv[1]), np.load(sys.argv[2])
     import_module(order["package"])  # Before the clock starts.
-    frame, s = (
-        _frame(given["values"], json.loads(given["columns"].tobytes())),
-        given["s"].astype(int),
-    )
+    frame = _frame(given["values"], json.loads(given["columns"].tobytes()))
+    s = given["s"].astype(int)
     X, X_test, s = frame[: len(s)][given["is_used"]], frame[len(s) :], s[given["is_used"]]
     start = time.process_time()
     fit, answer = _RIVALS[order["name"]](X, s, order["seed"], order["params"]), dict[str, Any]()
     if given["needs_shortlist"]:
-        held_out, folds = (
-            np.empty(len(s)),
-            StratifiedKFold(5, shuffle=True, random_state=order["seed"]),
-        )
+        held_out = np.empty(len(s))
+        folds = StratifiedKFold(5, shuffle=True, random_state=order["seed"])
         for training, rows in folds.split(X, s):
             held_out[rows] = fit(X.iloc[training], s[training], X.iloc[rows])
         # In a random order first, so that ties owe nothing to the table's.

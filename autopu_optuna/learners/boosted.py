@@ -26,11 +26,9 @@ def _columns(params: Params, width: float) -> int:
 def _boost(training: Training, params: Params) -> Predictor:
     X, labelled, rng = training.X, training.labelled, training.rng("boosted")
     edges = inverted_cdf_edges(X[:: len(X) // _BINNING_ROWS + 1], None)
-    bins, count, leaves = (
-        binned_columns(X, edges),
-        _columns(params, X.shape[1]),
-        params["tree_leaves"],
-    )
+    bins = binned_columns(X, edges)
+    count = _columns(params, X.shape[1])
+    leaves = params["tree_leaves"]
     data = new_binned(bins[:count], edges[:count], leaves)
     fewest = int(np.clip(len(X) // 200, 5, 40))
     rules = BoostingRules(float(params["tree_rate"]), fewest, _PENALTY * fewest / 40)

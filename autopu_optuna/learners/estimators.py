@@ -29,11 +29,9 @@ class _ReliableNegativeLearner(PUEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit on features `X`, with `y` 1 for a labelled positive and 0 for an unlabelled row."""
         check_choice("engine", self.engine, ENGINES)
-        learn, seed, dataset = (
-            self._learner(),
-            (self._seed(), WHOLE),
-            self._read(X, y).without_contents(),
-        )
+        learn = self._learner()
+        seed = (self._seed(), WHOLE)
+        dataset = self._read(X, y).without_contents()
         with one_blas_thread():
             self._preparer = Preparer.fit(dataset.schema, dataset.values, dataset.labelled)
             prepared = self._preparer.transform(dataset.values)

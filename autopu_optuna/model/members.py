@@ -74,11 +74,9 @@ def fit_members_on_checks(
     )
     if (fits := refit_where_possible(joined, blend_members(candidates, blend), effort)) is None:
         return None
-    branches, scores, positive = (
-        _branches(blend, fits),
-        np.empty(len(labels)),
-        joined.task.labelled,
-    )
+    branches = _branches(blend, fits)
+    scores = np.empty(len(labels))
+    positive = joined.task.labelled
     scores[rows] = _score(dataset, rows, folds[rows], branches, effort)
     if auc(positive, scores[rows]) <= auc(positive, before.scores[rows]):
         return None
@@ -120,11 +118,9 @@ def _score(
     """Each row by its own fold's branch, or by all of them where its fold is -1."""
     scores = np.empty(len(rows))
     for fold in np.unique(folds).tolist():
-        own, model = (
-            folds == fold,
-            Model(
-                dataset.schema, branches if fold < 0 else (branches[fold],), curves=_UNCALIBRATED
-            ),
+        own = folds == fold
+        model = Model(
+            dataset.schema, branches if fold < 0 else (branches[fold],), curves=_UNCALIBRATED
         )
         scores[own] = model.score(dataset.values[rows[own]], dataset.contents, effort)
     return scores

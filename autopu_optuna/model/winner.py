@@ -65,10 +65,8 @@ def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effo
         except ImpossibleFit as impossible:
             reason = str(impossible)
             continue
-        probabilities, tie_breaks = (
-            model.probability(dataset.values, dataset.contents, effort),
-            None,
-        )
+        probabilities = model.probability(dataset.values, dataset.contents, effort)
+        tie_breaks = None
         listed = probabilities[~dataset.labelled]
         # A tree or a neighbour vote gives many rows one probability. The baseline orders those.
         if len(np.unique(listed)) < len(listed):

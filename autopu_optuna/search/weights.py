@@ -33,10 +33,8 @@ def label_weights(dataset: Dataset, recipe: Recipe) -> Floats | None:
     task = Task.of(dataset)
     with one_blas_thread():
         bias, ages = bias_scores(dataset.bias, task.labelled), log_ages(task.times)
-        rows, counted = (
-            Covariates(_plain_scores(task, recipe), bias, ages),
-            task.labels != Label.NEGATIVE,
-        )
+        rows = Covariates(_plain_scores(task, recipe), bias, ages)
+        counted = task.labels != Label.NEGATIVE
         rates = fit_labelling(rows.take(counted), task.labelled[counted]).label_rates(rows)
     full = np.quantile(rates[task.labelled], _FULL_WEIGHT_QUANTILE)
     highest = np.sort(rates[task.unlabelled])[::-1]
@@ -47,18 +45,14 @@ def label_weights(dataset: Dataset, recipe: Recipe) -> Floats | None:
 def _plain_scores(task: Task, recipe: Recipe) -> Floats:
     """The baseline's standardised log odds for every row, from a fit that did not see the row."""
     sample = draw_sample(task, recipe.sampling, recipe.settings.seed)
-    problem, scores = (
-        Problem(task.take(sample.rows), sample.folds, recipe),
-        np.empty(len(task.labels)),
-    )
+    problem = Problem(task.take(sample.rows), sample.folds, recipe)
+    scores = np.empty(len(task.labels))
     folds = np.arange(len(scores)) % FOLDS
     folds[sample.rows] = sample.folds
     for index in range(FOLDS):
         fold = problem.prepare(index, problem.encoding(recipe.baseline))
-        predictor, own = (
-            learn(fold.training, recipe.baseline).predictor,
-            np.flatnonzero(folds == index),
-        )
+        predictor = learn(fold.training, recipe.baseline).predictor
+        own = np.flatnonzero(folds == index)
         for rows in np.array_split(own, len(own) // _CHUNK_ROWS + 1):
             scores[rows] = predictor.probability(
                 fold.encoder.encode(task.values[rows], task.contents)

@@ -57,10 +57,8 @@ def join_file(table: Table, id_at: int, path: Source, expected: Sequence[str]) -
 
 
 def _for_other_files(options: ReadOptions) -> ReadOptions:
-    encoding, separator = (
-        options.encoding or options.usual.encoding,
-        options.separator or options.usual.separator,
-    )
+    encoding = options.encoding or options.usual.encoding
+    separator = options.separator or options.usual.separator
     return ReadOptions(usual=Habits(separator=separator, encoding=encoding))
 
 
