@@ -41,7 +41,8 @@ from autopu_optuna.service.location import in_memory, locate
 from autopu_optuna.service.runners import Pool, runner_count
 from autopu_optuna.service.status import Progress
 from autopu_optuna.service.submission import Submission
-from autopu_optuna.tables import Rows, checks_from_vector
+from autopu_optuna.tables import Rows
+from autopu_optuna.tables.checks import checks_from_vector
 
 _ARGUMENTS = {
     "time": "time",

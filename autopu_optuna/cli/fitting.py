@@ -138,7 +138,7 @@ def export(
 
 def _read_checks(files: Sequence[Path], dataset: "Dataset") -> dict[str, dict[int, bool]]:
     """By the file's folder and name, under which it may later correct itself."""
-    from autopu_optuna.tables import read_checks
+    from autopu_optuna.tables.checks import read_checks
 
     if len(files) > 1:
         read_checks(files, dataset)  # It names the rows at which two files disagree.

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from autopu_optuna.arrays import Flags, Indices
 from autopu_optuna.data.task import Label, Task
 from autopu_optuna.errors import InputError
+from autopu_optuna.tables import Dataset
 
 FOLDS = 5
 
@@ -82,3 +83,11 @@ def _folds(labelled: Flags, groups: NDArray | None, seed: int) -> NDArray[np.int
             )
         folds[validation] = fold
     return folds
+
+
+def held_out_folds(dataset: Dataset, sample: Sample) -> NDArray[np.int8]:
+    """(rows,): the fold that holds out the row or its group, or -1 if no fold was fitted on it."""
+    groups = np.arange(len(dataset.labelled)) if dataset.groups is None else dataset.groups
+    by_group = np.full(groups.max() + 1, -1, np.int8)
+    by_group[groups[sample.rows]] = sample.folds
+    return by_group[groups]

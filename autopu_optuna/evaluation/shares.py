@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from autopu_optuna.evaluation.cells import Scenario
+from autopu_optuna.evaluation.splits import HIDINGS
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,7 @@ class ShareSeries:
     @property
     def title(self) -> str:
         first = self.scenarios[0]
-        how = "at random" if first.hiding == "random" else "with a bias"
-        hidden = f"{', '.join(self.shares)} of the positives hidden {how}"
+        hidden = f"{', '.join(self.shares)} of the positives hidden {HIDINGS[first.hiding]}"
         return f"{first.collection}: across {hidden}" if first.collection else f"Across {hidden}"
 
     @property

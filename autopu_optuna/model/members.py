@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autopu_optuna.arrays import Floats, Indices
-from autopu_optuna.data.sample import FOLDS, Sample
+from autopu_optuna.data.sample import FOLDS, Sample, held_out_folds
 from autopu_optuna.data.task import Label, Task
 from autopu_optuna.genes import Params
 from autopu_optuna.metrics.calibration import Curves
@@ -83,14 +83,6 @@ def fit_members_on_checks(
     unseen = np.setdiff1d(np.arange(len(scores)), rows, assume_unique=True)
     scores[unseen] = _score(dataset, unseen, folds[unseen], branches, effort)
     return Members(branches, scores)
-
-
-def held_out_folds(dataset: Dataset, sample: Sample) -> NDArray[np.int8]:
-    """(rows,): the fold that holds out the row or its group, or -1 if no fold was fitted on it."""
-    groups = np.arange(len(dataset.labelled)) if dataset.groups is None else dataset.groups
-    by_group = np.full(groups.max() + 1, -1, np.int8)
-    by_group[groups[sample.rows]] = sample.folds
-    return by_group[groups]
 
 
 def blend_members(candidates: Candidates, blend: Blend) -> list[tuple[int, Params]]:

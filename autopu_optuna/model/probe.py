@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from autopu_optuna.arrays import Floats, Indices
-from autopu_optuna.data.sample import Sample
+from autopu_optuna.data.sample import Sample, held_out_folds
 from autopu_optuna.learners.threads import one_blas_thread
 from autopu_optuna.model.model import Model
 from autopu_optuna.tables import Contents, Dataset, Rows
@@ -30,9 +30,9 @@ class Probe:
 
     @classmethod
     def for_fitted_rows(cls, model: Model, dataset: Dataset, sample: Sample) -> "Probe":
-        """A sampled row goes to the branch that held it out, as its own score did."""
-        branches = np.full(len(dataset.values), ALL_BRANCHES)
-        branches[sample.rows] = sample.folds % len(model.branches)
+        """A row goes to the branch that held it or its group out, as its own score did."""
+        folds = held_out_folds(dataset, sample).astype(np.intp)
+        branches = np.where(folds < 0, ALL_BRANCHES, folds % len(model.branches))
         return cls(model, dataset.values, dataset.contents, branches)
 
     def costs(self, rows: Indices) -> Indices:

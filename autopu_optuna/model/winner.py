@@ -42,7 +42,8 @@ def expected_seconds(
 
 
 def members(search: SearchResult, problem: Problem, rows: int) -> list[tuple[int, StoredTrial]]:
-    return [(fold, _in_order_of_preference(search)[0]) for fold in (WHOLE, *range(FOLDS))]
+    best = _in_order_of_preference(search)[0]
+    return [(fold, best) for fold in (WHOLE, *range(FOLDS))]
 
 
 def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effort) -> FitResult:

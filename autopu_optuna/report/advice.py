@@ -1,10 +1,9 @@
 """What to do with a result, in words that need no machine learning."""
 
-import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from autopu_optuna.report.cells import spoken
 from autopu_optuna.report.checking import checking_sentences
 
 Summary = dict[str, Any]
@@ -23,18 +22,6 @@ class Advice:
     headline: str
     paragraphs: dict[str, str]
     top: dict[str, Any] | None = None
-
-
-def span(figure: Mapping[str, float], form: str) -> str:
-    """Percentages are rounded outward, so that 99.6% is not shown as a certain 100%."""
-    low, high = figure["low"], figure["high"]
-    if form == ".0%":
-        low, high = math.floor(round(100 * low, 6)) / 100, math.ceil(round(100 * high, 6)) / 100
-    return f"{low:{form}} to {high:{form}}"
-
-
-def spoken(figure: Mapping[str, float], form: str, unit: str = "") -> str:
-    return f"{figure['estimate']:{form}}{unit} ({span(figure, form)})"
 
 
 def advice(summary: Summary) -> Advice:

@@ -1,6 +1,7 @@
-"""Values and reasons as text, in the user's own names and spellings."""
+"""Values, reasons and estimates as text, in the user's own names and spellings."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -75,3 +76,15 @@ def new_row_reasons(model: Model, new: Rows | Dataset) -> dict[str, list[str]]:
 def percent(share: float) -> str:
     """Never a certain 0% or 100%."""
     return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"{share:.0%}"
+
+
+def span(figure: Mapping[str, float], form: str) -> str:
+    """Percentages are rounded outward, so that 99.6% is not shown as a certain 100%."""
+    low, high = figure["low"], figure["high"]
+    if form == ".0%":
+        low, high = math.floor(round(100 * low, 6)) / 100, math.ceil(round(100 * high, 6)) / 100
+    return f"{low:{form}} to {high:{form}}"
+
+
+def spoken(figure: Mapping[str, float], form: str, unit: str = "") -> str:
+    return f"{figure['estimate']:{form}}{unit} ({span(figure, form)})"

@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from autopu_optuna.arrays import Indices
 from autopu_optuna.errors import InputError, option
 from autopu_optuna.model.result import FitResult
+from autopu_optuna.report.cells import spoken
 from autopu_optuna.report.sheets import id_column
-from autopu_optuna.tables import has_results, read_checks
+from autopu_optuna.tables import Dataset
+from autopu_optuna.tables.checks import has_results, read_checks
 
 _NAMINGS = ("{}", "id {}", "{} (kept)")  # How a list may name a column of the table.
 
@@ -41,7 +44,7 @@ def checking_sentences(summary: dict[str, Any]) -> list[str]:
         so_far = f" All rounds found {checks['positives']:,} in {checks['checked']:,}."
         sentences.append(
             f"Round {len(rounds)} checked {last['checked']:,} rows and found {last['found']:,} "
-            f"positive, where {_spoken(last['expected'])} were expected."
+            f"positive, where {spoken(last['expected'], ',.0f')} were expected."
             + (so_far if len(rounds) > 1 else "")
         )
     if coming := checks["next"]:
@@ -50,7 +53,7 @@ def checking_sentences(summary: dict[str, Any]) -> list[str]:
         start = f"Checking the {coming['rows']:,} rows in {file}"
         if "unknown_prevalence" in summary["cautions"]:
             return [*sentences, f"{start} would give a first, rough count."]
-        sentences.append(f"{start} should find {_spoken(coming['hits'])} positives.")
+        sentences.append(f"{start} should find {spoken(coming['hits'], ',.0f')} positives.")
         if summary["aims"]["prior"] is None and width < high - low:
             now = f"If the labels are biased, as many as {high:,} may be hidden. "
             sentences.append(
@@ -60,16 +63,17 @@ def checking_sentences(summary: dict[str, Any]) -> list[str]:
     return sentences
 
 
-def _spoken(figure: dict[str, float]) -> str:
-    return f"{figure['estimate']:,.0f} ({figure['low']:,.0f} to {figure['high']:,.0f})"
+def checked_id_column(dataset: Dataset, rows: Indices) -> dict[str, Any]:
+    """The ids, under a heading that can stand beside `result`."""
+    [(name, ids)] = id_column(dataset.schema, dataset.ids, rows).items()
+    return {f"id {name}" if name.casefold() == "result" else name: ids}
 
 
 def to_check_columns(result: FitResult) -> dict[str, Any]:
     dataset, rows = result.dataset, result.to_check
     ranks = np.empty(len(result.scores), np.intp)
     ranks[result.shortlist] = np.arange(1, len(result.shortlist) + 1)
-    own = id_column(dataset.schema, dataset.ids, rows)
-    own = {f"id {name}" if name.casefold() == "result" else name: ids for name, ids in own.items()}
+    own = checked_id_column(dataset, rows)
     own |= {"rank": ranks[rows], "probability": result.probabilities[rows]}
     taken = {name.casefold() for name in (*own, "result")}
     kept = {

@@ -8,7 +8,7 @@ import numpy as np
 from autopu_optuna.digests import digest
 from autopu_optuna.model.result import FitResult
 from autopu_optuna.report.cells import reason_parts
-from autopu_optuna.report.sheets import id_column
+from autopu_optuna.report.checking import checked_id_column
 
 LISTED_ROWS = 5_000
 _LONGEST_TEXT = 120
@@ -21,7 +21,7 @@ def shortened(text: str) -> str:
 def listing(result: FitResult) -> dict[str, Any]:
     """What `shortlist.js` reads. A row's `reasons` are null if none were looked for."""
     dataset, rows = result.dataset, result.shortlist[:LISTED_ROWS]
-    [(id_name, ids)] = id_column(dataset.schema, dataset.ids, rows).items()
+    [(id_name, ids)] = checked_id_column(dataset, rows).items()
     found, ranges = result.reasons.by_row, result.rank_ranges
 
     def described(row: int, name: Any) -> dict[str, Any]:

@@ -14,8 +14,8 @@ from autopu_optuna.learners.registry import describe
 from autopu_optuna.model.influence import influence
 from autopu_optuna.model.result import FitResult
 from autopu_optuna.report import figures, responses
-from autopu_optuna.report.advice import advice, new_rows_sentence, span, spoken
-from autopu_optuna.report.cells import percent
+from autopu_optuna.report.advice import advice, new_rows_sentence
+from autopu_optuna.report.cells import percent, span, spoken
 from autopu_optuna.report.listing import listing, shortened
 from autopu_optuna.search.trials import StoredTrial, best_first
 from autopu_optuna.tables import atomic_path

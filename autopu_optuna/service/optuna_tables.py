@@ -273,14 +273,12 @@ def _checksum(*parts: object) -> str:
     return checksum(json.dumps(parts).encode()).hex()[:16]
 
 
-def _params_checksum(trial: StoredTrial, *, with_ranges: bool = True) -> str:
+def _params_checksum(trial: StoredTrial) -> str:
     """A choice is stored as its place in a list, so the list counts too."""
     # Adding 0.0 makes a float, and drops the sign of a zero as SQLite does.
     values = {n: d.to_internal_repr(trial.params[n]) + 0.0 for n, d in trial.distributions.items()}
-    parts = [trial.number, sorted(values.items()), trial.attrs.get("repeat_of")]
-    if with_ranges:
-        parts.append([_range(trial.distributions[name]) for name in sorted(values)])
-    return _checksum(*parts)
+    ranges = [_range(trial.distributions[name]) for name in sorted(values)]
+    return _checksum(trial.number, sorted(values.items()), trial.attrs.get("repeat_of"), ranges)
 
 
 def _range(distribution: BaseDistribution) -> list[Any]:
@@ -293,8 +291,7 @@ def _result_checksum(value: float | None, attrs: Mapping[str, Any], keys: Iterab
 
 def _is_whole(trial: StoredTrial, key: str, stored: Any) -> bool:
     if key == _PARAMS_CHECKSUM:
-        # The first studies of format 2 left the ranges out.
-        return any(stored == _params_checksum(trial, with_ranges=each) for each in (True, False))
+        return stored == _params_checksum(trial)
     is_complete = trial.state is TrialState.COMPLETE
     expected = _result_checksum(trial.value, trial.attrs, stored["of"])
     return stored["sum"] == expected and is_complete == (trial.value is not None)

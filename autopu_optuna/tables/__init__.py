@@ -8,9 +8,6 @@ from autopu_optuna.tables.dataset import Dataset
 from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.reading import (
     Rows,
-    checks_from_vector,
-    has_results,
-    read_checks,
     read_dataset,
     read_rows,
     rows_of,
@@ -28,10 +25,7 @@ __all__ = [
     "Rows",
     "Schema",
     "atomic_path",
-    "checks_from_vector",
     "defused",
-    "has_results",
-    "read_checks",
     "read_dataset",
     "read_rows",
     "rows_of",

@@ -25,7 +25,11 @@ _RESULTS: dict[str | float, bool | None] = {
 _KEEP_AS_TEXT = "import the id column as text, so that the spreadsheet leaves it as it is"
 
 
-def checks_from_files(paths: Sequence[str | os.PathLike[str]], dataset: Dataset) -> dict[int, bool]:
+def read_checks(paths: Sequence[str | os.PathLike[str]], dataset: Dataset) -> dict[int, bool]:
+    """Row from 0 -> whether it is positive, from files with the id and a `result` column.
+
+    Empty results are left out, and so are those that the row's own label gives already.
+    """
     ids = dataset.ids or [str(row + 1) for row in range(len(dataset.labelled))]
     index = IdIndex(ids)
     found: dict[int, tuple[bool, str]] = {}
@@ -44,7 +48,8 @@ def checks_from_files(paths: Sequence[str | os.PathLike[str]], dataset: Dataset)
     }
 
 
-def checks_from_values(checked: Any, dataset: Dataset) -> dict[int, bool]:
+def checks_from_vector(checked: Any, dataset: Dataset) -> dict[int, bool]:
+    """As `read_checks`, from 1, 0 or a missing value for each row."""
     found = {}
     for row, cell in enumerate(vector_cells(checked, "checked", len(dataset.labelled))):
         if not cell:
@@ -58,7 +63,13 @@ def checks_from_values(checked: Any, dataset: Dataset) -> dict[int, bool]:
     return found
 
 
-def holds_results(path: str | os.PathLike[str], ours: Sequence[str] | None) -> bool:
+def has_results(path: str | os.PathLike[str], ours: Sequence[str] | None = None) -> bool:
+    """Whether someone may have typed in this file's `result` column. False if there is no file.
+
+    Given `ours`, the other columns that were written, a column that was added counts too.
+    """
+    if not os.path.lexists(path):
+        return False
     try:
         table = read_list(path, [_RESULT])
     except InputError:

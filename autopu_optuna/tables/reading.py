@@ -1,4 +1,4 @@
-"""The ways in: reading a table to fit on it, new rows to predict, and the results of checks."""
+"""The ways in: reading a table to fit on it, and new rows to predict."""
 
 import os
 import warnings
@@ -183,30 +183,3 @@ def rows_of(schema: Schema, data: Any) -> Rows:
     for warning in table.remarks.warnings:
         warnings.warn(warning, stacklevel=4)
     return Rows(None, values, False, table.remarks.warnings, contents=contents)
-
-
-def read_checks(paths: Sequence[str | os.PathLike[str]], dataset: Dataset) -> dict[int, bool]:
-    """Row from 0 -> whether it is positive, from files with the id and a `result` column.
-
-    Empty results are left out, and so are those that the row's own label gives already.
-    """
-    from autopu_optuna.tables.checks import checks_from_files
-
-    return checks_from_files(paths, dataset)
-
-
-def checks_from_vector(checked: Any, dataset: Dataset) -> dict[int, bool]:
-    """As `read_checks`, from 1, 0 or a missing value for each row."""
-    from autopu_optuna.tables.checks import checks_from_values
-
-    return checks_from_values(checked, dataset)
-
-
-def has_results(path: str | os.PathLike[str], ours: Sequence[str] | None = None) -> bool:
-    """Whether someone may have typed in this file's `result` column. False if there is no file.
-
-    Given `ours`, the other columns that were written, a column that was added counts too.
-    """
-    from autopu_optuna.tables.checks import holds_results
-
-    return os.path.lexists(path) and holds_results(path, ours)

@@ -143,6 +143,8 @@ def test_only_shares_of_one_collection_and_hiding_form_a_series(recorded):
     low, high = scenarios(recorded(lambda *place: {}, hidden=[0.2, 0.6]))
     assert len(share_series([low, high])) == 1
     assert share_series([low, replace(high, hiding="biased")]) == []
+    [by_feature] = share_series([replace(each, hiding="feature") for each in (low, high)])
+    assert by_feature.title.endswith("hidden by one feature")
     assert share_series([low, replace(high, collection="other")]) == []
 
 

@@ -6,11 +6,12 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from autopu_optuna import AutoPUClassifier, api
-from autopu_optuna.data.sample import Sampling, draw_sample
+from autopu_optuna.data.sample import Sampling, draw_sample, held_out_folds
 from autopu_optuna.data.task import Task
 from autopu_optuna.learners.registry import learn
 from autopu_optuna.learners.training import Training
-from autopu_optuna.model.members import held_out_folds
+from autopu_optuna.model.model import Model
+from autopu_optuna.model.probe import Probe
 from autopu_optuna.tables import Dataset
 from tests.made_up import blobs, late_labels
 
@@ -122,3 +123,5 @@ def test_a_row_outside_the_sample_is_held_out_with_its_group():
     folds = held_out_folds(dataset, sample).reshape(-1, 3)
     assert (folds == folds[:, :1]).all()
     assert np.flatnonzero(folds[:, 0] >= 0).tolist() == np.unique(sample.rows // 3).tolist()
+    probe = Probe.for_fitted_rows(Model(dataset.schema, (None,) * 5), dataset, sample)
+    assert probe.branches.tolist() == folds.ravel().tolist()  # Its reasons are held out too.

@@ -11,12 +11,15 @@ from hypothesis import strategies as st
 from autopu_optuna.learners.registry import describe
 from autopu_optuna.recipes.spaces import SPACES
 from autopu_optuna.report import figures
-from autopu_optuna.report.advice import advice, span
+from autopu_optuna.report.advice import advice
+from autopu_optuna.report.cells import span
 from autopu_optuna.report.export import write_results
+from autopu_optuna.report.listing import listing
 from autopu_optuna.report.page import write_report
 from autopu_optuna.search.distributions import suggest
 from autopu_optuna.search.trials import StoredTrial
-from autopu_optuna.tables import read_checks, read_dataset
+from autopu_optuna.tables import read_dataset
+from autopu_optuna.tables.checks import read_checks
 from tests.browser import browser_page, chromium
 from tests.made_up import dataset, fit_result, frame
 from tests.programs import need
@@ -150,6 +153,12 @@ def test_marks_outlast_a_reload_and_come_back_as_checks(visit, results, tmp_path
     assert '"\'=1+1"' in file.read_text("utf-8")
     assert read_checks([file], table) == {45: True, 46: False, 47: True}
     assert visit("nothing").inner_text("#marked") == "Marked: 0 yes, 0 no."
+
+
+def test_an_id_named_result_gets_a_heading_that_checked_reads(results):
+    result = results["auto"][1][1]
+    table = replace(result.dataset, schema=replace(result.dataset.schema, id_name="Result"))
+    assert listing(replace(result, dataset=table))["idName"] == "id Result"
 
 
 def test_a_row_far_down_is_found_opened_and_marked_from_the_keyboard(visit, results):

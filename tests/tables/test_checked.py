@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from autopu_optuna.errors import InputError
-from autopu_optuna.tables import checks_from_vector, has_results, read_checks, write_csv, write_xlsx
+from autopu_optuna.tables import write_csv, write_xlsx
+from autopu_optuna.tables.checks import checks_from_vector, has_results, read_checks
 
 IDS = ["known", "refuted", "=cmd", "007", "SEPT2", "Total", "twin", "twin", "12", "012", "é"]
 
