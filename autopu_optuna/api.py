@@ -44,7 +44,7 @@ _WRITING_SECONDS, _WRITING_ROW_SECONDS = 2.5, 2e-5
 _MOST_FOR_RESULTS = 0.4
 _MAYBE_TRAINED_ON = (
     "This table has the label column. If the model was fitted on some of its rows, their scores "
-    "are flattered: use the shortlist for those."
+    "are flattered, and ignore any checks: use the shortlist for those."
 )
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.classifiers.guards import reject_weights
 from autopu_optuna.classifiers.kernels.tree_boosting import boost_stumps
 from autopu_optuna.classifiers.kernels.tree_nodes import empty_nodes, random_state
 from autopu_optuna.classifiers.kernels.tree_presorted import presort
@@ -18,7 +17,6 @@ _NO_STUMP = "adaboost finds no stump that is better than chance"
 
 
 def _fit_fast(X: Floats, y: Flags, seed: int, weights: Floats | None) -> Predictor:
-    reject_weights("adaboost", weights)
     data, state = presort(training_columns(X)), random_state(seed)
     nodes, roots, says = empty_nodes(3 * _STUMPS), np.empty(_STUMPS, np.uint32), np.zeros(_STUMPS)
     count, used = boost_stumps(data, y.astype(float), np.ones(len(y)), state, nodes, roots, says)
@@ -33,7 +31,6 @@ def _fit_fast(X: Floats, y: Flags, seed: int, weights: Floats | None) -> Predict
 def _fit_stock(X: Floats, y: Flags, seed: int, weights: Floats | None) -> Predictor:
     from sklearn.ensemble import AdaBoostClassifier
 
-    reject_weights("adaboost", weights)
     try:
         return fit_stock_trees(AdaBoostClassifier(random_state=seed), X, y, None, from_adaboost)
     except ValueError as error:
@@ -42,4 +39,4 @@ def _fit_stock(X: Floats, y: Flags, seed: int, weights: Floats | None) -> Predic
         raise
 
 
-ADABOOST = ClassifierSpec("AdaBoost", _fit_fast, _fit_stock, in_auto=False)
+ADABOOST = ClassifierSpec("AdaBoost", _fit_fast, _fit_stock, in_auto=False, takes_weights=False)

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.classifiers.guards import LARGEST
-from autopu_optuna.classifiers.stock import require_defined
+from autopu_optuna.classifiers.guards import LARGEST, require_defined
 
 _CELLS = 1 << 21
 _MOST_ROWS = 512

@@ -10,7 +10,6 @@ import numpy as np
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.classifiers import forests
 from autopu_optuna.classifiers.binning import binned_columns, midpoint_edges
-from autopu_optuna.classifiers.guards import reject_weights
 from autopu_optuna.classifiers.kernels.tree_bins import MAX_BINS
 from autopu_optuna.classifiers.kernels.tree_nodes import Array
 from autopu_optuna.classifiers.predictor import Predictor
@@ -112,7 +111,6 @@ def _fit(
     seed: int,
     weights: Floats | None,
 ) -> Cascade:
-    reject_weights("deep_forest", weights)
     edges = [midpoint_edges(X)]
     bins = columns = binned_columns(X, edges[0])
     seeds = np.random.SeedSequence(seed).generate_state(_MAX_LAYERS * _WIDTH).reshape(-1, _WIDTH)
@@ -134,5 +132,9 @@ def _fit(
 
 
 DEEP_FOREST = ClassifierSpec(
-    "a cascade of forests", partial(_fit, _fast_layer), partial(_fit, _stock_layer), in_auto=False
+    "a cascade of forests",
+    partial(_fit, _fast_layer),
+    partial(_fit, _stock_layer),
+    in_auto=False,
+    takes_weights=False,
 )

@@ -73,7 +73,6 @@ class GaussianProcess(Predictor):
 
 
 def _require_fittable(X: Floats, weights: Floats | None) -> None:
-    guards.reject_weights("gaussian_process", weights)
     guards.require_moderate("gaussian_process", X)
 
 
@@ -100,5 +99,10 @@ def _fit_sklearn(X: Floats, y: Flags, seed: int, weights: Floats | None) -> Pred
 
 
 GAUSSIAN_PROCESS = ClassifierSpec(
-    "a Gaussian process", _fit_fast, _fit_sklearn, in_auto=False, row_limit=3_500
+    "a Gaussian process",
+    _fit_fast,
+    _fit_sklearn,
+    in_auto=False,
+    takes_weights=False,
+    row_limit=3_500,
 )

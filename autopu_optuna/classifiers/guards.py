@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.errors import ImpossibleFit, InputError
+from autopu_optuna.errors import ImpossibleFit
 
 LARGEST = 1e100  # its square, summed over any table, is finite
 LARGEST_SINGLE = 1e15  # the same in single precision
@@ -22,9 +22,10 @@ def require_finite(name: str, *fitted: Any) -> None:
         raise ImpossibleFit(f"{name} diverged: its weights are not finite")
 
 
-def reject_weights(name: str, weights: Floats | None) -> None:
-    if weights is not None:
-        raise InputError(f"{name} takes no sample weights: leave them out")
+def require_defined(probabilities: Floats) -> Floats:
+    if np.isnan(probabilities).any():
+        raise ImpossibleFit("the model overflows on some rows, and gives them no probability")
+    return probabilities
 
 
 def check_floats(name: str, array: Any, *shape: int | None) -> None:

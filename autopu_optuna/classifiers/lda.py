@@ -7,7 +7,7 @@ from scipy.linalg.lapack import dposv, dpotrf, dpotrs
 
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import share
-from autopu_optuna.classifiers.guards import reject_weights, require_moderate
+from autopu_optuna.classifiers.guards import require_moderate
 from autopu_optuna.classifiers.linear import fitted_linear, from_stock
 from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.spec import ClassifierSpec
@@ -19,7 +19,6 @@ _LEAST_EIGENVALUE = 1e-8  # the square of scikit-learn's cut on singular values
 
 
 def _require_fittable(X: Floats, y: Flags, weights: Floats | None, shrinkage: float | None) -> None:
-    reject_weights("lda", weights)
     if shrinkage is not None:
         share("shrinkage", shrinkage)
     require_moderate("lda", X)

@@ -76,7 +76,6 @@ class Neighbours(Predictor):
 def _fit_fast(
     X: Floats, y: Flags, seed: int, weights: Floats | None, *, n_neighbors: int = 5
 ) -> Neighbours:
-    guards.reject_weights("knn", weights)
     whole_number("n_neighbors", n_neighbors)
     guards.require_moderate("knn", X)
     if len(y) < n_neighbors:

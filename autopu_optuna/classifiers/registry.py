@@ -74,12 +74,14 @@ def fit_classifier(
     A row of weight 0 is left out.
     """
     check_choice("engine", engine, ENGINES)
-    fit = getattr(classifier_spec(name, plugins), engine)
+    spec = classifier_spec(name, plugins)
     # Any other layout, or a read-only array, would compile every kernel a second time.
     X, y = np.require(X, np.float64, _LAYOUT), np.require(y, np.bool_, _LAYOUT)
     if X.ndim != 2 or X.shape[1] == 0 or y.shape != (len(X),):
         raise InputError(f"{name} needs a matrix of features and one label for each row")
     if weights is not None:
+        if not spec.takes_weights:
+            raise InputError(f"{name} takes no sample weights: leave them out")
         weights = np.require(weights, np.float64, _LAYOUT)
         if weights.shape != y.shape or not (np.isfinite(weights) & (weights >= 0)).all():
             raise InputError("weights must be one finite number, at least 0, for each row")
@@ -87,4 +89,4 @@ def fit_classifier(
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
     if y.all() or not y.any():
         raise ImpossibleFit(f"{name} needs rows of both classes")
-    return fit(X, y, seed, weights, **(settings or {}))
+    return getattr(spec, engine)(X, y, seed, weights, **(settings or {}))

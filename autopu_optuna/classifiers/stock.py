@@ -8,17 +8,12 @@ from typing import Any
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.classifiers.guards import require_defined
 from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.errors import ImpossibleFit
 
 # How scikit-learn's MLP and SGD report weights that diverged.
 _DIVERGED = ("non-finite parameter weights", "under-/overflow")
-
-
-def require_defined(probabilities: Floats) -> Floats:
-    if np.isnan(probabilities).any():
-        raise ImpossibleFit("the model overflows on some rows, and gives them no probability")
-    return probabilities
 
 
 @dataclass(frozen=True)

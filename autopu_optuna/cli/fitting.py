@@ -158,4 +158,4 @@ def _say_what_was_read(dataset: "Dataset") -> None:
 
 def _show_results(summary: dict[str, Any], warnings: list[str], out: Path) -> None:
     display.warn(warnings)
-    display.result([*summary_lines(summary), f"Results are in {out}"])
+    display.result([*summary_lines(summary), f"Results are in {out}: open report.html there."])

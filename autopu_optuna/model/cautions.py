@@ -34,6 +34,11 @@ _WEAK = (
     "The features may separate the positives only weakly. The count, hits and precision can then "
     "be well off, either way: check some rows, or give the share of positives if you know it."
 )
+_WEAK_WITH_CHECKS = (
+    "The features may separate the positives only weakly, so the count and the hits rest mostly on "
+    "the rows checked so far. A lucky or unlucky round can put them all outside their ranges: "
+    "check more rows before you plan by them."
+)
 _FEW = "With so few labelled positives, the estimates are rough: read the range, not its middle."
 _ODD_PRIOR = (
     "The given prior lies far from what the data suggest, and the count, hits and precision rest "
@@ -57,7 +62,9 @@ def cautions(evidence: Evidence, estimates: Estimates, rounds: list[RoundResult]
         if by_checks
         else by_labels_alone and _biased_labels(evidence),
         "unknown_prevalence": aims.case_control and by_labels_alone and _unknown_prevalence(),
-        "weak_features": estimates.auc.low < _WEAK_AUC and by_labels_alone and _WEAK,
+        "weak_features": estimates.auc.low < _WEAK_AUC
+        and aims.prior is None
+        and (_WEAK_WITH_CHECKS if by_checks else _WEAK),
         "few_positives": dataset.labelled.sum() < _FEW_POSITIVES and _FEW,
         "odd_prior": _contradicts_prior(evidence) and _ODD_PRIOR,
         "repeated_rows": _repeats(dataset.take(evidence.sampled)),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.arrays import Floats
 from autopu_optuna.data.task import Label, Task
 from autopu_optuna.metrics.class_posterior import Quality
 from autopu_optuna.metrics.intervals import Interval
@@ -19,7 +19,8 @@ class Top:
     """For the shortlist's first `length` rows.
 
     `recall` is the share of held-out known positives that score as high, `lift` that share over
-    chance, and `hits` the hidden positives among those rows.
+    chance, and `hits` the hidden positives among those rows. The first two are for the list as it
+    stood before any row was checked.
     """
 
     length: int
@@ -58,13 +59,11 @@ def estimate(
     lengths = [length for length in _LENGTHS if length <= len(ranked) / 2] or [1][: len(ranked)]
     hits = posterior.hits(ranked, lengths) if signal and lengths else [None] * len(lengths)
 
-    def with_labelled(others: Flags) -> tuple[Flags, Floats, Floats]:
-        rows = task.labelled | (others if others.any() else ~task.labelled)
-        return task.labelled[rows], own[rows], plain[rows]
-
-    labelled, *listed = with_labelled(evidence.unchecked[evidence.sampled])
-    own_places, plain_places = (placements(labelled, scores) for scores in listed)
-    labelled, own_scores, plain_scores = with_labelled(task.labels == Label.UNLABELLED)
+    # Checked rows still count here. Without them, the known positives would seem to rank higher.
+    compared = task.labelled | (task.unlabelled if task.unlabelled.any() else ~task.labelled)
+    labelled, own_scores, plain_scores = task.labelled[compared], own[compared], plain[compared]
+    own_places, plain_places = (placements(labelled, each) for each in (own_scores, plain_scores))
+    unlabelled = int((evidence.labels == Label.UNLABELLED).sum())
     widening = design_effect(task, own) ** 0.5
     gain = auc_interval(labelled, own_scores, minus=plain_scores)
     return Estimates(
@@ -73,7 +72,7 @@ def estimate(
         baseline_auc=_widened(auc_interval(labelled, plain_scores), widening, 0.0),
         auc_gain=_widened(gain, widening, -1.0),
         top=[
-            _top(length, len(ranked), own_places, plain_places, found)
+            _top(length, unlabelled, own_places, plain_places, found)
             for length, found in zip(lengths, hits, strict=True)
         ],
         hidden_positives=posterior.hidden_positives() if signal else None,

@@ -16,6 +16,7 @@ from autopu_optuna.tables.texts import TERM, UNSPACED_TERM
 
 _NAMED, _MINOR = 3, 0.3
 _TRIED = 5
+_SEPARATORS = frozenset(",;:.-/|()[]'\"")  # They tell a reader nothing, where $ or ! may.
 
 
 def raising_terms(probe: Probe, rows: Indices, column: int) -> list[tuple[str, ...]]:
@@ -80,7 +81,7 @@ def _rejoined(words: list[str], text: str) -> tuple[str, ...]:
 
 def _words(text: str) -> list[str]:
     found = {word.casefold(): word for word in reversed(TERM.findall(text[:LONGEST_TEXT]))}
-    return [*found.values()]
+    return [word for word in found.values() if word not in _SEPARATORS]
 
 
 def _entries(matrix: Any, row: int) -> list[tuple[int, float]]:

@@ -9,7 +9,7 @@ from autopu_optuna.report.checking import checking_sentences
 Summary = dict[str, Any]
 
 _USUAL_LENGTH = 50
-_FALL_OFF = 0.5  # The advice stops where hits come at less than this share of their first rate.
+_FALL_OFF = 0.5  # The advice stops where the lead over chance is under this share of the first.
 _FEW_HITS, _POOR_RATE, _HOPELESS_RATE = 5, 0.1, 0.01
 _UNLESS = ", unless the obvious positives were labelled first"
 _EXPECT, _TRUST, _NEXT = "What to expect", "How far to trust it", "What to do next"
@@ -32,20 +32,25 @@ def advice(summary: Summary) -> Advice:
         return _without_estimates(summary, checked)
     if not summary["signal"]:
         return _without_signal(summary, checked)
-    worth = _worth_checking(summary["top"])
+    worth = _worth_checking(summary["top"], _chance(summary))
     if "unknown_prevalence" in summary["cautions"]:
         return _without_count(summary, checked)
     return _with_count(summary, worth, checked) if worth else _nothing_left(summary, checked)
 
 
-def _worth_checking(tops: list[dict[str, Any]]) -> dict[str, Any] | None:
+def _chance(summary: Summary) -> float:
+    """That a row picked at random from the shortlist is positive."""
+    return summary["hidden_positives"]["estimate"] / summary["checks"]["unchecked"]
+
+
+def _worth_checking(tops: list[dict[str, Any]], chance: float) -> dict[str, Any] | None:
     """The first list that finds a few, lengthened while it goes on finding well. None if none."""
     hits = [top["hits"]["estimate"] for top in tops]
     is_thin = all(top["hits"]["estimate"] < _HOPELESS_RATE * top["length"] for top in tops)
     if hits[-1] < 1 or (is_thin and tops[-1]["hits"]["low"] == 0):
         return None
     at = next(at for at, found in enumerate(hits) if found >= min(_FEW_HITS, hits[-1] / 2))
-    least_rate = _FALL_OFF * hits[at] / tops[at]["length"]
+    least_rate = chance + _FALL_OFF * (hits[at] / tops[at]["length"] - chance)
     for further in range(at + 1, len(tops)):
         if hits[further] - hits[at] < least_rate * (tops[further]["length"] - tops[at]["length"]):
             break
@@ -60,7 +65,7 @@ def _with_count(summary: Summary, top: dict[str, Any], checked: list[str]) -> Ad
     if hits <= _POOR_RATE * length:
         unless = _UNLESS * _may_be_more(summary)
         headline = f"Hits look scarce{unless}: of the top {length:,} rows, {found}"
-    by_chance = length * summary["hidden_positives"]["estimate"] / summary["checks"]["unchecked"]
+    by_chance = length * _chance(summary)
     random = "under 1" if by_chance < 1 else f"{by_chance:,.0f}"
     expected = (
         f"The top {length:,} should hold {spoken(top['hits'], ',.0f')} new positives. Picking "
@@ -148,10 +153,11 @@ def _count(summary: Summary) -> str:
 
 
 def _trust(summary: Summary, top: dict[str, Any]) -> list[str]:
+    before = " before the checks" if summary["checks"]["checked"] else ""
     return [
-        f"As a test, each known positive was scored with its label hidden: "
-        f"{spoken(top['recall'], '.0%')} scored as high as the top {top['length']:,}, which is "
-        f"{top['lift']['estimate']:,.1f} times chance.",
+        f"As a test, each known positive was scored with its label hidden. They made the top "
+        f"{top['length']:,}{before} {top['lift']['estimate']:,.1f} times as often as by chance: "
+        f"{spoken(top['recall'], '.0%', ' of them')}.",
         f"Ranges are {summary['interval_level']:.0%} intervals.",
         summary["assumption"],
     ]

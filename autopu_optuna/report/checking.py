@@ -53,12 +53,16 @@ def checking_sentences(summary: dict[str, Any]) -> list[str]:
         start = f"Checking the {coming['rows']:,} rows in {file}"
         if "unknown_prevalence" in summary["cautions"]:
             return [*sentences, f"{start} would give a first, rough count."]
-        sentences.append(f"{start} should find {spoken(coming['hits'], ',.0f')} positives.")
+        sentences.append(
+            f"{start} should find {spoken(coming['hits'], ',.0f')} positives. Start with those: "
+            "they are picked from all over the list, so that they also test these estimates."
+        )
         if summary["aims"]["prior"] is None and width < high - low:
-            now = f"If the labels are biased, as many as {high:,} may be hidden. "
+            now = f"If the labels are biased, {low:,} to {high:,} positives may be hidden. "
             sentences.append(
                 ("" if rounds else now)
-                + f"Those checks would probably leave a range that is at most {width:,} wide."
+                + f"The checks should narrow the count's range from a width of {high - low:,} to "
+                f"{width:,} or less."
             )
     return sentences
 

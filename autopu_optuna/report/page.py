@@ -82,7 +82,7 @@ def _figures(
         "progress": figures.progress(scored, _OBJECTIVES[summary["settings"]["objective"]]),
     }
     if summary.get("top"):
-        drawn["recall"] = figures.recall(summary["top"], unlabelled)
+        drawn["recall"] = figures.recall(summary["top"], unlabelled + summary["checks"]["checked"])
         if _is_counted(summary):
             share = summary["hidden_positives"]["estimate"] / unlabelled
             drawn["hits"] = figures.hits(summary["top"], share)

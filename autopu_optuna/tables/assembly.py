@@ -31,6 +31,7 @@ _NO_FEATURES = ("label", "id", "group", "time", "drop", "bias")
 # As R, Spark and Excel name a column without a heading, and the name that makes it one of a series.
 _INDEX_HEADINGS = {"": "", "X": "Y", "X.1": "Y.1", "V1": "V2", "_c0": "_c1", "Column1": "Column2"}
 _READ_AS = {"date": "Read as dates", "category": "Read as categories", "text": READ_AS_TEXT}
+_SUBJECT = "patient, site or customer"
 _CLASHES = (
     *(("label", role) for role in (*_NO_FEATURES[1:], "categorical")),
     *((role, "text") for role in (*_NO_FEATURES, "categorical")),
@@ -197,7 +198,11 @@ def _read_features(
 ) -> tuple[tuple[Column, ...], Floats]:
     """The columns that are worth using, and their values as (columns, rows)."""
     giveaway, remarks = GiveawayTest(labelled), table.remarks
-    grouping = cure("group", "if one names subjects, give it to {}", "does one name subjects?")
+    grouping = cure(
+        "group",
+        f"if rows share a {_SUBJECT}, give its column to {{}}",
+        f"does one name a {_SUBJECT}?",
+    )
     dropping = cure("drop", "{} them", "remove them")
     columns: list[Column] = []
     by_column = np.empty((len(offered), len(labelled)))

@@ -83,6 +83,16 @@ def test_quality_across_time_sees_a_change_that_cross_validation_misses():
     assert across["recall"]["high"] < mixed["recall"]["low"]
 
 
+def test_checks_on_weak_features_keep_the_caution_and_raise_no_lift():
+    X, s, y = blobs(rows=600, positives=240, hidden=140, gap=0.9)
+    model, checked = AutoPUClassifier(n_trials=2).fit(X, s), np.full(600, np.nan)
+    before, rows = model.summary_, model.shortlist_[:40]
+    checked[rows] = y[rows] & (np.arange(40) < 2)  # Too few positives for a refit.
+    after = model.fit(X, s, checked=checked).summary_
+    assert [top["lift"] for top in after["top"]] == [top["lift"] for top in before["top"]]
+    assert "rows checked so far" in after["cautions"]["weak_features"]
+
+
 def test_checks_add_up_without_another_search(monkeypatch):
     X, s, y = blobs(rows=300, positives=120, hidden=100)
     model, checked = AutoPUClassifier(n_trials=4).fit(X, s), np.full(300, np.nan)

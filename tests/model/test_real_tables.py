@@ -61,6 +61,13 @@ def test_a_new_category_is_shown_as_typed():
     assert reason == "trade = Pilot abroad (a new value, scored by its words)"
 
 
+def test_a_separator_is_never_named_as_a_word():
+    notes = FRAME.note.str.replace("Urgently", "Urgently ;")
+    reasons = AutoPUClassifier(n_trials=1).fit(notes.to_frame(), KNOWN).scores_.reason_1
+    assert reasons.str.contains('"Urgently"').any()
+    assert not reasons.str.contains('";"').any()
+
+
 def test_a_reason_in_chinese_is_a_word_and_not_its_characters():
     letters = {word: chr(0x4E00 + at) for at, word in enumerate(WORDS)} | {"Urgently": "中奖"}
     notes = FRAME.note.map(lambda note: "".join(map(letters.get, note.split())))

@@ -231,6 +231,16 @@ def test_the_advice_stops_where_the_hits_thin_out(results, hits, headline):
     assert ("unless the obvious" in doubted) != headline.startswith("Check")
 
 
+def test_the_advice_stops_where_the_list_does_little_better_than_chance(results):
+    summary = results["auto"][1][0]
+    tops = [
+        summary["top"][0] | {"length": length, "hits": {"estimate": n, "low": 0, "high": length}}
+        for length, n in ((10, 6), (20, 12), (50, 25))
+    ]
+    count = dict.fromkeys(("estimate", "low", "high"), 0.4 * summary["checks"]["unchecked"])
+    assert advice(summary | {"top": tops, "hidden_positives": count}).top["length"] == 20
+
+
 @pytest.mark.parametrize(("low", "start"), [(0, "Nothing looks worth"), (1, "Hits look scarce")])
 def test_a_thin_hope_is_not_worth_a_long_list(results, low, start):
     summary = results["auto"][1][0]
