@@ -93,6 +93,8 @@ class Run:
         place = {name: getattr(fold, name) for name in ("hiding", "seed", "fold", "folds")}
         table = benchmark.table
         rows = benchmark.split or split(table, share=fold.hidden, known=benchmark.known, **place)
+        hides_none = benchmark.split or benchmark.known is not None
+        title = f"{fold.dataset}, seed {fold.seed}, fold {fold.fold + 1}" if hides_none else fold
         for method in self._methods:
             key = fold.key(method)
             with self._records.lock(key):
@@ -110,7 +112,7 @@ class Run:
                     self._failed.add(key)
                 searched |= isinstance(method.learner, Search)
                 self._records.append(row)
-            self._say(f"{fold}, {method.name}: {_outcome(row)}")
+            self._say(f"{title}, {method.name}: {_outcome(row)}")
 
 
 def measures(table: Dataset, rows: Split, predictions: Predictions) -> dict[str, Any]:
