@@ -14,6 +14,9 @@ from autopu_optuna import AutoPUClassifier, work
 from autopu_optuna.data.sample import Sampling
 from autopu_optuna.data.shape import ANY_SHAPE, Shape
 from autopu_optuna.errors import InputError
+from autopu_optuna.learners import boosted
+from autopu_optuna.learners.registry import learn
+from autopu_optuna.learners.training import Training
 from autopu_optuna.model import refit
 from autopu_optuna.recipes import request
 from autopu_optuna.recipes.request import Request
@@ -182,3 +185,20 @@ def test_a_small_plain_table_keeps_the_wide_space_unless_asked():
 def test_other_learners_and_final_models_read_the_text_too(options):
     result = fit_result(Dataset.from_arrays(FRAME[["note"]], KNOWN), trials=2, **options)
     assert FRAME.note[result.shortlist[:40]].str.contains("Urgently").mean() > 0.9
+
+
+def test_boosting_on_a_sample_of_the_unlabelled_rows_scores_as_on_all(monkeypatch):
+    X, s, y = blobs(rows=6000, positives=160, hidden=80, gap=2.0)
+    params = {"family": "boosted", "tree_leaves": 4, "tree_rate": 0.05}
+    params |= {"tree_columns": 0.8, "label_rate": 0.5}
+
+    def probabilities():
+        return learn(Training(X, s, seed=(0, 0)), params).predictor.probability(X)
+
+    on_all = probabilities()
+    monkeypatch.setattr(boosted, "_ENOUGH_UNLABELLED", 1500)
+    monkeypatch.setattr(boosted, "_ENOUGH_RATIO", 1)
+    on_some = probabilities()
+    assert (on_some != on_all).any()
+    assert on_some[y].mean() == pytest.approx(on_all[y].mean(), abs=0.05)
+    assert on_some[~y].mean() == pytest.approx(on_all[~y].mean(), abs=0.01)
