@@ -156,8 +156,8 @@ def _trust(summary: Summary, top: dict[str, Any]) -> list[str]:
     before = " before the checks" if summary["checks"]["checked"] else ""
     return [
         f"As a test, each known positive was scored with its label hidden. They made the top "
-        f"{top['length']:,}{before} {top['lift']['estimate']:,.1f} times as often as by chance: "
-        f"{spoken(top['recall'], '.0%', ' of them')}.",
+        f"{top['length']:,} rows{before} {top['lift']['estimate']:,.1f} times as often as by "
+        f"chance: {spoken(top['recall'], '.0%', ' of them')}.",
         f"Ranges are {summary['interval_level']:.0%} intervals.",
         summary["assumption"],
     ]
