@@ -72,12 +72,8 @@ class GaussianProcess(Predictor):
             raise ValueError("noise is out of range")
 
 
-def _require_fittable(X: Floats, weights: Floats | None) -> None:
-    guards.require_moderate("gaussian_process", X)
-
-
 def _fit_fast(X: Floats, y: Flags, seed: int, weights: Floats | None) -> Predictor:
-    _require_fittable(X, weights)
+    guards.require_moderate("gaussian_process", X)
     kernel, dual, curvature = radial.among(X, _GAMMA, NEGLIGIBLE), np.zeros(len(y)), np.ones(len(y))
     find_mode(kernel, y, dual, curvature)
     guards.require_finite("gaussian_process", dual)
@@ -94,7 +90,7 @@ def _from_stock(estimator: Any) -> Predictor:
 def _fit_sklearn(X: Floats, y: Flags, seed: int, weights: Floats | None) -> Predictor:
     from sklearn.gaussian_process import GaussianProcessClassifier
 
-    _require_fittable(X, weights)
+    guards.require_moderate("gaussian_process", X)
     return fit_stock(GaussianProcessClassifier(random_state=seed), X, y, None, _from_stock)
 
 

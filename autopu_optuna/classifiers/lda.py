@@ -18,7 +18,7 @@ from autopu_optuna.genes import Gene, Range
 _LEAST_EIGENVALUE = 1e-8  # the square of scikit-learn's cut on singular values
 
 
-def _require_fittable(X: Floats, y: Flags, weights: Floats | None, shrinkage: float | None) -> None:
+def _require_fittable(X: Floats, y: Flags, shrinkage: float | None) -> None:
     if shrinkage is not None:
         share("shrinkage", shrinkage)
     require_moderate("lda", X)
@@ -73,7 +73,7 @@ def _solve_shrunk(classes: list[Floats], gap: Floats, shrinkage: float) -> Float
 def _fit_fast(
     X: Floats, y: Flags, seed: int, weights: Floats | None, *, shrinkage: float | None = None
 ) -> Predictor:
-    _require_fittable(X, y, weights, shrinkage)
+    _require_fittable(X, y, shrinkage)
     negatives, positives = X[~y], X[y]
     low, high = negatives.mean(axis=0), positives.mean(axis=0)
     classes = [negatives - low, positives - high]
@@ -90,7 +90,7 @@ def _fit_sklearn(
 ) -> Predictor:
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-    _require_fittable(X, y, weights, shrinkage)
+    _require_fittable(X, y, shrinkage)
     estimator = LinearDiscriminantAnalysis("svd" if shrinkage is None else "lsqr", shrinkage)
     # Equal class means make the unused explained variance 0 / 0.
     with warnings.catch_warnings(), np.errstate(invalid="ignore"):
