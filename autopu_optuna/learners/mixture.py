@@ -16,10 +16,11 @@ from autopu_optuna.classifiers.blocks import in_blocks
 from autopu_optuna.classifiers.guards import check_floats
 from autopu_optuna.genes import Gene, Params, Range
 from autopu_optuna.learners.mean import Mean
-from autopu_optuna.learners.spec import Learned, LearnerSpec
+from autopu_optuna.learners.spec import Learned, LearnerSpec, Size
 from autopu_optuna.learners.training import Training
 
 _ROUNDS, _STARTS = 15, 3
+_MOST_ROWS = 16_000  # More than the `wide` space ever has, and enough to place a few Gaussians.
 _RIDGE = 1e-2  # Keeps a component from collapsing on a flag or on repeated rows.
 _FAR = 1e6
 
@@ -118,15 +119,29 @@ def _expect(mixture: Mixture, X: Floats, labelled: Flags, label_rate: float) -> 
 
 def _fit(training: Training, params: Params) -> Learned:
     """The mean of a few runs of EM, because each ends in another local optimum."""
-    settings = (training.labelled, params["clusters"], params["mixture_shrinkage"])
+    X, labelled = training.X, training.labelled
+    if len(X) > _MOST_ROWS:
+        rows = np.concatenate(training.some_rows(_MOST_ROWS, _MOST_ROWS))
+        X, labelled = X[rows], labelled[rows]
+    settings = (labelled, params["clusters"], params["mixture_shrinkage"])
 
     def run(start: int) -> Predictor:
         return training.defer(
-            lambda: fit_mixture(training.X, *settings, training.rng("em", start)),
+            lambda: fit_mixture(X, *settings, training.rng("em", start)),
             ("mixture", *settings, training.seed_for("em", start)),
         )
 
-    return Learned(Mean(tuple(map(run, range(1 if params["clusters"] == 1 else _STARTS)))))
+    return Learned(Mean(tuple(map(run, range(_starts(params))))))
+
+
+def _starts(params: Params) -> int:
+    return 1 if params["clusters"] == 1 else _STARTS
+
+
+def _cost(params: Params, size: Size) -> float:
+    visits = (_ROUNDS + 1) * min(size.rows, _MOST_ROWS) + size.rows / 4
+    visit = 4 * min(size.width, params["components"])
+    return _starts(params) * 2 * params["clusters"] * visits * visit * 1e-9
 
 
 def _describe(params: Params) -> str:
@@ -141,4 +156,4 @@ _GENES = (
     Gene("mixture_shrinkage", Range(0.1, 10, log=True)),
 )
 # Its cost grows with the square of the features.
-MIXTURE = LearnerSpec(_fit, _describe, _GENES, always_projected=True)
+MIXTURE = LearnerSpec(_fit, _describe, _GENES, always_projected=True, cost=_cost)

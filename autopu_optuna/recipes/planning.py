@@ -3,7 +3,7 @@
 All of it follows from the table's shape, and none from a clock.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -16,7 +16,7 @@ from autopu_optuna.data.shape import MOST_NUMBERS, Shape
 from autopu_optuna.genes import Gene, OneOf, Params, Range
 from autopu_optuna.learners.registry import FAMILIES, predicted_seconds
 from autopu_optuna.recipes.narrowing import narrowed
-from autopu_optuna.recipes.portfolio import PORTFOLIO, encoded_portfolio
+from autopu_optuna.recipes.portfolio import ENCODED_MIXTURE, PORTFOLIO, encoded_portfolio
 from autopu_optuna.recipes.space import Space
 
 _MOST_CHARACTERS = 1_500_000  # For runs of letters, of which a text has ten times as many as words.
@@ -24,10 +24,17 @@ _SEARCH_CELLS, _FINAL_CELLS = 1_200_000, 25_000_000
 _FEWEST_ROWS, _MOST_ROWS = 6_000, 24_000
 _FEWEST_TO_SEARCH = 100  # On fewer positives, a search finds only luck.
 _BATCH, _MOST_BATCHES, _MOST_SEARCH_SECONDS = 11, 2, 10.0
+_FEWEST_FOR_MIXTURE = 500  # Positives, which must show the shape of each of their clusters.
+# A mixture is slow, so one that joins unasked is searched only by its number of clusters.
+_UNASKED_MIXTURE = {
+    "clusters": Range(2, 5, whole=True),
+    "compress": OneOf((ENCODED_MIXTURE["compress"],)),
+    **{name: OneOf((ENCODED_MIXTURE[name],)) for name in ("components", "mixture_shrinkage")},
+}
 
 
 def planned_space(
-    space: Space, shape: Shape, wanted: Mapping[str, OneOf | Range], start: Iterable[Params]
+    space: Space, shape: Shape, wanted: Mapping[str, OneOf | Range], start: Sequence[Params]
 ) -> Space:
     """`wanted` is what the user narrowed genes to. The `start` params must stay possible.
 
@@ -37,11 +44,14 @@ def planned_space(
     idle["terms"] = not 0 < shape.characters <= _MOST_CHARACTERS
     genes = tuple(gene for gene in space.genes if gene.name in wanted or not idle.get(gene.name))
     added = [with_default_encoding(params) for params in space.portfolio]
-    # The families of the `wide` space are slow on such tables, so they join only when asked for.
-    usual = _choices_for([*added, *start], genes)
+    mixtures = [ENCODED_MIXTURE] * _suits_a_mixture(shape)
+    # The families of the `wide` space are slow on such tables, so few join unasked.
+    usual = _choices_for([*added, *start, *mixtures], genes)
+    if mixtures and all(FAMILIES[params["family"]].encodes for params in (*added, *start)):
+        usual |= _UNASKED_MIXTURE
     usual_genes = {gene.name for gene in narrowed(Space(genes), usual).genes}
     is_usual = wanted.keys() <= usual_genes - {"family", "classifier"}
-    baseline, *others = Space(genes).nearest(encoded_portfolio(shape.positives))
+    baseline, *others = Space(genes).nearest([*encoded_portfolio(shape.positives), *mixtures])
     others.sort(key=lambda params: search_seconds(params, shape))
     planned = narrowed(
         Space(genes, (baseline, *added, *others)), {**usual, **wanted} if is_usual else wanted
@@ -50,6 +60,13 @@ def planned_space(
         return planned
     older = map(with_default_encoding, PORTFOLIO)
     return replace(planned, portfolio=planned.nearest([*planned.portfolio, *older]))
+
+
+def _suits_a_mixture(shape: Shape) -> bool:
+    """Gaussians describe a few numbers well, and categories and terms badly."""
+    has_few_numbers = 0 < shape.numbers <= ENCODED_MIXTURE["components"]
+    has_more = shape.categories or shape.texts
+    return has_few_numbers and not has_more and shape.positives >= _FEWEST_FOR_MIXTURE
 
 
 def _choices_for(first: list[Params], genes: tuple[Gene, ...]) -> dict[str, Any]:

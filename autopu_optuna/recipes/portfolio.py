@@ -59,6 +59,9 @@ def _boosted(leaves: int, rate: float, columns: float, **params: Any) -> Params:
 
 
 ENCODED_BASELINE = _encoded("linear", linear_c=0.5, steps=False, terms="letters")
+ENCODED_MIXTURE = _encoded(
+    "mixture", clusters=3, components=32, mixture_shrinkage=1.0, compress=False
+)
 _MANY_POSITIVES = 250
 
 

@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 from optuna.distributions import IntDistribution
 from scipy import sparse
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 from autopu_optuna import AutoPUClassifier, work
 from autopu_optuna.data.sample import Sampling
 from autopu_optuna.data.shape import ANY_SHAPE, Shape
 from autopu_optuna.errors import InputError
-from autopu_optuna.learners import boosted
+from autopu_optuna.learners import boosted, mixture
 from autopu_optuna.learners.registry import learn
 from autopu_optuna.learners.training import Training
 from autopu_optuna.model import refit
@@ -153,8 +153,8 @@ def test_checks_join_a_table_with_text(fitted):
     assert count["low"] <= left <= count["high"]
 
 
-def families(**options):
-    space = Request.of("auto", **options).for_table(ANY_SHAPE).recipe.space
+def families(shape=ANY_SHAPE, **options):
+    space = Request.of("auto", **options).for_table(shape).recipe.space
     return {*space.genes[0].values.choices}, [params["family"] for params in space.portfolio]
 
 
@@ -169,6 +169,49 @@ def test_the_slow_families_join_only_when_asked_for():
     assert (allowed, portfolio[:2]) == ({*own, "weighted"}, ["linear", "weighted"])
     earlier = Request.of("auto").recipe.space.portfolio[-1]
     assert families(start=[earlier])[0] == {*own, "mixture"}
+
+
+NUMBERS = replace(ANY_SHAPE, categories=0, pairs=0, texts=0, characters=0)
+
+
+@pytest.mark.parametrize(
+    ("change", "joins"),
+    [
+        ({}, True),
+        ({"positives": 499}, False),
+        ({"numbers": 33}, False),
+        ({"categories": 1}, False),
+        ({"texts": 1}, False),
+    ],
+)
+def test_a_mixture_joins_unasked_on_a_few_numbers_with_many_positives(change, joins):
+    allowed, portfolio = families(replace(NUMBERS, **change))
+    assert ("mixture" in allowed, "mixture" in portfolio) == (joins, joins)
+
+
+def test_a_mixture_that_is_asked_for_is_searched_in_full():
+    def clusters(**options):
+        genes = Request.of("auto", **options).for_table(NUMBERS).recipe.space.genes
+        return next(str(gene.values) for gene in genes if gene.name == "clusters")
+
+    assert clusters() == "2 to 5"
+    assert clusters(only={"clusters": 7}) == "7 to 7"
+    assert clusters(only={"family": ["mixture"]}) == "1 to 8"
+    assert clusters(start=[Request.of("auto").recipe.space.portfolio[-1]]) == "1 to 8"
+
+
+def test_a_mixture_on_a_sample_of_the_rows_ranks_as_on_all(monkeypatch):
+    X, s, y = blobs(rows=6000, positives=400, hidden=200, gap=2.0)
+    params = {"family": "mixture", "clusters": 1, "components": 32, "mixture_shrinkage": 1.0}
+
+    def scores():
+        return learn(Training(X, s, seed=(0, 0)), params).predictor.probability(X)[~s]
+
+    on_all = scores()
+    monkeypatch.setattr(mixture, "_MOST_ROWS", 1500)
+    on_some = scores()
+    assert not np.array_equal(on_some, on_all)
+    assert roc_auc_score(y[~s], on_some) > roc_auc_score(y[~s], on_all) - 0.01
 
 
 def test_a_small_plain_table_keeps_the_wide_space_unless_asked():
