@@ -205,13 +205,13 @@ def test_a_mixture_on_a_sample_of_the_rows_ranks_as_on_all(monkeypatch):
     params = {"family": "mixture", "clusters": 1, "components": 32, "mixture_shrinkage": 1.0}
 
     def scores():
-        return learn(Training(X, s, seed=(0, 0)), params).predictor.probability(X)[~s]
+        return learn(Training(X, s, seed=(0, 0)), params).predictor.probability(X)[s == 0]
 
     on_all = scores()
     monkeypatch.setattr(mixture, "_MOST_ROWS", 1500)
     on_some = scores()
     assert not np.array_equal(on_some, on_all)
-    assert roc_auc_score(y[~s], on_some) > roc_auc_score(y[~s], on_all) - 0.01
+    assert roc_auc_score(y[s == 0], on_some) > roc_auc_score(y[s == 0], on_all) - 0.01
 
 
 def test_a_small_plain_table_keeps_the_wide_space_unless_asked():
