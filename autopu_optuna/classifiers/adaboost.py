@@ -9,7 +9,8 @@ from autopu_optuna.classifiers.kernels.tree_presorted import presort
 from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.classifiers.stock_trees import fit_stock_trees, from_adaboost
-from autopu_optuna.classifiers.trees import first_nodes, join, training_columns
+from autopu_optuna.classifiers.tree_inputs import training_columns
+from autopu_optuna.classifiers.trees import first_nodes, join
 from autopu_optuna.errors import ImpossibleFit
 
 _STUMPS = 50

@@ -5,7 +5,7 @@ import numpy as np
 from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers.kernels.tree_bins import MAX_BINS, fill_bins, use_midpoints
 from autopu_optuna.classifiers.kernels.tree_nodes import EPSILON, Array
-from autopu_optuna.classifiers.trees import kernel_array
+from autopu_optuna.classifiers.tree_inputs import kernel_array
 
 _SHARES = np.linspace(0, 100, MAX_BINS + 1)[1:-1] / 100
 

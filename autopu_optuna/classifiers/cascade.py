@@ -16,7 +16,8 @@ from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.classifiers.stock_trees import from_forest
-from autopu_optuna.classifiers.trees import require, tree_limits
+from autopu_optuna.classifiers.tree_inputs import tree_limits
+from autopu_optuna.classifiers.trees import require
 
 _IS_EXTRA = (False, True, False, True)
 _WIDTH = len(_IS_EXTRA)

@@ -17,14 +17,8 @@ from autopu_optuna.classifiers.kernels.tree_nodes import (
 from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.spec import ClassifierSpec, FitSize
 from autopu_optuna.classifiers.stock_trees import fit_stock_trees, from_forest
-from autopu_optuna.classifiers.trees import (
-    Trees,
-    first_nodes,
-    join,
-    row_weights,
-    training_columns,
-    tree_limits,
-)
+from autopu_optuna.classifiers.tree_inputs import row_weights, training_columns, tree_limits
+from autopu_optuna.classifiers.trees import Trees, first_nodes, join
 from autopu_optuna.genes import Gene, Params, Range
 
 _NODES_PER_CALL = 1 << 21

@@ -6,7 +6,7 @@ import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import positive_number, whole_number
-from autopu_optuna.classifiers import trees
+from autopu_optuna.classifiers import tree_inputs, trees
 from autopu_optuna.classifiers.forests import TREE_GENES, tree_settings
 from autopu_optuna.classifiers.kernels.tree_boosting import boost_gradients, new_leaf_work
 from autopu_optuna.classifiers.kernels.tree_nodes import EPSILON, empty_nodes, random_state
@@ -19,7 +19,7 @@ from autopu_optuna.genes import Gene, Params, Range
 
 
 def _checked_weights(y: Flags, weights: Floats | None) -> Floats:
-    weights = trees.row_weights(weights, len(y))
+    weights = tree_inputs.row_weights(weights, len(y))
     if not (weights[y].any() and weights[~y].any()):
         raise ImpossibleFit("gradient_boosting needs weight on rows of both classes")
     return weights
@@ -41,9 +41,9 @@ def _fit_fast(
     positive_number("learning_rate", learning_rate)
     if not 0 < subsample <= 1:
         raise InputError(f"subsample is {subsample!r}: give a fraction above 0 and up to 1")
-    limits = trees.tree_limits(X.shape[1], max_features, min_samples_leaf, max_depth)
-    data, weights = presort(trees.training_columns(X)), _checked_weights(y, weights)
-    offset = trees.prior_log_odds(y, weights, EPSILON)
+    limits = tree_inputs.tree_limits(X.shape[1], max_features, min_samples_leaf, max_depth)
+    data, weights = presort(tree_inputs.training_columns(X)), _checked_weights(y, weights)
+    offset = tree_inputs.prior_log_odds(y, weights, EPSILON)
     roots = np.empty(whole_number("n_estimators", n_estimators), np.uint32)
     nodes = empty_nodes(len(roots) * 2 * min(len(y), 2 ** min(limits.max_depth, 32)))
     raw, in_bag = np.full(len(y), offset), max(1, int(subsample * len(y)))

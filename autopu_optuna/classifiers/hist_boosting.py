@@ -6,7 +6,7 @@ import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import positive_number, whole_number
-from autopu_optuna.classifiers import trees
+from autopu_optuna.classifiers import tree_inputs, trees
 from autopu_optuna.classifiers.binning import binned_columns, inverted_cdf_edges
 from autopu_optuna.classifiers.kernels.tree_histograms import BoostingRules, boost_once, new_binned
 from autopu_optuna.classifiers.kernels.tree_nodes import (
@@ -32,7 +32,11 @@ class _Validation:
     """The loss on held-out rows, tree by tree."""
 
     def __init__(self, X: Floats, y: Flags, weights: Floats, offset: float) -> None:
-        self._X, self._signs, self._weights = trees.kernel_array(X, float), 1 - 2.0 * y, weights
+        self._X, self._signs, self._weights = (
+            tree_inputs.kernel_array(X, float),
+            1 - 2.0 * y,
+            weights,
+        )
         self._raw, self._rows = np.full(len(y), offset), np.arange(len(y), dtype=np.uint32)
         self._losses = [self._loss()]
 
@@ -82,12 +86,16 @@ def _fit_fast(
     max_leaves = max(1, len(y) // min_leaf)
     if max_leaf_nodes is not None:
         max_leaves = min(max_leaves, whole_number("max_leaf_nodes", max_leaf_nodes, 2))
-    weighted, weights, held_out = weights is not None, trees.row_weights(weights, len(y)), None
+    weighted, weights, held_out = (
+        weights is not None,
+        tree_inputs.row_weights(weights, len(y)),
+        None,
+    )
     if _stops_early(y):
         held = _held_out(y, seed)
         held_out = X[held], y[held], weights[held]
         X, y, weights = X[~held], y[~held], weights[~held]
-    offset = trees.prior_log_odds(y, weights, 10 * EPSILON)
+    offset = tree_inputs.prior_log_odds(y, weights, 10 * EPSILON)
     validation = None if held_out is None else _Validation(*held_out, offset)
     edges = inverted_cdf_edges(X, weights if weighted else None)
     data = new_binned(binned_columns(X, edges), edges, max_leaves)

@@ -1,11 +1,9 @@
-"""A user's own scikit-learn classifier, and how a fitted one is stored without a pickle."""
+"""A user's own scikit-learn classifier: how it is built, fitted and safely read back."""
 
 import hashlib
-import inspect
-import re
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
@@ -14,8 +12,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.classifiers.predictor import Predictor
+from autopu_optuna.classifiers.fitted_plugin import FittedPlugin, failing_the_fold
 from autopu_optuna.classifiers.spec import ClassifierSpec
+from autopu_optuna.classifiers.spelling import spelled
 from autopu_optuna.errors import ImpossibleFit
 from autopu_optuna.genes import Gene, OneOf, Params
 
@@ -27,28 +26,6 @@ _MADE_UP_SHAPE = (200, 32)
 def own_settings(name: str, params: Params) -> dict[str, Any]:
     """A plugin's genes are named `NAME.SETTING`. Returns their values by setting."""
     return {k.removeprefix(f"{name}."): v for k, v in params.items() if k.startswith(f"{name}.")}
-
-
-def spelled(value: Any) -> str:
-    """An estimator or a setting as text that is the same in every process.
-
-    Modules and default settings are left out, because a library's upgrade changes those.
-    """
-    if isinstance(value, type) or (callable(value) and hasattr(value, "__qualname__")):
-        return value.__qualname__
-    if hasattr(value, "get_params"):
-        arguments = inspect.signature(type(value)).parameters
-        changed = {
-            name: own
-            for name, own in value.get_params(deep=False).items()
-            if name not in arguments or spelled(own) != spelled(arguments[name].default)
-        }
-        return f"{spelled(type(value))}({spelled(changed)})"
-    if isinstance(value, Mapping):
-        return ", ".join(sorted(f"{key}={spelled(item)}" for key, item in value.items()))
-    if isinstance(value, list | tuple | np.ndarray):
-        return f"[{', '.join(map(spelled, value))}]"
-    return re.sub(r" at 0x[0-9A-Fa-f]+", "", repr(value))
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,8 +85,8 @@ class Plugin:
 
     def _fit(
         self, X: Floats, y: Flags, seed: int, weights: Floats | None, **settings: Any
-    ) -> "FittedPlugin":
-        with _failing_the_fold(self.name):
+    ) -> FittedPlugin:
+        with failing_the_fold(self.name):
             model, extra = self.build(settings, seed), {}
             if weights is not None and (argument := _weight_argument(model)):
                 extra = {argument: weights}
@@ -121,7 +98,7 @@ class Plugin:
             model.fit(X, y.astype(int), **extra)
         return FittedPlugin(self.name, model)
 
-    def restore(self, content: bytes) -> "FittedPlugin":
+    def restore(self, content: bytes) -> FittedPlugin:
         """Read `FittedPlugin.to_bytes`. Raises ValueError for any type that is not this plugin's.
 
         Those are the classes of scikit-learn and of its own packages, and what it holds here,
@@ -179,17 +156,6 @@ def _weight_argument(estimator: Any) -> str | None:
     return f"{prefix}sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
-@contextmanager
-def _failing_the_fold(name: str) -> Iterator[None]:
-    """A user's code may raise anything, as for two settings that do not go together."""
-    try:
-        yield
-    except MemoryError:
-        raise
-    except Exception as error:
-        raise ImpossibleFit(f"{name} failed: {type(error).__name__}: {error}") from error
-
-
 def _rebuilt(paths: list[str], fields: bytes) -> Plugin:
     import cloudpickle
 
@@ -199,32 +165,3 @@ def _rebuilt(paths: list[str], fields: bytes) -> Plugin:
 
 Plugins: TypeAlias = Mapping[str, Plugin]
 NO_PLUGINS: Plugins = MappingProxyType({})
-
-
-@dataclass(frozen=True, eq=False)
-class FittedPlugin(Predictor):
-    name: str
-    estimator: Any
-
-    def probability(self, X: Floats) -> Floats:
-        from scipy.special import expit
-
-        if not len(X):
-            return np.empty(0)
-        with _failing_the_fold(self.name):
-            if hasattr(self.estimator, "predict_proba"):
-                scores = self.estimator.predict_proba(X)[:, 1]
-            else:
-                scores = expit(self.estimator.decision_function(X))
-        scores = np.array(scores, dtype=np.float64)
-        if scores.shape != (len(X),) or not np.isfinite(scores).all():
-            raise ImpossibleFit(f"{self.name} gave no finite score for each row")
-        return scores.clip(0, 1)
-
-    def check(self, n_features: int) -> None:
-        self.probability(np.zeros((1, n_features)))
-
-    def to_bytes(self) -> bytes:
-        from skops import io
-
-        return io.dumps(self.estimator)

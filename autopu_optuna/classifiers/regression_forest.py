@@ -5,7 +5,7 @@ import numpy as np
 from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers.kernels.tree_nodes import Array, empty_nodes, random_state
 from autopu_optuna.classifiers.kernels.tree_regression import Levels, grow_and_predict, new_work
-from autopu_optuna.classifiers.trees import kernel_array, single_precision
+from autopu_optuna.classifiers.tree_inputs import kernel_array, single_precision
 from autopu_optuna.errors import InputError
 
 _TREES = 100

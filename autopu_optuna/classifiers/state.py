@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from autopu_optuna.classifiers.plugin import NO_PLUGINS, FittedPlugin, Plugins
+from autopu_optuna.classifiers.fitted_plugin import FittedPlugin
+from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
 from autopu_optuna.classifiers.predictor import KINDS, Predictor
 from autopu_optuna.classifiers.registry import load_all
 

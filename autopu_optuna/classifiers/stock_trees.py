@@ -13,7 +13,8 @@ from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.classifiers.kernels.tree_nodes import EPSILON, Array, Nodes
 from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.stock import Stock, fit_stock
-from autopu_optuna.classifiers.trees import Trees, join, single_precision, training_columns
+from autopu_optuna.classifiers.tree_inputs import single_precision, training_columns
+from autopu_optuna.classifiers.trees import Trees, join
 
 
 @dataclass(frozen=True)

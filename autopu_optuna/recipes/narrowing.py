@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from autopu_optuna.classifiers.plugin import spelled
+from autopu_optuna.classifiers.spelling import spelled
 from autopu_optuna.errors import InputError
 from autopu_optuna.genes import Condition, Gene, OneOf, Range
 from autopu_optuna.recipes.space import Space

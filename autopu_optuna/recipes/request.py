@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from autopu_optuna.checks import check_choice, seconds, whole_number
-from autopu_optuna.classifiers.plugin import Plugins, spelled
+from autopu_optuna.classifiers.plugin import Plugins
+from autopu_optuna.classifiers.spelling import spelled
 from autopu_optuna.data.shape import ANY_SHAPE, Shape
 from autopu_optuna.errors import InputError, option
 from autopu_optuna.genes import Params

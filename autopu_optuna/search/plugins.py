@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from autopu_optuna.classifiers import CLASSIFIER_NAMES
-from autopu_optuna.classifiers.plugin import FittedPlugin, Plugin, Plugins, own_settings, spelled
+from autopu_optuna.classifiers.fitted_plugin import FittedPlugin
+from autopu_optuna.classifiers.plugin import Plugin, Plugins, own_settings
+from autopu_optuna.classifiers.spelling import spelled
 from autopu_optuna.data.encoders import Encoding, fit_encoder
 from autopu_optuna.data.preparer import Preparer
 from autopu_optuna.data.shape import MOST_NUMBERS

@@ -1,34 +1,13 @@
 """Stochastic gradient descent on the log loss, with scikit-learn's default settings."""
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
+from autopu_optuna.classifiers.kernels.tree_lanes import prefetch
 from autopu_optuna.classifiers.kernels.vector_math import inner, vector_kernel
 
 _ALPHA, _TOLERANCE, _PATIENCE, _EPOCHS = 1e-4, 1e-3, 5, 1000
 _FIRST_STEP = _ALPHA**-0.75  # Bottou's schedule: the rate is 1 / (alpha * step)
 _AHEAD = 6
-
-
-@intrinsic
-def _prefetch(_: Any, X: Any, row: Any) -> Any:
-    """Ask for the start of a row early: in shuffled order each would be a cache miss."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        array, row = context.make_array(X)(context, builder, arguments[0]), arguments[1]
-        start = cgutils.get_item_pointer(context, builder, X, array, [row, row.type(0)])
-        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # read, keep close, data
-        kind = ir.FunctionType(ir.VoidType(), [start.type, *(flag.type for flag in flags)])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for column in range(0, 64, 8):
-            builder.call(hint, [builder.gep(start, [row.type(column)]), *flags])
-
-    return types.void(X, types.intp), emit
 
 
 @vector_kernel
@@ -46,7 +25,10 @@ def descend(
         for place in range(n):
             order[place] = previous[shuffle[place]]
         for place in range(n):
-            _prefetch(X, order[min(place + _AHEAD, n - 1)])
+            # In shuffled order each row would be a cache miss, so ask for its start early.
+            ahead = d * order[min(place + _AHEAD, n - 1)]
+            for column in range(0, 64, 8):
+                prefetch(X, ahead + column)
             i = order[place]
             row, sign = X[i], 1.0 if y[i] else -1.0
             pace, shrink = sign * weights[i] / (_ALPHA * step), 1.0 - 1.0 / step
