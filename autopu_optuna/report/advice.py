@@ -32,14 +32,14 @@ def advice(summary: Summary) -> Advice:
         return _without_estimates(summary, checked)
     if not summary["signal"]:
         return _without_signal(summary, checked)
-    worth = _worth_checking(summary["top"], _chance(summary))
+    worth = _worth_checking(summary["top"], random_hit_rate(summary))
     if "unknown_prevalence" in summary["cautions"]:
         return _without_count(summary, checked)
     return _with_count(summary, worth, checked) if worth else _nothing_left(summary, checked)
 
 
-def _chance(summary: Summary) -> float:
-    """That a row picked at random from the shortlist is positive."""
+def random_hit_rate(summary: Summary) -> float:
+    """The chance that a row picked at random from the shortlist is positive."""
     return summary["hidden_positives"]["estimate"] / summary["checks"]["unchecked"]
 
 
@@ -65,7 +65,7 @@ def _with_count(summary: Summary, top: dict[str, Any], checked: list[str]) -> Ad
     if hits <= _POOR_RATE * length:
         unless = _UNLESS * _may_be_more(summary)
         headline = f"Hits look scarce{unless}: of the top {length:,} rows, {found}"
-    by_chance = length * _chance(summary)
+    by_chance = length * random_hit_rate(summary)
     random = "under 1" if by_chance < 1 else f"{by_chance:,.0f}"
     expected = (
         f"The top {length:,} should hold {spoken(top['hits'], ',.0f')} new positives. Picking "

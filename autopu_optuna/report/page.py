@@ -14,7 +14,7 @@ from autopu_optuna.learners.registry import describe
 from autopu_optuna.model.influence import influence
 from autopu_optuna.model.result import FitResult
 from autopu_optuna.report import figures, responses
-from autopu_optuna.report.advice import advice, new_rows_sentence
+from autopu_optuna.report.advice import advice, new_rows_sentence, random_hit_rate
 from autopu_optuna.report.cells import percent, span, spoken
 from autopu_optuna.report.listing import listing, shortened
 from autopu_optuna.search.trials import StoredTrial, best_first
@@ -34,6 +34,7 @@ def write_report(path: Path, summary: dict[str, Any], result: FitResult) -> None
         estimated=result.estimates is not None,
         signal=summary.get("signal", False),
         counted=_is_counted(summary),
+        before_checks=_before_checks(summary),
         advice=advice(summary),
         new_rows=new_rows_sentence(summary),
         **_explanations(result),
@@ -52,6 +53,11 @@ def write_report(path: Path, summary: dict[str, Any], result: FitResult) -> None
 def _is_counted(summary: dict[str, Any]) -> bool:
     """Whether the data can say how many positives a list holds."""
     return bool(summary["hidden_positives"]) and "unknown_prevalence" not in summary["cautions"]
+
+
+def _before_checks(summary: dict[str, Any]) -> int:
+    """The unlabelled rows that there were before any was checked."""
+    return summary["checks"]["unchecked"] + summary["checks"]["checked"]
 
 
 def _explanations(result: FitResult) -> dict[str, Any]:
@@ -75,17 +81,15 @@ def _leaders(scored: list[StoredTrial], baseline: Params) -> list[tuple[int, Sto
 def _figures(
     summary: dict[str, Any], result: FitResult, scored: list[StoredTrial]
 ) -> dict[str, figures.Figure]:
-    unlabelled = len(result.shortlist)
     scale = "Probability" if result.model.curves is None else "Score"
     drawn = {
         "scores": figures.distributions(result.scores, result.dataset.labelled, scale),
         "progress": figures.progress(scored, _OBJECTIVES[summary["settings"]["objective"]]),
     }
     if summary.get("top"):
-        drawn["recall"] = figures.recall(summary["top"], unlabelled + summary["checks"]["checked"])
+        drawn["recall"] = figures.recall(summary["top"], _before_checks(summary))
         if _is_counted(summary):
-            share = summary["hidden_positives"]["estimate"] / unlabelled
-            drawn["hits"] = figures.hits(summary["top"], share)
+            drawn["hits"] = figures.hits(summary["top"], random_hit_rate(summary))
     return drawn
 
 
