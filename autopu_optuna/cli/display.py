@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from autopu_optuna.model.effort import Effort
     from autopu_optuna.service.status import Progress
 
+_STARTING = "starting workers; the first run compiles them"
 _LOG_LINE_SECONDS = 10
 
 
@@ -64,7 +65,9 @@ def progress_bar(effort: "Effort") -> Iterator[Callable[["Progress"], None]]:
     console = Console(stderr=True)
     text = rich.TextColumn("{task.description}", markup=False)
     bar = rich.Progress(rich.BarColumn(), text, console=console, disable=not console.is_terminal)
-    task = bar.add_task("starting workers; the first run compiles them", total=None)
+    task = bar.add_task(_STARTING, total=None)
+    if not console.is_terminal:
+        say(_STARTING)
     first: tuple[float, int] | None = None
     next_line = 0.0
 
