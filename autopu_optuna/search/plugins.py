@@ -103,9 +103,17 @@ def _values(gene: str, distribution: Any) -> tuple[OneOf | Range, dict[str, Any]
             "or FloatDistribution"
         )
     choices = [c.item() if isinstance(c, np.generic) else c for c in distribution.choices]
-    labels = [c if isinstance(c, int | float | str | None) else spelled(c) for c in choices]
+    labels = [c if _is_plain(c, choices) else spelled(c) for c in choices]
     objects = {str(label): c for label, c in zip(labels, choices, strict=True) if label is not c}
     return OneOf(tuple(labels)), objects
+
+
+def _is_plain(choice: Any, choices: list[Any]) -> bool:
+    """Optuna takes 1, 1.0 and True for one choice, but `max_features`, for one, does not."""
+    if not isinstance(choice, int | float):
+        return isinstance(choice, str | None)
+    numbers = (other for other in choices if isinstance(other, int | float))
+    return all(type(other) is type(choice) for other in numbers if other == choice)
 
 
 def try_plugins(plugins: Plugins, task: Task) -> None:

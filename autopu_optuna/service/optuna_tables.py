@@ -91,7 +91,6 @@ _CHANGE = _trials.update().where(_TRIAL, _IS_WAITING | _IS_RUNNING)
 _FINISH = _CHANGE.values(datetime_start=_STARTED, datetime_complete=_TIME)
 
 _parse_distribution = lru_cache(maxsize=1024)(json_to_distribution)
-_dump_distribution = lru_cache(maxsize=1024)(distribution_to_json)
 
 
 def _now() -> datetime:
@@ -245,7 +244,8 @@ def add_params(connection: sa.Connection, trials: Sequence[StoredTrial]) -> None
             "trial_id": trial.trial_id,
             "param_name": name,
             "param_value": distribution.to_internal_repr(trial.params[name]),
-            "distribution_json": _dump_distribution(distribution),
+            # Not cached: distributions of True and of 1.0 are equal, but are stored differently.
+            "distribution_json": distribution_to_json(distribution),
         }
         for trial in trials
         for name, distribution in trial.distributions.items()

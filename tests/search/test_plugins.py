@@ -13,7 +13,7 @@ import pytest
 import sklearn.pipeline
 from optuna.distributions import CategoricalDistribution, FloatDistribution
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.ensemble import StackingClassifier
+from sklearn.ensemble import ExtraTreesClassifier, StackingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -21,6 +21,7 @@ from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, Splin
 from skops.io import dumps
 
 from autopu_optuna import AutoPUClassifier, InputError
+from autopu_optuna.classifiers.plugin import own_settings
 from autopu_optuna.search.plugins import load_plugins, plugins_of
 from tests.made_up import AUTOPU, autopu, blobs, frame
 from tests.service.harness import process, status, trials
@@ -115,6 +116,22 @@ def test_a_choice_may_be_any_object():
     [plugin] = plugins_of({"curved": (CURVED["curved"][0], degrees)}).values()
     built = plugin.build({"polynomialfeatures__degree": plugin.genes[0].values.choices[1]}, 7)
     assert (built[0].degree, built[1].random_state) == ((2, 3), 7)
+
+
+def test_choices_that_python_calls_equal_stay_apart():
+    settings = {
+        "max_features": CategoricalDistribution([1, 1.0]),
+        "bootstrap": CategoricalDistribution([False, True]),
+        "verbose": CategoricalDistribution([0]),
+        "oob_score": CategoricalDistribution([False]),
+    }
+    given = {"trees": (ExtraTreesClassifier(5), settings)}
+    only = {"classifier": "trees", "family": "weighted"}
+    model = AutoPUClassifier(n_trials=12, classifiers=given, only=only).fit(X, S)
+    plugin = plugins_of(given)["trees"]
+    built = [plugin.build(own_settings("trees", t.params), 0) for t in model.study_.trials]
+    assert {repr(each.max_features) for each in built} == {"1", "1.0"}
+    assert {repr((each.verbose, each.oob_score)) for each in built} == {"(0, False)"}
 
 
 def test_a_study_is_not_resumed_with_another_classifier_of_the_same_name(tmp_path):
