@@ -66,14 +66,14 @@ def progress_bar(effort: "Effort") -> Iterator[Callable[["Progress"], None]]:
     text = rich.TextColumn("{task.description}", markup=False)
     bar = rich.Progress(rich.BarColumn(), text, console=console, disable=not console.is_terminal)
     task = bar.add_task(_STARTING, total=None)
-    if not console.is_terminal:
-        say(_STARTING)
     first: tuple[float, int] | None = None
     next_line = 0.0
 
     def show(state: "Progress") -> None:
         nonlocal first, next_line
         now = time.monotonic()
+        if not (console.is_terminal or first or state.finished):
+            say(_STARTING)
         first = first or (now, state.finished)
         line = _describe(state, state.finished - first[1], now - first[0], effort.remaining)
         bar.update(task, completed=state.finished, total=state.budget, description=line)

@@ -54,6 +54,7 @@ def out(table):
     assert done.returncode == 0, done.stderr
     assert f"Ran {TRIALS} of {TRIALS} trials" in done.stdout
     assert f"/{TRIALS} trials" in done.stderr
+    assert done.stderr.index("rows are labelled") < done.stderr.index("first run compiles")
     return table.parent / "out"
 
 
