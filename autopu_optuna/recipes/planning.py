@@ -44,22 +44,33 @@ def planned_space(
     idle["terms"] = not 0 < shape.characters <= _MOST_CHARACTERS
     genes = tuple(gene for gene in space.genes if gene.name in wanted or not idle.get(gene.name))
     added = [with_default_encoding(params) for params in space.portfolio]
-    mixtures = [ENCODED_MIXTURE] * _suits_a_mixture(shape)
-    # The families of the `wide` space are slow on such tables, so few join unasked.
-    usual = _choices_for([*added, *start, *mixtures], genes)
-    if mixtures and all(FAMILIES[params["family"]].encodes for params in (*added, *start)):
-        usual |= _UNASKED_MIXTURE
-    usual_genes = {gene.name for gene in narrowed(Space(genes), usual).genes}
-    is_usual = wanted.keys() <= usual_genes - {"family", "classifier"}
+    mixtures = [ENCODED_MIXTURE] if _suits_a_mixture(shape) else []
     baseline, *others = Space(genes).nearest([*encoded_portfolio(shape.positives), *mixtures])
     others.sort(key=lambda params: search_seconds(params, shape))
-    planned = narrowed(
-        Space(genes, (baseline, *added, *others)), {**usual, **wanted} if is_usual else wanted
-    )
+    limits = _limits(genes, wanted, [*added, *start], mixtures)
+    planned = narrowed(Space(genes, (baseline, *added, *others)), limits)
     if any(FAMILIES[params["family"]].encodes for params in planned.portfolio):
         return planned
     older = map(with_default_encoding, PORTFOLIO)
     return replace(planned, portfolio=planned.nearest([*planned.portfolio, *older]))
+
+
+def _limits(
+    genes: tuple[Gene, ...],
+    wanted: Mapping[str, OneOf | Range],
+    asked: list[Params],
+    mixtures: list[Params],
+) -> Mapping[str, OneOf | Range]:
+    """The families of the `wide` space are slow on such tables, so few join unasked.
+
+    A user who narrows the families, or a gene that only the slow ones have, lifts that limit.
+    """
+    usual = _choices_for([*asked, *mixtures], genes)
+    if mixtures and all(FAMILIES[params["family"]].encodes for params in asked):
+        usual |= _UNASKED_MIXTURE
+    usual_genes = {gene.name for gene in narrowed(Space(genes), usual).genes}
+    keeps_limit = wanted.keys() <= usual_genes - {"family", "classifier"}
+    return {**usual, **wanted} if keeps_limit else wanted
 
 
 def _suits_a_mixture(shape: Shape) -> bool:
