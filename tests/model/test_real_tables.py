@@ -60,7 +60,8 @@ def test_a_planted_word_is_the_first_reason_in_held_out_and_in_new_rows(fitted):
 def test_a_new_category_is_shown_as_typed():
     trades = FRAME.trade + np.where(FRAME.note.str.contains("Urgently"), " abroad", "")
     model = AutoPUClassifier(n_trials=1).fit(trades.to_frame("trade"), KNOWN)
-    [reason] = model.explain(pd.DataFrame({"trade": ["Pilot abroad"]})).reason_1
+    with pytest.warns(UserWarning, match="has not seen go by their words"):
+        [reason] = model.explain(pd.DataFrame({"trade": ["Pilot abroad"]})).reason_1
     assert reason == "trade = Pilot abroad (a new value, scored by its words)"
 
 

@@ -225,8 +225,9 @@ class ColumnReader:
             codes[new] = self._referring(at, [cells[place] for place in new])
         codes = codes[indices]
         if (unseen := codes <= UNSEEN).any():
+            fate = "go by their words" if column.has_words else "count as none of those it knows"
             self._table.remarks.warn(
-                "Categories that the model has not seen count as none of those it knows",
+                f"Categories that the model has not seen {fate}",
                 self._table.cell(at, int(unseen.argmax()), is_scored=True),
             )
         return codes
