@@ -52,6 +52,9 @@ class Columns:
     known: Annotated[
         Path | None, Option(metavar="FILE", help="The known positives' ids, in place of --label.")
     ] = None
+    set: Annotated[
+        str | None, Option(metavar="NAME", help="Which set of a --known GMT or GAF file.")
+    ] = None
     id: Annotated[str | None, Option(metavar="COL", help="The column that names rows.")] = None
     join: Join = None
     positive: Annotated[
@@ -89,6 +92,7 @@ class Columns:
             path,
             label=self.label,
             known=self.known,
+            known_set=self.set,
             id_column=self.id,
             join=self.join or (),
             positive=self.positive,

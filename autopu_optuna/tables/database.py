@@ -1,91 +1,104 @@
-"""The result of a query to PostgreSQL or SQLite, read in a read-only transaction."""
+"""The result of one statement to PostgreSQL or SQLite, read in a read-only session."""
 
+import math
+import os
+import re
 import sqlite3
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psycopg2
 import sqlalchemy as sa
-from sqlalchemy.exc import ArgumentError, SQLAlchemyError
+from psycopg2 import extensions
 
 from autopu_optuna.errors import InputError, option
 from autopu_optuna.tables.formats.frames import array_cells
 from autopu_optuna.tables.limits import check_size
+from autopu_optuna.tables.remarks import Remarks, quote
 from autopu_optuna.tables.table import Table
+from autopu_optuna.urls import is_url, parse_url, sqlite_uri
 
 _FORMS = "give postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE"
 _BATCH_ROWS = 1_000
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS = "10"
+# The driver would send any number of statements. The server opens a cursor for just one.
+_OPEN_CURSOR = """
+    SELECT set_config('autopu.query', %s, true);
+    DO $$ DECLARE result refcursor := 'result';
+    BEGIN OPEN result NO SCROLL FOR EXECUTE current_setting('autopu.query'); END $$"""
+_OUT_OF_RANGE = re.compile(r"(?i)-?infinity|.* BC|\d{5,}-\d\d-\d\d.*")
+_RANGED_TYPES = ("DECIMAL", "PYDATE", "PYDATETIME", "PYDATETIMETZ", "PYINTERVAL")
 
 
 def read_query(source: str, query: str) -> Table:
     """`source` is a URL, or the path of an SQLite file. No error repeats a password."""
-    url = sa.URL.create("sqlite", database=source) if Path(source).is_file() else _parse(source)
+    url = parse_url(source, _FORMS) if is_url(source) else sa.URL.create("sqlite", database=source)
     try:
-        with _engine(url).connect() as connection:
-            _forbid_writing(connection)
-            streaming = connection.execution_options(stream_results=True, no_parameters=True)
-            result = streaming.exec_driver_sql(query)
-            if not result.returns_rows:
-                raise InputError(f"{option('query')} takes one SELECT statement.")
-            return _table(result)
-    except SQLAlchemyError as error:
-        reason = " ".join(str(getattr(error, "orig", error)).split()).rstrip(".")
-        for secret in filter(None, (url.password, *url.normalized_query.get("password", ()))):
-            reason = reason.replace(secret, "***")
+        if url.drivername == "sqlite":
+            return _from_sqlite(Path(str(url.database)).expanduser(), query)
+        return _from_postgres(url, query)
+    except (sqlite3.Error, psycopg2.Error, sa.exc.ArgumentError) as error:
+        reason = " ".join(str(error).partition("\nCONTEXT:")[0].split()).rstrip(".")
         raise InputError(
             f"The database answered: {reason}. Check the URL, and that {option('query')} is one "
             "SELECT statement."
         ) from None
 
 
-def _parse(text: str) -> sa.URL:
-    try:
-        url = sa.make_url(text)
-    except (ArgumentError, ValueError):
-        raise InputError(f"{option('query')} needs a database: {_FORMS}.") from None
-    if url.drivername == "sqlite" and url.database:
-        return url
-    # A slip, such as a second @, would put the password in a part that the driver's errors show.
-    shown = " ".join([url.host or "", url.database or "", *url.query])
-    is_garbled = "@" in shown or "password=" in shown.lower() or ":" in (url.database or "")
-    if is_garbled or url.get_backend_name() not in ("postgres", "postgresql"):
-        raise InputError(f"The URL cannot be used: {_FORMS}, with %40 for an @ in the password.")
-    timeout = {"connect_timeout": str(_CONNECT_SECONDS), **url.query}
-    return url.set(drivername="postgresql+psycopg2", query=timeout)
-
-
-def _engine(url: sa.URL) -> sa.Engine:
-    if url.drivername != "sqlite":
-        return sa.create_engine(url, poolclass=sa.NullPool)
-    if not (file := Path(str(url.database)).expanduser()).is_file():
-        raise InputError(f"There is no file {url.database!r}: check the path.")
-
-    def connect() -> sqlite3.Connection:
-        connection = sqlite3.connect(f"{file.absolute().as_uri()}?mode=ro", uri=True)
+def _from_sqlite(file: Path, query: str) -> Table:
+    if not os.path.isfile(file):
+        raise InputError(f"{option('query')} needs a database, and there is no file: {_FORMS}.")
+    with closing(sqlite3.connect(f"{sqlite_uri(file.absolute())}?mode=ro", uri=True)) as connection:
         connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # ATTACH would create a file.
-        return connection
-
-    return sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
-
-
-def _forbid_writing(connection: sa.Connection) -> None:
-    """For the whole session, so that a COMMIT inside the query does not end it."""
-    if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql("PRAGMA query_only = ON")
-    else:
-        connection.exec_driver_sql("SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY")
-    connection.commit()
+        connection.execute("PRAGMA query_only = ON")
+        return _table(connection.execute(query))  # The driver refuses a second statement.
 
 
-def _table(result: Any) -> Table:
-    names, size = list(result.keys()), 0
+def _from_postgres(url: sa.URL, query: str) -> Table:
+    url = url.set(query={"connect_timeout": _CONNECT_SECONDS, **url.query})
+    with closing(sa.create_engine(url, poolclass=sa.NullPool).raw_connection()) as connection:
+        driver: Any = connection.driver_connection
+        driver.set_session(readonly=True)
+        for name in _RANGED_TYPES:
+            _read_out_of_range_as_infinite(name, driver)
+        driver.cursor().execute(_OPEN_CURSOR, [query])
+        return _table(driver.cursor("result"))
+
+
+def _read_out_of_range_as_infinite(type_name: str, connection: Any) -> None:
+    """The driver fails on a date BC, and gives the year 9999 for an infinite one."""
+    usual = getattr(extensions, type_name)
+
+    def cast(text: str | None, cursor: Any) -> Any:
+        return math.inf if text and _OUT_OF_RANGE.fullmatch(text) else usual(text, cursor)
+
+    single = extensions.new_type(usual.values, type_name, cast)
+    array_ids = getattr(extensions, f"{type_name}ARRAY").values
+    extensions.register_type(single, connection)
+    extensions.register_type(extensions.new_array_type(array_ids, type_name, single), connection)
+
+
+def _table(cursor: Any) -> Table:
+    batch = cursor.fetchmany(_BATCH_ROWS)  # A server's cursor has no description before this.
+    if not cursor.description:
+        raise InputError(f"{option('query')} takes one SELECT statement.")
+    names, size = [column[0] for column in cursor.description], 0
     columns: list[list[Any]] = [[] for _ in names]
-    for batch in result.partitions(_BATCH_ROWS):
+    while batch:
         for column, cells in zip(columns, zip(*batch, strict=True), strict=True):
             column.extend(cells)
             size += sum(len(cell) for cell in cells if isinstance(cell, str | bytes | memoryview))
         check_size(len(columns[0]), len(names), size, are_objects=True)
-    rows = len(columns[0]) if columns else 0
-    typed = [array_cells(np.fromiter(column, object, rows)) for column in columns]
-    return Table(names, typed, range(1, rows + 1), pointed=frozenset(range(len(names))))
+        batch = cursor.fetchmany(_BATCH_ROWS)
+    rows, remarks, typed = len(columns[0]), Remarks(), []
+    for name, column in zip(names, columns, strict=True):
+        values = np.fromiter(column, object, rows)
+        if (is_infinite := (values == math.inf) | (values == -math.inf)).any():
+            topic = "Read infinities, and dates outside the years 1 to 9999, as missing"
+            remarks.warn(topic, f"{is_infinite.sum():,} in column {quote(name)}")
+            values[is_infinite] = None
+        typed.append(array_cells(values))
+    pointed = frozenset(range(len(names)))
+    return Table(names, typed, range(1, rows + 1), remarks=remarks, pointed=pointed)

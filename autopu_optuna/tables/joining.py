@@ -1,5 +1,6 @@
 """Adding the columns of other files to a table, and labelling it from a list, by id."""
 
+import difflib
 import os
 import re
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ from autopu_optuna.tables.labels import Labels
 from autopu_optuna.tables.limits import check_size
 from autopu_optuna.tables.options import Habits, ReadOptions
 from autopu_optuna.tables.remarks import counted, listing, quote
-from autopu_optuna.tables.sources import Source, read_list, read_table
+from autopu_optuna.tables.sources import Source, read_list, read_sets, read_table
 from autopu_optuna.tables.table import Origin, Table, loose
 
 _HEADING = re.compile(r"(?i)(.*[\W_])?(id|gene|symbol|name|known|positive|accession)s?|x|0")
@@ -59,7 +60,8 @@ def join_file(table: Table, id_at: int, path: Source, expected: Sequence[str]) -
 def _for_other_files(options: ReadOptions) -> ReadOptions:
     encoding = options.encoding or options.usual.encoding
     separator = options.separator or options.usual.separator
-    return ReadOptions(usual=Habits(separator=separator, encoding=encoding))
+    usual = Habits(separator=separator, encoding=encoding)
+    return ReadOptions(usual=usual, fitted_words=options.fitted_words)
 
 
 def _check_one_row(other: Table, rows: list[int], name: str, file: str) -> None:
@@ -99,10 +101,19 @@ def _add_columns(
     table.remarks.include(other.remarks, file)
 
 
-def labels_from_list(table: Table, id_at: int, path: Source) -> Labels:
+def labels_from_list(table: Table, id_at: int, path: Source, set_name: str | None) -> Labels:
     """The rows whose id a file lists are the labelled positives."""
     file, index = os.path.basename(path), IdIndex(table.text(id_at).to_pylist())
-    listed = _listed_ids(path, table, id_at, index)
+    if sets := read_sets(path, _for_other_files(table.options), index.rows):
+        table.remarks.include(sets.remarks, file)
+        listed = _members(sets, set_name, file)
+    elif set_name is not None:
+        raise InputError(
+            f"{option('set')}: {file!r} is neither a GAF file nor named as a .gmt file. Rename it, "
+            f"or leave out {option('set')}."
+        )
+    else:
+        listed = _listed_ids(path, table, id_at, index)
     if not listed:
         raise InputError(f"{option('known')}: {file!r} lists no id. Write one on each line.")
     found = {cell: index.find(cell) for cell in listed}
@@ -123,6 +134,23 @@ def labels_from_list(table: Table, id_at: int, path: Source) -> Labels:
         "are unlabelled"
     )
     return Labels(positive)
+
+
+def _members(sets: Table, name: str | None, file: str) -> list[str]:
+    """The ids of the set with this name, of the only set, or for "*" of all."""
+    ids, terms = sets.text(0), sets.text(1)
+    names = terms.unique().to_pylist()
+    if name in names:
+        return ids.filter(pc.equal(terms, name)).to_pylist()
+    if name == "*" or (name is None and len(names) <= 1):
+        return ids.to_pylist()
+    by_case = {each.casefold(): each for each in names}
+    near = [by_case[each] for each in difflib.get_close_matches((name or "").casefold(), by_case)]
+    shown = listing([repr(each) for each in dict.fromkeys([*near, *names])], 8)
+    fault = "holds several sets" if name is None else f"has no set {quote(name)}"
+    raise InputError(
+        f"{option('known')}: {file!r} {fault}. Give {option('set')} one of {shown}, or '*' for all."
+    )
 
 
 def _listed_ids(path: Source, table: Table, id_at: int, index: IdIndex) -> list[str]:

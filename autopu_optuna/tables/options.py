@@ -1,8 +1,8 @@
 """The cures for files that can be read in more than one way."""
 
 import codecs
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from autopu_optuna.errors import InputError, option
 
@@ -71,11 +71,12 @@ class ReadOptions:
     header : The row that holds the column names, from 1, or 0 if no row does.
     decimal : "." or ",": the decimal mark in numbers such as 1,234.
     date_order : "dmy" or "mdy": the order in dates such as 01/02/2024.
-    encoding : The encoding of a text file that is neither Unicode nor Windows-1252.
+    encoding : The encoding of a file that is not UTF-8, Windows-1252, or marked as Unicode.
     separator : The character between cells, or "tab" or "space".
     missing : Cells that stand for a missing value, such as "-999".
     query : A SELECT statement, if the source is a database.
     usual : How the fitted table was read.
+    fitted_words : The words that each of its features held, by name. A number holds none.
     """
 
     sheet: str | None = None
@@ -87,6 +88,7 @@ class ReadOptions:
     missing: Sequence[str] = ()
     query: str | None = None
     usual: Habits = Habits()
+    fitted_words: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         if self.header is not None and self.header < 0:

@@ -14,6 +14,7 @@ from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.roles import Roles
 from autopu_optuna.tables.schema import Schema
 from autopu_optuna.tables.sparse import sparse_values
+from autopu_optuna.urls import is_url
 
 _AUTOMATIC = ReadOptions()
 
@@ -39,6 +40,7 @@ def read_dataset(
     *,
     label: str | None = None,
     known: str | os.PathLike[str] | None = None,
+    known_set: str | None = None,
     id_column: str | None = None,
     join: Sequence[str | os.PathLike[str]] = (),
     positive: Sequence[object] | None = None,
@@ -55,9 +57,9 @@ def read_dataset(
 ) -> Dataset:
     """Read a file, or `reading.query` at a URL. Columns go by name, or by number from 1.
 
-    The positives come from the `label` column, or from the ids in the file `known`. The files in
-    `join` add columns. With `true_classes`, a row that is not positive is negative, so none may
-    lack its label.
+    The positives come from the `label` column, or from the ids in the file `known`, which
+    `known_set` narrows to one of its sets. The files in `join` add columns. With `true_classes`, a
+    row that is not positive is negative, so none may lack its label.
     """
     from autopu_optuna.tables.assembly import fields_from_table
     from autopu_optuna.tables.joining import join_file, labels_from_list
@@ -81,6 +83,8 @@ def read_dataset(
         has_joins=bool(join),
         has_marks=bool(positive or negative),
     )
+    if known_set is not None and known is None:
+        raise InputError(f"{option('set')} names a set in a file: give that to {option('known')}.")
     table = read_table(
         path, reading, roles.names, label=label, id_name=id_column, needs_label=not join
     )
@@ -89,7 +93,7 @@ def read_dataset(
         for other in join:
             join_file(table, id_at, other, roles.names)
         if known is not None:
-            found = labels_from_list(table, id_at, known)
+            found = labels_from_list(table, id_at, known, known_set)
         else:
             label_at = table.find(str(label), "label")
             if true_classes:
@@ -138,6 +142,8 @@ def read_rows(
 
     expected = [*(schema.given if schema.named else ()), *filter(None, [id_column]), *keep]
     reading, id_name = replace(reading, usual=schema.habits), id_column or schema.id_name
+    words = {column.name: (*column.categories, *column.spellings) for column in schema.columns}
+    reading = replace(reading, fitted_words=words)
     table = read_table(path, reading, expected, label=schema.label_name, id_name=id_name)
     with within_memory():
         if join and id_name is None:
@@ -161,8 +167,6 @@ def read_rows(
 
 def source_name(path: str | os.PathLike[str]) -> str:
     """What to call the data in a report: the file's name, and never a URL."""
-    from autopu_optuna.tables.sources import is_url
-
     return "a database query" if is_url(path) else os.path.basename(path)
 
 

@@ -1,28 +1,23 @@
 """Opening a file or a query as a table of cells, with errors that name the source."""
 
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from autopu_optuna.errors import InputError, cure, options_spelled
 from autopu_optuna.tables.cells import words
 from autopu_optuna.tables.formats import read_file
+from autopu_optuna.tables.formats.gene_sets import read_gene_sets
 from autopu_optuna.tables.grids.asides import skip_asides
 from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.remarks import quote
 from autopu_optuna.tables.table import Table, loose
+from autopu_optuna.urls import is_url
 
 Source = str | os.PathLike[str]
 
-# Whatever could hold a password. A path drops one slash of ://.
-_URL_LIKE = re.compile(r"://|^\w[\w+]+:/|:[^/\\]*@|password=", re.IGNORECASE)
 _LABEL_MARKS = words.TRUE | words.FALSE | {"", "0", "1", "-1", "0.0", "1.0"}
-
-
-def is_url(source: Source) -> bool:
-    return bool(_URL_LIKE.search(os.fspath(source))) and not os.path.exists(source)
 
 
 @contextmanager
@@ -41,6 +36,10 @@ def _naming(source: Source) -> Iterator[None]:
     try:
         with within_memory():
             yield
+    except OSError as error:
+        name = "The database" if is_url(source) else repr(os.fspath(source))
+        reason = error.strerror or quote(str(error))
+        raise InputError(f"{name}: Cannot read it: {reason}.") from None
     except InputError as error:
         if is_url(source):
             raise
@@ -73,26 +72,33 @@ def read_list(source: Source, expected: Sequence[str], options: ReadOptions | No
         return _open(source, options or ReadOptions(), expected)
 
 
+def read_sets(source: Source, options: ReadOptions, ids: Container[str]) -> Table | None:
+    """A GMT or GAF file as a long table of `id` and `term`, or None for any other file."""
+    with _naming(source), options_spelled({}):
+        return read_gene_sets(_file(source), options, ids)
+
+
 def _open(source: Source, options: ReadOptions, expected: Sequence[str]) -> Table:
     if options.query is not None:
         from autopu_optuna.tables.database import read_query
 
         table = read_query(os.fspath(source), options.query)
-    elif is_url(source):
-        advice = cure("query", "for a database, say what to read with {}; otherwise ")
-        raise InputError(f"A URL is no file: {advice}save the table, and give its path.")
     else:
-        file = Path(source).expanduser()
-        try:
-            if not file.exists():
-                raise InputError("There is no file of this name: check the path.")
-            if not file.is_file():
-                raise InputError("It is a folder or a pipe: give the path of a saved table.")
-            table = read_file(file, options, expected)
-        except OSError as error:
-            raise InputError(f"Cannot read it: {error.strerror or quote(str(error))}.") from error
+        table = read_file(_file(source), options, expected)
     table.options = options
     return table
+
+
+def _file(source: Source) -> Path:
+    if is_url(source):
+        advice = cure("query", "for a database, say what to read with {}; otherwise ")
+        raise InputError(f"A URL is no file: {advice}save the table, and give its path.")
+    file = Path(source).expanduser()
+    if not file.exists():
+        raise InputError("There is no file of this name: check the path.")
+    if not file.is_file():
+        raise InputError("It is a folder or a pipe: give the path of a saved table.")
+    return file
 
 
 def _refuse_transposed(table: Table, label: str | None) -> None:

@@ -37,7 +37,7 @@ dialects = st.fixed_dictionaries(
         for name, choices in {
             "separator": ",;\t|",
             "line_end": ["\n", "\r\n", "\r"],
-            "encoding": ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"],
+            "encoding": ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"],
             "quoting": [csv.QUOTE_MINIMAL, csv.QUOTE_ALL],
             "marks": [".,", ",.", ". ", ", "],  # decimal, thousands
             "gap": ["", "?", "NA", "n.d.", "#N/A"],

@@ -2,25 +2,25 @@
 
 import re
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from autopu_optuna.errors import InputError, cure, option
 from autopu_optuna.tables.formats.arff import read_arff
 from autopu_optuna.tables.formats.content import decode, is_workbook, unpacked
 from autopu_optuna.tables.formats.delimited import read_delimited
+from autopu_optuna.tables.formats.references import read_references
 from autopu_optuna.tables.formats.typed import read_arrow, read_json, read_statistics
 from autopu_optuna.tables.formats.workbook import read_workbook
 from autopu_optuna.tables.options import ReadOptions
+from autopu_optuna.tables.remarks import Remarks
 from autopu_optuna.tables.table import Table
 
-_TYPED = {
-    rb"PAR1\x15": partial(read_arrow, "Parquet"),
-    rb"ARROW1\0|FEA1\0": partial(read_arrow, "Feather 2"),
-    rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\0": partial(read_statistics, "Stata", "read_dta"),
-    rb"\$FL[23]@": partial(read_statistics, "SPSS", "read_sav"),
-    rb"\0{12}\xc2\xea\x81\x60": partial(read_statistics, "SAS", "read_sas7bdat"),
-    rb"HEADER RECORD\*{7}LIB": partial(read_statistics, "SAS", "read_xport"),
+_ARROW = {rb"PAR1\x15": "Parquet", rb"ARROW1\0|FEA1\0": "Feather 2"}
+_STATISTICS = {
+    rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\0": ("Stata", "read_dta"),
+    rb"\$FL[23]@": ("SPSS", "read_sav"),
+    rb"\0{12}\xc2\xea\x81\x60": ("SAS", "read_sas7bdat"),
+    rb"HEADER RECORD\*{7}LIB": ("SAS", "read_xport"),
 }
 _REFUSED = {
     "an R data file": rb"RD[ABX][23]\n|[ABX]\n(\0\0\0[\x02\x03]|[23]\n\d{6}\n)",
@@ -42,6 +42,7 @@ _REFUSED = {
         rb"[-+.,\d]+[ \t]+(qid|\d+):[-+.\deE]+( +\d+:[-+.\deE]+)+ *[\r\n#]"
     ),
     "a Matrix Market file": rb"%%MatrixMarket",
+    "a BibTeX file": rb"([^\n,]*\n){0,5}@(?i:article|book|inproceedings|misc) *\{",
 }
 
 
@@ -52,23 +53,27 @@ def read_file(path: Path, options: ReadOptions, expected: Sequence[str]) -> Tabl
         return read_workbook(data, options, expected)
     if options.sheet is not None:
         raise InputError(f"It is no workbook: leave out {option('sheet')}.")
-    for start, read in _TYPED.items():
+    for start, kind in _ARROW.items():
         if re.match(start, data):
-            return read(data)
+            return read_arrow(kind, data)
+    for start, (kind, reader) in _STATISTICS.items():
+        if re.match(start, data):
+            return read_statistics(kind, reader, data, options)
     if data.startswith(b"SQLite format 3\0"):
         advice = cure("query", "say what to read with {}", "export the table as CSV")
         raise InputError(f"It is an SQLite database: {advice}.")
     for name, start in _REFUSED.items():
         if re.match(start, data, re.DOTALL):
             raise InputError(f"It is {name}, which is not read: save the table as CSV or Parquet.")
-    text, warning = decode(data, options)
+    remarks = Remarks()
+    text = decode(data, options, remarks)
     del data  # A large file is held once.
     if re.match(r"(\s*+%.*)*+\s*+@relation", text, re.IGNORECASE):
         table = read_arff(text)
     elif re.match(r'\s*(```\w*\s+|//.*\s+)?(\[\s*(\{|\[|"[^"]*"\s*[],])|\{\s*")', text):
         table = read_json(text, expected)
     else:
-        table = read_delimited(text, options, expected)
-    if warning:
-        table.remarks.warn(warning)
+        table = read_references(text) or read_delimited(text, options, expected)
+    for warning in remarks.warnings:
+        table.remarks.warn(warning.removesuffix("."))
     return table

@@ -24,6 +24,8 @@ _SEPARATORS = "\t;|,"  # a tie goes to the first, as commas are common inside ce
 _DECLARATION = re.compile(r'"?sep=(.)"? *(?=\n)', re.IGNORECASE)
 _COMMENTS = re.compile(rf"(?:{COMMENT}.*\n|\n)*+")
 _QUOTED = re.compile(r'(?<!\w)(?:"(?:[^"\\\n]|\\.)*+"(?![\w"])|(?:"[^"]*")+)')
+# A cell that is a number with a decimal comma, beside another separator.
+_COMMA_NUMBER = re.compile(r"(?<=[\t;|])[-+ \d.]+,\d+ *(?=[\t;|]|$)|^[-+ \d.]+,\d+ *(?=[\t;|])")
 _HEAD_CHARACTERS, _TOP_LINES = 2_000_000, 25
 
 
@@ -63,7 +65,8 @@ def _separator(lines: list[str], bare: list[str], expected: Sequence[str], usual
     def agreement(counts: Iterable[int]) -> int:
         return max(Counter(count for count in counts if count).values(), default=0)
 
-    even = {mark: agreement(line.count(mark) for line in bare) for mark in usual + _SEPARATORS}
+    plain = [_COMMA_NUMBER.sub("n", line) for line in bare]
+    even = {mark: agreement(line.count(mark) for line in plain) for mark in usual + _SEPARATORS}
     likely = [mark for mark in even if 4 * even[mark] >= max(even.values())]
     best = max(likely, key=lambda mark: (names_found(mark), even[mark]))
     if 2 * sum(best in line for line in bare) >= len(bare):

@@ -83,7 +83,9 @@ def array_cells(array: Any) -> Cells:
 def arrow_cells(column: Any) -> Cells:
     kind = column.type
     if pa.types.is_dictionary(kind):
-        return arrow_cells(column.cast(kind.value_type))
+        if pa.types.is_string_view(kind.value_type):  # as polars writes; pyarrow cannot decode it
+            column = column.cast(pa.dictionary(kind.index_type, pa.large_string()))
+        return arrow_cells(column.cast(column.type.value_type))
     if pa.types.is_duration(kind):
         return column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "D")
     if pa.types.is_floating(kind):

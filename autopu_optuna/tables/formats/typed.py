@@ -1,25 +1,35 @@
 """Files whose columns have types, each read by its library."""
 
+import codecs
 import io
 import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import time
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from autopu_optuna.errors import InputError
+from autopu_optuna.errors import InputError, cure
+from autopu_optuna.tables.cells import words
 from autopu_optuna.tables.formats.frames import arrow_cells, table_from_data
+from autopu_optuna.tables.grids.layout import is_quantity
 from autopu_optuna.tables.limits import check_size
+from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.table import Table, loose
 
 _BATCH_BYTES = 1 << 28
+# How a Stata, an SPSS and a SAS file say that their text is UTF-8.
+_SAYS_UTF8 = re.compile(
+    rb"<stata_dta><header><release>1(?!17)|\$FL.*?UTF-8|\0{12}.{58}\x14", re.DOTALL
+)
 
 
 @contextmanager
-def _reading(kind: str, *faults: type[Exception]) -> Iterator[None]:
+def _reading(kind: str, *faults: type[Exception], advice: str = "") -> Iterator[None]:
     faults = (OSError, ValueError, *faults)
     try:
         yield
@@ -27,7 +37,7 @@ def _reading(kind: str, *faults: type[Exception]) -> Iterator[None]:
         raise
     except faults as error:
         raise InputError(
-            f"It is not a readable {kind} file ({str(error)[:120]!r}): save it again."
+            f"It is not a readable {kind} file ({str(error)[:120]!r}): save it again{advice}."
         ) from error
 
 
@@ -53,24 +63,56 @@ def read_arrow(kind: str, data: bytes) -> Table:
     names = {c["field_name"] for c in noted if (c["metadata"] or {}).get("ordered") is False}
     names |= {field.name for field in schema if getattr(field.type, "ordered", None) is False}
     nominal = frozenset(at for at, name in enumerate(schema.names) if name in names)
-    return Table(schema.names, columns, range(1, rows + 1), nominal=nominal)
+    headings = schema.names
+    for index in (schema.pandas_metadata or {}).get("index_columns", []):
+        # pandas saves evenly spaced ids as a note, which a later cut of the rows leaves stale.
+        if isinstance(index, dict) and index["name"] not in (None, *headings):
+            ids = range(index["start"], index["stop"], index["step"])
+            if len(ids) == rows:
+                headings.append(str(index["name"]))
+                columns.append(np.array(ids))
+    return Table(headings, columns, range(1, rows + 1), nominal=nominal)
 
 
-def read_statistics(kind: str, reader: str, data: bytes) -> Table:
-    """A column whose every value has a label holds those labels, as its program shows them."""
+def read_statistics(kind: str, reader: str, data: bytes, options: ReadOptions) -> Table:
+    import pandas as pd
     import pyreadstat
 
-    read = getattr(pyreadstat, reader)
-    with _reading(kind, pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError):
+    encoding = options.encoding
+    if not encoding and options.usual.encoding and not _SAYS_UTF8.match(data):
+        encoding = options.usual.encoding
+    iconv_name = codecs.lookup(encoding).name.replace("_", "-") if encoding else None
+    read = partial(getattr(pyreadstat, reader), encoding=iconv_name)
+    faults = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError)
+    with _reading(kind, *faults, advice=cure("encoding", ", or name its encoding with {}")):
         if reader == "read_xport" and len(data) % 80:  # It has lines of 80, but no count of rows.
             raise ValueError("it is cut short")
         _, about = read(io.BytesIO(data), metadataonly=True)
         check_size(about.number_rows or 0, about.number_columns, are_objects=True)
         frame, about = read(io.BytesIO(data))
+        # SPSS and SAS keep times and durations alike as seconds, which the library wraps at a day.
+        timed = [name for name in frame if isinstance(next(iter(frame[name].dropna()), 0), time)]
+        if timed and kind != "Stata":
+            seconds, _ = read(io.BytesIO(data), usecols=timed, disable_datetime_conversion=True)
+            for name in timed:
+                frame[name] = pd.to_datetime(seconds[name], unit="s").dt.round("us")
     for name, labels in about.variable_value_labels.items():
-        if frame[name].dropna().isin(labels).all():
-            frame[name] = frame[name].map(labels)
+        codes = frame[name].dropna()
+        if _takes_labels(codes, labels, options.fitted_words.get(name)):
+            unlabelled = {code: str(code).removesuffix(".0") for code in codes.unique()}
+            frame[name] = frame[name].map(unlabelled | labels)
     return table_from_data(frame)
+
+
+def _takes_labels(codes: Any, labels: dict[Any, str], fitted: Sequence[str] | None) -> bool:
+    """Whether a column is read as its labels: as when it was fitted, or if every code has one."""
+    shown = set(map(words.fold, labels.values()))
+    if fitted and shown.intersection(map(words.fold, fitted)):
+        return True
+    are_words = not (shown & (words.TRUE | words.FALSE) or any(map(is_quantity, shown)))
+    if fitted == () and are_words:  # It held numbers, such as a scale whose ends have labels.
+        return False
+    return bool(codes.isin(labels).all())
 
 
 def read_json(text: str, expected: Sequence[str]) -> Table:
@@ -85,9 +127,11 @@ def read_json(text: str, expected: Sequence[str]) -> Table:
         found: Any = load(
             "[" + re.sub(r"(?<=\S)(?=\s*\n\s*\S)", ",", text) + "]" if is_lines else text
         )
+        index: Any = []
         if isinstance(found, dict):
             lists = [v for v in found.values() if isinstance(v, list) and v and type(v[0]) is dict]
             if {"columns", "data"} <= found.keys():
+                index = found.get("index", [])
                 found = [dict(zip(found["columns"], row, strict=True)) for row in found["data"]]
             elif lists or not all(isinstance(value, dict | list) for value in found.values()):
                 found = max(lists, key=len, default=[found])
@@ -95,9 +139,14 @@ def read_json(text: str, expected: Sequence[str]) -> Table:
                 found = [{"index": key} | record for key, record in found.items()]
         if isinstance(found, list) and all(type(record) is dict for record in found):
             check_size(len(found), len(set().union(*found)), are_objects=True)
-            table = table_from_data(pd.json_normalize(found))
+            frame = pd.json_normalize(found)
         else:
-            table = table_from_data(pd.DataFrame(found))
+            frame = pd.DataFrame(found)
+            index = frame.index
+        ids = [str(name) for name in index]
+        if ids != [str(row) for row in range(len(ids))]:  # pandas' own numbering says nothing.
+            frame.insert(0, "index", ids, allow_duplicates=True)
+        table = table_from_data(frame)
     table.pointed = frozenset(range(len(table.names)))
     return table
 

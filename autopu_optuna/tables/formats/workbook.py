@@ -3,7 +3,6 @@
 import io
 import re
 import zipfile
-import zlib
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
@@ -14,6 +13,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, SheetTypeEnum, SheetVisibleEnum, load_workbook
 
 from autopu_optuna.errors import InputError, cure, option
+from autopu_optuna.tables.formats.content import ARCHIVE_FAULTS
 from autopu_optuna.tables.grids.blocks import Block, table_from_blocks
 from autopu_optuna.tables.grids.layout import filled
 from autopu_optuna.tables.limits import check_size
@@ -22,21 +22,24 @@ from autopu_optuna.tables.remarks import Remarks, listing, quote
 from autopu_optuna.tables.table import Table, loose
 
 _CELL = rb"""<(?:\w+:)?c (?=[^>]*?\br=["']([A-Z]+)(\d+))"""
-# A formula with no value after it, unless its result is text, which may be empty.
-_UNSAVED = _CELL + rb"""(?![^>]*\bt=["']str)[^>]*>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*<[^>]*>)"""
-_UNSAVED += rb"(?!\s*<(?:\w+:)?v>[^<])"
+_FORMULA = re.compile(  # Its groups are the column, the row, the cell's attributes and the result.
+    _CELL
+    + rb"([^>]*)>\s*<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*<[^>]*>)\s*(?:<(?:\w+:)?v\b[^>]*>([^<]*))?"
+)
 
 
 def read_workbook(data: bytes, options: ReadOptions, expected: Sequence[str]) -> Table:
     try:
-        archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
-        check_size(text_bytes=sum(part.file_size for part in archive.filelist) if archive else 0)
+        archive = None
+        if data.startswith(b"PK"):
+            data = _repacked(data)
+            archive = zipfile.ZipFile(io.BytesIO(data))
         book = load_workbook(io.BytesIO(data))
         sheet = _load(book, archive, _choose(book, archive, options, set(map(loose, expected))))
         check_size(*np.add(sheet.end or (0, 0), (0, 1)).tolist(), are_objects=True)
         cells = sheet.to_python(skip_empty_area=False)
         _restore(cells, archive, sheet.name)
-    except (CalamineError, KeyError, ParseError, zipfile.BadZipFile, zlib.error) as error:
+    except (CalamineError, KeyError, ParseError, *ARCHIVE_FAULTS) as error:
         raise InputError(
             f"It is not a readable .xlsx, .xls, .ods or .zip file ({quote(str(error))}): save it "
             "as .xlsx or CSV, without a password."
@@ -55,6 +58,16 @@ def read_workbook(data: bytes, options: ReadOptions, expected: Sequence[str]) ->
     has_fractions = (any(type(c) is float and c % 1 for c in column) for column in by_column)
     table.pointed = frozenset(np.flatnonzero(list(has_fractions)).tolist())
     return table
+
+
+def _repacked(data: bytes) -> bytes:
+    """calamine refuses flaws in a zip that spreadsheets allow, so it gets a regular one."""
+    source = zipfile.ZipFile(io.BytesIO(data))
+    check_size(text_bytes=sum(part.file_size for part in source.filelist))
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as copy:
+        for name in dict.fromkeys(source.namelist()):
+            copy.writestr(name, source.read(name))
+    return file.getvalue()
 
 
 def _choose(book: Any, archive: Any, options: ReadOptions, names: set[str]) -> str:
@@ -117,14 +130,25 @@ def _sheet_xml(archive: Any, title: str) -> bytes:
     return archive.read("xl/" + parts[ids[title]].removeprefix("/xl/")) if ids else b""
 
 
+def _check_formulas(xml: bytes, archive: Any) -> None:
+    """A program that cannot calculate saves no result, or saves 0 and asks for a calculation."""
+    formulas = _FORMULA.findall(xml) if re.search(rb"[<:]f[ >/]", xml) else []
+    settings = _elements(archive, "xl/workbook.xml", "{*}calcPr")
+    is_stale = any(setting.get("fullCalcOnLoad") in ("1", "true") for setting in settings)
+    calculated = {column for column, _, _, result in formulas if result != b"0"}
+    for column, row, attributes, result in formulas:
+        is_absent = not result.strip() and not re.search(rb"""\bt=["']str""", attributes)
+        if is_absent or (is_stale and column not in calculated):
+            raise InputError(
+                f"The formula in cell {(column + row).decode()} has no saved result: open the "
+                "workbook in a spreadsheet, recalculate it and save it again."
+            )
+
+
 def _restore(cells: list[list[Any]], archive: Any, title: str) -> None:
     """calamine drops the zeros that a format shows, as in 007, and formulas without a result."""
     xml = _sheet_xml(archive, title)
-    if re.search(rb"[<:]f[ >/]", xml) and (unsaved := re.search(_UNSAVED, xml)):
-        raise InputError(
-            f"The formula in cell {(unsaved[1] + unsaved[2]).decode()} has no saved result: open "
-            "the workbook in a spreadsheet and save it again."
-        )
+    _check_formulas(xml, archive)
     formats = _elements(archive, "xl/styles.xml", "{*}numFmts/*")
     codes = {form["numFmtId"]: form["formatCode"] for form in formats}
     for style, described in enumerate(_elements(archive, "xl/styles.xml", "{*}cellXfs/*")):
