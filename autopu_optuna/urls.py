@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote, urlencode
@@ -51,6 +52,16 @@ def parse_url(text: str, cure: str) -> "URL":
     if _is_garbled(text, url):
         raise InputError(f"the URL cannot be read: {cure}")
     return _with_a_port_for_each_host(url).set(drivername="postgresql+psycopg2")
+
+
+def without_urls(message: str, arguments: Iterable[str]) -> str:
+    """Hide the arguments that may hold a password, as one given in the wrong place is repeated."""
+    for argument in arguments:
+        text = argument.partition("=")[2] if argument.startswith("--") else argument
+        if is_url(text) and (text.count(":") > 1 or _LOGIN.search(text)):
+            for shown in (text, str(PurePath(text))):
+                message = message.replace(shown, "<URL>").replace(repr(shown)[1:-1], "<URL>")
+    return message
 
 
 def sqlite_uri(file: PurePath) -> str:

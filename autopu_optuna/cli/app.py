@@ -1,13 +1,29 @@
 """The list of commands."""
 
-from typing import Annotated
+import sys
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from autopu_optuna import __version__
 from autopu_optuna.cli import demo, evaluating, fitting, predicting, serving
+from autopu_optuna.urls import without_urls
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            # A usage error repeats the argument. Its class differs between versions of typer.
+            if isinstance(message := getattr(error, "message", None), str):
+                vars(error)["message"] = without_urls(message, sys.argv)
+            raise
+
 
 app = typer.Typer(
+    cls=_Commands,
     help="AutoML for positive-unlabelled tables: from a few known positives to a shortlist.",
     no_args_is_help=True,
     add_completion=False,

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from autopu_optuna.urls import without_urls
+
 if TYPE_CHECKING:
     from autopu_optuna.model.effort import Effort
     from autopu_optuna.service.status import Progress
@@ -29,7 +31,7 @@ def escape_what_cannot_be_encoded() -> None:
 
 
 def say(line: str) -> None:
-    print(printable(line), file=sys.stderr, flush=True)
+    print(printable(without_urls(line, sys.argv)), file=sys.stderr, flush=True)
 
 
 def warn(warnings: Iterable[str]) -> None:

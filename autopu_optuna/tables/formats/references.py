@@ -45,7 +45,7 @@ _FORMATS = (  # in the order of the tags, each with the line that starts a recor
 
 def read_references(text: str) -> Table | None:
     """None if the text is in none of the three formats."""
-    top = text[:2000].partition('"')[0]  # A table's quoted cell may hold a whole reference.
+    top = re.sub(r'"[^"]*"?', "", text[:2000])  # A table's quoted cell may hold a reference.
     matching = [at for at, (_, start) in enumerate(_FORMATS) if re.search(start, top, re.MULTILINE)]
     if not matching:
         return None
