@@ -76,7 +76,7 @@ class ReadOptions:
     missing : Cells that stand for a missing value, such as "-999".
     query : A SELECT statement, if the source is a database.
     usual : How the fitted table was read.
-    fitted_words : The words that each of its features held, by name. A number holds none.
+    fitted_words : The words that each of its columns of categories or numbers held, by name.
     """
 
     sheet: str | None = None

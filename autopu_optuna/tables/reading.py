@@ -142,7 +142,8 @@ def read_rows(
 
     expected = [*(schema.given if schema.named else ()), *filter(None, [id_column]), *keep]
     reading, id_name = replace(reading, usual=schema.habits), id_column or schema.id_name
-    words = {column.name: (*column.categories, *column.spellings) for column in schema.columns}
+    coded = [column for column in schema.columns if column.kind in ("number", "category")]
+    words = {column.name: (*column.categories, *column.spellings) for column in coded}
     reading = replace(reading, fitted_words=words)
     table = read_table(path, reading, expected, label=schema.label_name, id_name=id_name)
     with within_memory():

@@ -44,7 +44,7 @@ AB  - Aim: count.
 AB  - Found: many.
 KW  - bees
 PY  - 2019/05/01/
-JO  - Hive
+JO \xa0\u2013 Hive
 N1  - included
 DO  - https://doi.org/10.1000/b.1
 ER  -

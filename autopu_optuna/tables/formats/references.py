@@ -52,6 +52,8 @@ def read_references(text: str) -> Table | None:
     parser, start = _FORMATS[matching[0]]
     tags = {name: choices[matching[0]].split() for name, choices in _TAGS.items()}
     text = text.replace("\ufeff", "")  # Exports that were joined into one file have a mark each.
+    # An editor may have changed a tag's spaces or its hyphen, which would lose the field.
+    text = re.sub(r"(?m)^([A-Z][A-Z\d])[ \xa0]{2}[-\u2013\u2014]", r"\1  -", text)
     count = len(re.findall(start, text, re.MULTILINE))
     check_size(count, len(tags), len(text), are_objects=True)
     if parser is _PubMedParser:

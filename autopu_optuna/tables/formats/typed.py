@@ -110,8 +110,8 @@ def _takes_labels(codes: Any, labels: dict[Any, str], fitted: Sequence[str] | No
     if fitted and shown.intersection(map(words.fold, fitted)):
         return True
     are_words = not (shown & (words.TRUE | words.FALSE) or any(map(is_quantity, shown)))
-    if fitted == () and are_words:  # It held numbers, such as a scale whose ends have labels.
-        return False
+    if fitted is not None and all(map(is_quantity, fitted)) and are_words:
+        return False  # It held the codes, as a scale does whose ends alone have labels.
     return bool(codes.isin(labels).all())
 
 
@@ -131,7 +131,7 @@ def read_json(text: str, expected: Sequence[str]) -> Table:
         if isinstance(found, dict):
             lists = [v for v in found.values() if isinstance(v, list) and v and type(v[0]) is dict]
             if {"columns", "data"} <= found.keys():
-                index = found.get("index", [])
+                index = found["index"] if isinstance(found.get("index"), list) else []
                 found = [dict(zip(found["columns"], row, strict=True)) for row in found["data"]]
             elif lists or not all(isinstance(value, dict | list) for value in found.values()):
                 found = max(lists, key=len, default=[found])
@@ -145,7 +145,7 @@ def read_json(text: str, expected: Sequence[str]) -> Table:
             index = frame.index
         ids = [str(name) for name in index]
         if ids != [str(row) for row in range(len(ids))]:  # pandas' own numbering says nothing.
-            frame.insert(0, "index", ids, allow_duplicates=True)
+            frame.insert(0, "" if "index" in frame else "index", ids, allow_duplicates=True)
         table = table_from_data(frame)
     table.pointed = frozenset(range(len(table.names)))
     return table
