@@ -88,6 +88,8 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
             self.n_features_in_ = X.shape[1]
             if all(isinstance(name, str) for name in X.columns):
                 self.feature_names_in_ = np.asarray(X.columns, dtype=object)
+            elif hasattr(self, "feature_names_in_"):  # An earlier fit's.
+                del self.feature_names_in_
         else:
             X = self._checked_array(X, reset=True)
         if _is_reordered(X, y):

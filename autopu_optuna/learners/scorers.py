@@ -2,27 +2,46 @@
 
 from collections.abc import Callable
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.metrics import make_scorer
 
-from autopu_optuna.arrays import Floats
+from autopu_optuna.arrays import Flags
 from autopu_optuna.checks import check_choice
 from autopu_optuna.errors import InputError
 from autopu_optuna.learners.base import labelled_rows
 from autopu_optuna.metrics.scores import auc
 
 
-def _auc(y: ArrayLike, scores: Floats) -> float:
-    return auc(labelled_rows(y), scores)
+def _is_positive(classes: ArrayLike, y: ArrayLike) -> Flags:
+    """Whether each of an estimator's classes, or predictions, stands for the positives of `y`."""
+    classes, labels = np.asarray(classes), np.asarray(y).ravel()
+    if labels.dtype.kind in "biuf":
+        # Where labels are blank, our estimators have the classes 0 and 1.
+        return classes == (np.nanmax(labels) if np.isin(classes, labels).all() else 1)
+    # Words go by their meaning. They are read with `y`, because predictions may hold one class.
+    together = np.concatenate([labels.astype(object), classes.astype(object)])
+    return labelled_rows(together)[len(labels) :]
+
+
+def _auc(estimator: Any, X: ArrayLike, y: ArrayLike) -> float:
+    """Not from `make_scorer`, which scores the class that sorts last, such as "unlabeled"."""
+    labelled = labelled_rows(y)
+    if not hasattr(estimator, "classes_"):  # A one-class model scores likeness to its rows.
+        return auc(labelled, estimator.decision_function(X))
+    positive = _is_positive(estimator.classes_, y)
+    if hasattr(estimator, "predict_proba"):
+        return auc(labelled, np.asarray(estimator.predict_proba(X))[:, positive].sum(axis=1))
+    margins = np.asarray(estimator.decision_function(X))
+    if margins.ndim == 1:  # With two classes, it is the second one's.
+        return auc(labelled, margins if positive[1] else -margins)
+    return auc(labelled, margins[:, positive].max(axis=1) - margins[:, ~positive].max(axis=1))
 
 
 def _by_recall(y: ArrayLike, predicted: ArrayLike, prior: float | None) -> float:
-    labelled, predicted = labelled_rows(y), np.asarray(predicted, dtype=object)
-    labels = np.asarray(y, dtype=object).ravel()
-    # Where labels are blank or absent, our estimators predict 0 and 1.
-    called = predicted == (labels[labelled][0] if {*predicted} <= {*labels} else 1)
+    labelled, called = labelled_rows(y), _is_positive(predicted, y)
     recall, share_called = float(called[labelled].mean()), float(called.mean())
     if prior is None:
         return recall**2 / share_called if share_called else 0.0
@@ -55,5 +74,5 @@ def pu_scorer(metric: str = "auc", prior: float | None = None) -> Callable[..., 
     if prior is not None and not (isinstance(prior, Real) and 0 < prior < 1):
         raise InputError(f"prior is {prior!r}: give a share between 0 and 1")
     if metric == "auc":
-        return make_scorer(_auc, response_method=("predict_proba", "decision_function"))
+        return _auc
     return make_scorer(_by_recall, prior=prior if metric == "f1" else None)
