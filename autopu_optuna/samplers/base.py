@@ -16,7 +16,7 @@ from optuna.trial import FrozenTrial
 from autopu_optuna.arrays import Floats
 from autopu_optuna.checks import whole_number
 from autopu_optuna.errors import InputError
-from autopu_optuna.samplers.codec import Codec, codec_for
+from autopu_optuna.samplers.codec import Codec, codec_for, has_container_choices
 from autopu_optuna.samplers.history import Archive, History
 from autopu_optuna.samplers.layout import GenomeLayout
 
@@ -81,7 +81,13 @@ class BatchSampler(BaseSampler):
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
         layout, _ = self._genome(study, trial.number)
-        return dict(layout.distributions)
+        # Optuna refuses a relative parameter whose choices a storage has changed, so
+        # `sample_independent` gives the planned value of those.
+        return {
+            name: distribution
+            for name, distribution in layout.distributions.items()
+            if not has_container_choices(distribution)
+        }
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
@@ -102,13 +108,18 @@ class BatchSampler(BaseSampler):
         param_name: str,
         param_distribution: BaseDistribution,
     ) -> Any:
-        """Draw a random value for a parameter that has no planned value in the range asked for."""
+        """Give a parameter that `sample_relative` did not. With no plan for it, it is random."""
         _check_single_objective(study)
         codec = codec_for(param_name, param_distribution)
         if trial.number < len(self._start) and param_name in self._start[trial.number]:
             return codec.decode(
                 _start_code(codec, param_name, self._start[trial.number][param_name])
             )
+        if has_container_choices(param_distribution):
+            layout, genome = self._genome(study, trial.number)
+            planned = layout.decode(genome)
+            if param_name in planned and codec.holds(planned[param_name]):
+                return codec.decode(codec.encode(planned[param_name]))
         name_key = int.from_bytes(hashlib.sha256(param_name.encode()).digest()[:8])
         rng = self._rng(_LONE_DRAWS, trial.number, name_key)
         return codec.decode(codec.draw(rng.random(1)).item())

@@ -4,6 +4,7 @@ A code is a choice's index, or the number itself. A codec also draws and mutates
 and turns `n` codes into the `(n, columns)` features that the surrogate is fitted on.
 """
 
+import json
 import math
 from decimal import Decimal
 from numbers import Real
@@ -24,6 +25,19 @@ from autopu_optuna.errors import InputError
 MOST_SINGLE_STEPS = 32
 # The standard deviation of any other number's mutation, as a share of its range.
 JUMP_SCALE = 0.1
+
+_CONTAINERS = (tuple, list, dict)
+
+
+def has_container_choices(distribution: BaseDistribution) -> bool:
+    """Whether a storage may change the choices: it keeps them as JSON, so tuples become lists."""
+    return isinstance(distribution, CategoricalDistribution) and any(
+        isinstance(choice, _CONTAINERS) for choice in distribution.choices
+    )
+
+
+def _as_stored(choice: Any) -> str:
+    return json.dumps(choice, skipkeys=True, default=repr)
 
 
 class CategoricalCodec:
@@ -51,7 +65,10 @@ class CategoricalCodec:
         try:
             return float(self.distribution.to_internal_repr(value))
         except ValueError:
-            return math.nan
+            if not isinstance(value, _CONTAINERS):
+                return math.nan
+        stored = [_as_stored(choice) for choice in self.distribution.choices]
+        return float(stored.index(_as_stored(value))) if _as_stored(value) in stored else math.nan
 
     def decode(self, code: float) -> Any:
         return self.distribution.to_external_repr(code)
