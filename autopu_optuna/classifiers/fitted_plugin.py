@@ -1,8 +1,10 @@
 """A user's own classifier once it is fitted: its scores, and its bytes without a pickle."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,8 @@ import numpy as np
 from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.errors import ImpossibleFit
+
+_REQUESTS = "_metadata_request"  # Where `set_fit_request` and the like keep theirs.
 
 
 @contextmanager
@@ -47,6 +51,40 @@ class FittedPlugin(Predictor):
         self.probability(np.zeros((1, n_features)))
 
     def to_bytes(self) -> bytes:
-        from skops import io
+        return skops_bytes(self.estimator)
 
-        return io.dumps(self.estimator)
+
+def skops_bytes(estimator: Any) -> bytes:
+    """Without its requests for metadata, which only `fit` reads.
+
+    Each refers back to its estimator, and skops would follow that circle for ever.
+    """
+    import skops.io
+
+    def with_requests(top: Any) -> list[Any]:
+        return [each for each in held_objects(top) if _REQUESTS in getattr(each, "__dict__", ())]
+
+    if with_requests(estimator):
+        estimator = copy.deepcopy(estimator)
+        for each in with_requests(estimator):
+            delattr(each, _REQUESTS)
+    return skops.io.dumps(estimator)
+
+
+def held_objects(estimator: Any) -> Iterator[Any]:
+    """The estimator and all that its attributes hold, at any depth, once each."""
+    waiting, seen = [estimator], {}
+    while waiting:
+        value = waiting.pop()
+        if id(value) in seen or isinstance(value, type | ModuleType):
+            continue
+        seen[id(value)] = value  # Kept, so that no other object gets its id.
+        yield value
+        if isinstance(value, dict):
+            waiting.extend(value.values())
+        elif isinstance(value, list | tuple | set):
+            waiting.extend(value)
+        elif isinstance(value, np.ndarray) and value.dtype == object:
+            waiting.extend(value.flat)
+        elif hasattr(value, "__dict__"):
+            waiting.extend(vars(value).values())

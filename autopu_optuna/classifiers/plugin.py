@@ -1,10 +1,15 @@
 """A user's own scikit-learn classifier: how it is built, fitted and safely read back."""
 
 import hashlib
+import io
+import json
+import logging
 import sys
+import warnings
+import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, TypeAlias
@@ -12,15 +17,23 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.classifiers.fitted_plugin import FittedPlugin, failing_the_fold
+from autopu_optuna.classifiers.fitted_plugin import FittedPlugin, failing_the_fold, skops_bytes
 from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.classifiers.spelling import spelled
 from autopu_optuna.errors import ImpossibleFit
 from autopu_optuna.genes import Gene, OneOf, Params
 
+log = logging.getLogger(__name__)
+
 # Fitted estimators hold these plain containers, which skops does not trust unasked.
 _CONTAINERS = ("collections.OrderedDict", "collections.defaultdict", "numpy.dtype")
-_MADE_UP_SHAPE = (200, 32)
+_FEW_ROWS, _MANY_ROWS = 200, 2000
+# A search for neighbours picks among these by the rows, the columns and several settings.
+_NEIGHBOUR_SEARCH = (
+    "sklearn.neighbors._kd_tree.KDTree",
+    "sklearn.neighbors._ball_tree.BallTree",
+    "sklearn.metrics._dist_metrics.",
+)
 
 
 def own_settings(name: str, params: Params) -> dict[str, Any]:
@@ -36,6 +49,7 @@ class Plugin:
     estimator: Any
     genes: tuple[Gene, ...]
     objects: Mapping[str, Mapping[str, Any]]
+    _held_types: set[str] = field(default_factory=set, init=False, repr=False)  # Found so far.
 
     @property
     def spec(self) -> ClassifierSpec:
@@ -86,6 +100,9 @@ class Plugin:
     def _fit(
         self, X: Floats, y: Flags, seed: int, weights: Floats | None, **settings: Any
     ) -> FittedPlugin:
+        from sklearn import config_context
+        from sklearn.pipeline import Pipeline
+
         with failing_the_fold(self.name):
             model, extra = self.build(settings, seed), {}
             if weights is not None and (argument := _weight_argument(model)):
@@ -95,43 +112,80 @@ class Plugin:
                     len(y), len(y), p=weights / weights.sum()
                 )
                 X, y = X[drawn], y[drawn]
-            model.fit(X, y.astype(int), **extra)
+            # With routing on, scikit-learn's composites refuse weights that no step has requested.
+            # A runner does not share the caller's setting, and both must fit the same model.
+            is_stock = isinstance(model, Pipeline) or _package(model) == "sklearn"
+            unrouted = config_context(enable_metadata_routing=False)
+            with unrouted if extra and is_stock else nullcontext():
+                model.fit(X, y.astype(int), **extra)
         return FittedPlugin(self.name, model)
 
-    def restore(self, content: bytes) -> FittedPlugin:
-        """Read `FittedPlugin.to_bytes`. Raises ValueError for any type that is not this plugin's.
+    def restore(self, content: bytes, n_features: int) -> FittedPlugin:
+        """Read `FittedPlugin.to_bytes`, of a classifier that was fitted on `n_features` columns.
 
-        Those are the classes of scikit-learn and of its own packages, and what it holds here,
-        unfitted or fitted.
+        Raises ValueError if it is damaged, or holds a type that this plugin does not need.
         """
-        from skops import io
+        import skops.io
 
-        needed = io.get_untrusted_types(data=content)
-        for name in needed:
-            module, _, attribute = name.rpartition(".")
-            found = getattr(sys.modules.get(module), attribute, None)
-            # Where it was defined counts, and not a module that has only imported it.
-            is_own = isinstance(found, type) and _package(found) in {"sklearn", *self.packages}
-            if not is_own and name not in _CONTAINERS and name not in self._held_types:
-                where = ", and can be read only by that script" if module == "__main__" else ""
-                raise ValueError(f"it holds {name}, which is no part of {self.name!r}{where}")
-        return FittedPlugin(self.name, io.loads(content, trusted=needed))
+        from autopu_optuna.classifiers.plugin_arrays import check_arrays
 
-    @cached_property
-    def _held_types(self) -> set[str]:
-        """Found by fitting it on made-up rows, once for each value of each of its choices."""
-        from skops import io
+        try:
+            named = _types_in(content)
+            self._check_types(named, n_features)
+            estimator = skops.io.loads(content, trusted=sorted(named))
+            if type(estimator).__name__ != type(self.estimator).__name__:
+                raise ValueError(f"it holds a {type(estimator).__name__} as {self.name!r}")
+            check_arrays(estimator)
+        except (ValueError, MemoryError):
+            raise
+        except Exception as error:  # skops raises whatever the damaged objects do.
+            raise ValueError(
+                f"its {self.name!r} cannot be read: {type(error).__name__}: {error}"
+            ) from error
+        return FittedPlugin(self.name, estimator)
 
-        X = np.random.default_rng(0).normal(size=_MADE_UP_SHAPE)
-        choices = {g.name: g.values.choices for g in self.genes if isinstance(g.values, OneOf)}
-        variants = [{gene: choice} for gene, own in choices.items() for choice in own]
-        held = [self.estimator, *self._choices()]
-        for params in ({}, *variants):
-            # One that cannot be fitted adds no type, and `restore` then names what is missing.
-            with suppress(ImpossibleFit):
-                fitted = self._fit(X, X[:, 0] > 0, 0, None, **own_settings(self.name, params))
-                held.append(fitted.estimator)
-        return set(io.get_untrusted_types(data=io.dumps(held)))
+    def _check_types(self, named: set[str], n_features: int) -> None:
+        """Fit examples only until they account for every type, which one usually does."""
+        examples = self._examples(n_features)
+        while foreign := sorted(name for name in named if not self._needs(name)):
+            if (example := next(examples, None)) is None:
+                is_script = foreign[0].startswith("__main__.")
+                where = ", and can be read only by that script" if is_script else ""
+                raise ValueError(f"it holds {foreign[0]}, which is no part of {self.name!r}{where}")
+            self._held_types.update(_types_in(skops_bytes(example)))
+
+    def _needs(self, name: str) -> bool:
+        if name in self._held_types or name in _CONTAINERS:
+            return True
+        module, _, attribute = name.rpartition(".")
+        found = getattr(sys.modules.get(module), attribute, None)
+        # Where it was defined counts, and not a module that has only imported it.
+        if not isinstance(found, type) or found.__module__ != module:
+            return False
+        if name.startswith(_NEIGHBOUR_SEARCH):
+            return any(held.startswith("sklearn.neighbors.") for held in self._held_types)
+        # A user's own class may use its neighbours in the module only on some tables.
+        own_modules = {type(each).__module__ for each in self._estimators()}
+        return _package(found) != "sklearn" and module in own_modules
+
+    def _examples(self, n_features: int) -> Iterator[Any]:
+        """Its unfitted parts, then fits on made-up rows with each choice and each range's ends."""
+        yield [self.estimator, *self._choices()]
+        variants: list[Params] = [{}]
+        for gene in self.genes:
+            own = gene.values
+            values = own.choices if isinstance(own, OneOf) else (own.low, own.high)
+            variants += [{gene.name: value} for value in values]
+        # Some settings cannot be fitted on few rows, or then take another course.
+        for rows, params in [*((_FEW_ROWS, each) for each in variants), (_MANY_ROWS, {})]:
+            X = np.random.default_rng(0).normal(size=(rows, n_features))
+            try:
+                with warnings.catch_warnings(action="ignore"):  # They are not about a user's rows.
+                    fitted = self._fit(X, X[:, 0] > 0, 0, None, **own_settings(self.name, params))
+            except ImpossibleFit as reason:
+                log.debug("An example adds no trusted type: %s", reason)
+            else:
+                yield fitted.estimator
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For the way to a runner, which lacks a notebook's classes and a plugin's folder."""
@@ -139,6 +193,25 @@ class Plugin:
 
         fields = cloudpickle.dumps((self.name, self.estimator, self.genes, self.objects))
         return _rebuilt, (list(sys.path), fields)
+
+
+def _types_in(content: bytes) -> set[str]:
+    """What a skops file names that skops does not trust, and all that it names of scikit-learn.
+
+    skops trusts every scikit-learn estimator, so those are read from the file's description.
+    """
+    import skops.io
+
+    names = set(skops.io.get_untrusted_types(data=content))
+
+    def note(node: dict[str, Any]) -> dict[str, Any]:
+        if str(node.get("__module__")).startswith("sklearn."):
+            names.add(f"{node['__module__']}.{node['__class__']}")
+        return node
+
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        json.loads(archive.read("schema.json"), object_hook=note)
+    return names
 
 
 def _package(value: Any) -> str:

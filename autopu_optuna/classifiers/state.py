@@ -32,7 +32,7 @@ def from_state(
     checks those that it holds, because only it knows how many features they see.
     """
     try:
-        predictor = _decode(description, arrays, plugins)
+        predictor = _decode(description, arrays, plugins, n_features)
         if not isinstance(predictor, Predictor):
             raise ValueError("the state holds no predictor")
         predictor.check(n_features)
@@ -77,15 +77,15 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     raise TypeError(f"a predictor's field cannot hold this {type(value).__name__}")
 
 
-def _decode(value: Any, arrays: Mapping[str, np.ndarray], plugins: Plugins) -> Any:
+def _decode(value: Any, arrays: Mapping[str, np.ndarray], plugins: Plugins, width: int) -> Any:
     if isinstance(value, list):
-        return tuple(_decode(item, arrays, plugins) for item in value)
+        return tuple(_decode(item, arrays, plugins, width) for item in value)
     if not isinstance(value, dict):
         return value
     if value.keys() == {"array"}:
         return _array(value["array"], arrays)
     if value.keys() == {"plugin", "array"}:
-        return plugins[value["plugin"]].restore(_array(value["array"], arrays).tobytes())
+        return plugins[value["plugin"]].restore(_array(value["array"], arrays).tobytes(), width)
     if value.keys() != {"kind", "fields"}:
         raise ValueError("an entry is neither a predictor nor an array")
     if value["kind"] not in KINDS:
@@ -95,7 +95,9 @@ def _decode(value: Any, arrays: Mapping[str, np.ndarray], plugins: Plugins) -> A
     kind = KINDS[value["kind"]]
     if value["fields"].keys() != set(_field_names(kind)):
         raise ValueError(f"{kind.kind} needs the fields {', '.join(_field_names(kind))}")
-    return kind(**{name: _decode(item, arrays, plugins) for name, item in value["fields"].items()})
+    return kind(
+        **{name: _decode(item, arrays, plugins, width) for name, item in value["fields"].items()}
+    )
 
 
 def _array(name: str, arrays: Mapping[str, np.ndarray]) -> np.ndarray:

@@ -141,7 +141,7 @@ def try_plugins(plugins: Plugins, task: Task) -> None:
         except ImpossibleFit as error:
             raise InputError(f"{error}; correct the classifier or its settings") from None
         try:
-            plugin.restore(fitted.to_bytes()).probability(X)
+            plugin.restore(fitted.to_bytes(), X.shape[1]).probability(X)
         except Exception as error:  # noqa: BLE001 - skops raises whatever the estimator does
             raise InputError(
                 f"classifier {name!r} cannot be stored without a pickle ({error}): use classes "

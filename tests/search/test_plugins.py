@@ -144,7 +144,7 @@ def test_a_study_is_not_resumed_with_another_classifier_of_the_same_name(tmp_pat
 def test_a_stored_member_may_hold_nothing_that_the_plugin_does_not():
     foreign = make_pipeline(FunctionTransformer(os.getcwd), RidgeClassifier())
     with pytest.raises(ValueError, match="getcwd, which is no part of 'curved'"):
-        plugins_of(CURVED)["curved"].restore(dumps(foreign))
+        plugins_of(CURVED)["curved"].restore(dumps(foreign), 3)
 
 
 def test_a_class_that_a_trusted_module_only_imported_is_not_trusted(monkeypatch):
@@ -158,7 +158,7 @@ def test_a_class_that_a_trusted_module_only_imported_is_not_trusted(monkeypatch)
             "schema.json", old.read("schema.json").replace(b"argparse", b"sklearn.pipeline")
         )
     with pytest.raises(ValueError, match="Namespace, which is no part of"):
-        plugins_of(CURVED)["curved"].restore(out.getvalue())
+        plugins_of(CURVED)["curved"].restore(out.getvalue(), 3)
 
 
 @pytest.mark.filterwarnings("ignore:Choices for a categorical")
