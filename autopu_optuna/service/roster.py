@@ -89,6 +89,7 @@ class Roster:
         self._crew = crew
         self._loaded: dict[str, Served] = {}  # By study key, the least recently used first.
         self._refusals: dict[str, tuple[str, float]] = {}  # The reason, and until when.
+        self.verdicts: dict[str, str | None] = {}  # By study name: why it is refused, or None.
         self.only = None if only is None else Served(only, crew)
         if only is not None and self.only is not None:
             self._loaded[only.key] = self.only
@@ -114,6 +115,7 @@ class Roster:
             study = Study(self._database, entry.name, self._plugins)
             if study.key == entry.key:  # Else it was deleted, and another has taken its name.
                 self._loaded[entry.key] = Served(study, self._crew)
+                self.verdicts[entry.name] = None
                 log.info("Serving study %r", entry.name)
         return self._loaded.get(entry.key)
 
@@ -161,5 +163,6 @@ class Roster:
         reason = f"{type(error).__name__}: {error}" if is_bug else str(error)
         if reason != self._refusals.get(entry.key, ("", 0))[0]:
             log.error("Refusing study %r: %s", entry.name, reason, exc_info=is_bug)
+        self.verdicts[entry.name] = reason
         self._refusals[entry.key] = reason, time.monotonic() + _REFUSAL_SECONDS
         self._database.write(lambda connection: turns.note_refusal(connection, entry, reason))

@@ -14,7 +14,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
-from autopu_optuna.errors import AutoPUError
+from autopu_optuna.errors import AutoPUError, InputError
 from autopu_optuna.recipes.settings import DEFAULT_LEASE
 from autopu_optuna.search.objective import FoldResult, TrialResult, evaluate, evaluate_fold
 from autopu_optuna.service import jobs, leases, optuna_tables, queue, turns
@@ -117,6 +117,11 @@ class Worker:
                     self._count_time()
             finally:
                 self._hand_back()
+
+    @property
+    def verdicts(self) -> dict[str, str | None]:
+        """For each study that this worker looked at, why it refused it, or None."""
+        return self._roster.verdicts
 
     def _wait(self, pause: float) -> None:
         """PostgreSQL announces new work. On SQLite, a worker looks again after each pause."""
@@ -366,7 +371,10 @@ def serve(
     until_idle: bool,
     lease: float = DEFAULT_LEASE,
 ) -> None:
-    """Work on the study of that name, or on all, and wait out any outage."""
+    """Work on the study of that name, or on all, and wait out any outage.
+
+    Raises InputError if it ends after refusing every study that had work.
+    """
     # A worker may be the first to reach a new server, but a missing file is a typo.
     create = location.is_postgres and name is None
     with Database(location, create=create, patience=math.inf) as database:
@@ -379,4 +387,10 @@ def serve(
         pool.wait_until_warm()
         count = len(pool.runners)
         log.info("Working for %s, %d trial%s at a time", location, count, "s" * (count > 1))
-        Worker(database, pool, only, lease=lease, plugins=plugins, until_idle=until_idle).run()
+        worker = Worker(database, pool, only, lease=lease, plugins=plugins, until_idle=until_idle)
+        worker.run()
+    if worker.verdicts and None not in worker.verdicts.values():
+        first, reason = next(iter(worker.verdicts.items()))
+        raise InputError(
+            f"this worker refused every study that has work, first {first!r}: {reason}"
+        )
