@@ -10,7 +10,7 @@ from typing import Any
 from filelock import BaseFileLock, FileLock
 
 from autopu_optuna.errors import InputError
-from autopu_optuna.tables import atomic_path, defused
+from autopu_optuna.tables import defused
 
 Row = dict[str, Any]
 
@@ -32,16 +32,6 @@ COLUMNS: dict[str, Callable[[str], Any]] = {
     "auc": float,
     **dict.fromkeys(("table", "definition", "error"), str),
 }
-# The first release lacked these. A file of its gains them when a row is next added.
-_ADDED = (
-    "shortlist_average_precision",
-    "checked",
-    "found",
-    "found_at_top",
-    "cautions",
-    "hits",
-    "auc",
-)
 
 
 class Records:
@@ -50,7 +40,6 @@ class Records:
         self._rows: dict[str, Row] = {}
         self._bytes_read = 0
         self._lacks_line_end = False
-        self._header = list(COLUMNS)
 
     def lock(self, name: str) -> BaseFileLock:
         """A lock between processes, which the system releases if its holder dies."""
@@ -67,8 +56,6 @@ class Records:
     def append(self, row: Row) -> None:
         with self.lock("file"):
             self._catch_up()
-            if self._header != list(COLUMNS):
-                self._add_columns()
             with self.path.open("a", encoding="utf-8", newline="") as file:
                 file.truncate(self._bytes_read)  # Drops the half line of a killed process.
                 file.write("\n" * self._lacks_line_end)
@@ -77,27 +64,17 @@ class Records:
                     writer.writeheader()
                 writer.writerow({name: cell_of(value) for name, value in row.items()})
 
-    def _add_columns(self) -> None:
-        old = self.path.read_bytes()[: self._bytes_read].decode("utf-8", errors="replace")
-        with atomic_path(self.path) as new, new.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.DictWriter(file, list(COLUMNS), lineterminator="\n")
-            writer.writeheader()
-            writer.writerows(csv.DictReader(io.StringIO(old)))
-        self._catch_up()
-
     def _catch_up(self) -> None:
         content = self.path.read_bytes() if self.path.exists() else b""
         if len(content) == self._bytes_read:
             return
-        first = content.splitlines()[0].decode("utf-8", errors="replace") if content else ""
-        self._header = first.split(",") if first else list(COLUMNS)
-        expected = [name for name in COLUMNS if name in self._header or name not in _ADDED]
-        if self._header != expected or (content and not first):
-            raise InputError(f"{self.path} is not a results file: name another one as `results`")
+        if content and content.splitlines()[0] != ",".join(COLUMNS).encode():
+            raise InputError(
+                f"{self.path} is not a results file with this version's columns: name another "
+                "one as `results`"
+            )
         last = content.rfind(b"\n") + 1
-        self._lacks_line_end = _is_whole_row(
-            content[last:].decode("utf-8", "replace"), self._header
-        )
+        self._lacks_line_end = _is_whole_row(content[last:].decode("utf-8", "replace"))
         whole = content if self._lacks_line_end else content[:last]
         lines = csv.reader(io.StringIO(whole.decode("utf-8", errors="replace")))
         rows: dict[str, Row] = {}
@@ -110,16 +87,16 @@ class Records:
 
     def _parsed(self, cells: list[str], line: int) -> Row:
         try:
-            pairs = zip(self._header, cells, strict=True)
+            pairs = zip(COLUMNS, cells, strict=True)
             return dict.fromkeys(COLUMNS) | {n: COLUMNS[n](cell) for n, cell in pairs if cell}
         except ValueError:
             raise InputError(f"line {line} of {self.path} is damaged: delete that line") from None
 
 
-def _is_whole_row(line: str, header: list[str]) -> bool:
+def _is_whole_row(line: str) -> bool:
     """Whether an editor took only its line end. A scored row ends with an empty `error`."""
     cells = next(csv.reader([line]), [])
-    return len(cells) == len(header) and cells[header.index("tp")] != ""
+    return len(cells) == len(COLUMNS) and cells[list(COLUMNS).index("tp")] != ""
 
 
 def cell_of(value: Any) -> Any:

@@ -1,17 +1,22 @@
-from autopu_optuna.evaluation.records import Records
+from pathlib import Path
 
-RELEASED_HEADER = (
-    "key,dataset,method,hidden,hiding,seed,fold,folds,tp,fp,fn,tn,average_precision,cpu_seconds,"
-    "cache,trials,failed_trials,training_rows,hidden_positives,share_of_positives,"
-    "share_in_unlabelled,estimates,genes,curve,table,definition,error\n"
-)
+import pytest
+
+from autopu_optuna.errors import InputError
+from autopu_optuna.evaluation.records import COLUMNS, Records
+
+RESULTS = Path(__file__).parents[2] / "studies/results"
 
 
-def test_the_releases_results_file_is_read_and_gains_the_new_columns(tmp_path):
-    line = 'k1,d,m,0.4,random,0,0,5,5,1,2,63,0.7,5.1,cold,9,0,283,12,0.1,0.04,,"{""a"":4}",,t,x,\n'
-    (path := tmp_path / "results.csv").write_text(RELEASED_HEADER + line)
-    before = Records(path).rows()["k1"]
-    assert (before["genes"], before["table"], before["found"]) == ({"a": 4}, "t", None)
-    Records(path).append({"key": "k2", "tp": 1, "found": 7})
-    after = Records(path).rows()
-    assert (after["k1"], after["k2"]["found"]) == (before, 7)
+@pytest.mark.parametrize("committed", sorted(RESULTS.glob("*.csv")), ids=lambda path: path.name)
+def test_the_committed_results_load(committed, tmp_path):
+    (copy := tmp_path / committed.name).write_bytes(committed.read_bytes())
+    assert any(not row["error"] for row in Records(copy).rows().values())
+
+
+def test_a_file_with_other_columns_is_refused_and_left_alone(tmp_path):
+    header = ",".join(name for name in COLUMNS if name != "auc") + "\n"
+    (path := tmp_path / "results.csv").write_text(header)
+    with pytest.raises(InputError, match="name another one"):
+        Records(path).append({"key": "k"})
+    assert path.read_text() == header
