@@ -359,14 +359,19 @@ def _progress_bar(verbose: Any) -> Iterator[Callable[[Progress], None] | None]:
     if not flag("verbose", min(verbose, 1) if isinstance(verbose, int) else verbose):
         yield None
         return
-    from tqdm.auto import tqdm
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeRemainingColumn
+    from rich.progress import Progress as Bar
 
-    with tqdm(unit="trial") as bar:
+    columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}")
+    console = Console(stderr=True)
+    # What a callback prints must stay on stdout.
+    with Bar(*columns, TimeRemainingColumn(), console=console, redirect_stdout=False) as bar:
+        task = bar.add_task("trials", total=None)
 
         def show(state: Progress) -> None:
-            bar.total = state.budget
-            bar.update(state.finished - bar.n)
-            bar.set_postfix_str("" if state.best is None else f"best score {state.best:.4f}")
+            text = "trials" if state.best is None else f"trials, best score {state.best:.4f}"
+            bar.update(task, completed=state.finished, total=state.budget, description=text)
 
         yield show
 
