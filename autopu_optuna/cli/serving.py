@@ -78,15 +78,15 @@ def dashboard(
 ) -> None:
     """Browse the trials in optuna-dashboard."""
     with until_terminated():
-        from autopu_optuna.service import dashboard as web
         from autopu_optuna.service.database import Database
         from autopu_optuna.service.location import locate
+        from autopu_optuna.web.dashboard import dashboard_server
+        from autopu_optuna.web.guard import PASSWORD_VARIABLE, check_exposure
 
-        location, password = locate(storage), os.environ.get(web.PASSWORD_VARIABLE)
-        web.check_exposure(host, password)
+        location, password = locate(storage), os.environ.get(PASSWORD_VARIABLE)
+        check_exposure(host, password)
         with Database(location, create=location.is_postgres) as database:
-            server = web.dashboard_server(database, host, port, password, writable=writable)
+            server = dashboard_server(database, host, port, password, writable=writable)
         with server:
-            address = f"[{host}]" if ":" in host else host
-            display.result([f"http://{address}:{server.server_port}/"])
+            display.result([f"{server.url}/"])
             server.serve_forever()

@@ -1,1 +1,1 @@
-"""Storage, a study's settings and data, the queue of trials, workers and the dashboard."""
+"""Storage, a study's settings and data, the queue of trials, and workers."""

@@ -108,6 +108,11 @@ def unfinished(connection: sa.Connection, ids: Collection[int]) -> list[Unfinish
     return [Unfinished.of(row) for row in connection.execute(_AMONG, {"ids": list(ids)})]
 
 
+def newest_unfinished(connection: sa.Connection, count: int) -> list[int]:
+    """The ids of the last `count` studies that have work left."""
+    return list(connection.scalars(_UNFINISHED.order_by(queue.c.study_id.desc()).limit(count)))
+
+
 def any_unfinished(connection: sa.Connection, refused: Collection[str]) -> bool:
     return connection.execute(_ACCEPTED.limit(1), {"refused": list(refused)}).first() is not None
 

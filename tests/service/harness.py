@@ -20,7 +20,6 @@ import numpy as np
 
 from autopu_optuna.recipes.request import Request
 from autopu_optuna.search.objective import evaluate
-from autopu_optuna.service.dashboard import dashboard_server
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.location import locate
 from autopu_optuna.service.runners import Pool
@@ -29,6 +28,7 @@ from autopu_optuna.service.study import Study
 from autopu_optuna.service.submission import Submission
 from autopu_optuna.service.worker import Worker
 from autopu_optuna.tables import Dataset
+from autopu_optuna.web.dashboard import dashboard_server
 from tests.service.objectives import cheap, no_warm_up
 
 ROOT = Path(__file__).parents[2]
@@ -171,7 +171,7 @@ def dashboard(url, password=None, *, writable=False):
     with server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield server.url
         finally:
             server.shutdown()
 
@@ -183,7 +183,7 @@ def fetch(address, method="GET", password=None, **headers):
         headers["Authorization"] = "Basic " + base64.b64encode(f"me:{password}".encode()).decode()
     with closing(HTTPConnection(parts.netloc, timeout=120)) as connection:
         try:
-            connection.request(method, parts.path, headers=headers)
+            connection.request(method, address.partition(parts.netloc)[2], headers=headers)
         except ConnectionRefusedError:
             return None
         answer = connection.getresponse()

@@ -5,7 +5,7 @@ import pytest
 from optuna.storages import RDBStorage
 
 from autopu_optuna.errors import InputError
-from autopu_optuna.service.dashboard import check_exposure
+from autopu_optuna.web.guard import check_exposure
 from tests.service.harness import dashboard, fetch, opened, submit, trials, wait_for, work, working
 from tests.service.objectives import logged
 
@@ -95,10 +95,11 @@ def test_a_browser_shows_progress_and_says_beforehand_that_it_is_read_only(page,
     submit(postgres_url, name, trials=900)
     with dashboard(postgres_url) as address:
         page.goto(f"{address}/dashboard")
-        page.get_by_text(name).wait_for()
+        card = page.locator("#dashboard").get_by_text(name)
+        card.wait_for()
         assert "read-only" in page.get_by_role("note").inner_text()
         assert page.get_by_role("button", name="delete study").count() == 0
-        page.get_by_text(name).click()
+        card.click()
         for shown in ("12 of 900 done", "waiting", "F-measure, with unlabelled rows as negative"):
             page.locator("td", has_text=shown).wait_for(timeout=20_000)
         assert "autopu:" not in page.inner_text("body")
@@ -110,6 +111,7 @@ def test_a_writable_dashboard_offers_its_buttons(page, stored):
     with dashboard(stored, writable=True) as address:
         page.goto(f"{address}/dashboard")
         page.get_by_role("button", name="delete study").wait_for()
+        assert page.get_by_role("button", name="Create").count() == 1
         assert page.get_by_role("note").count() == 0
         page.goto("about:blank")
 

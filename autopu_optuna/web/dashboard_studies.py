@@ -1,6 +1,5 @@
-"""What we add to optuna-dashboard's answers, as plugins of its bottle application."""
+"""What we add to optuna-dashboard's answers about studies."""
 
-import io
 import logging
 from collections import Counter
 from collections.abc import Callable
@@ -12,7 +11,7 @@ from optuna.trial import TrialState
 from autopu_optuna.errors import AutoPUError
 from autopu_optuna.recipes.settings import OBJECTIVES
 from autopu_optuna.search.strategies import Strategy
-from autopu_optuna.service import optuna_tables
+from autopu_optuna.service import optuna_tables, turns
 from autopu_optuna.service.database import Database
 from autopu_optuna.service.location import Location
 from autopu_optuna.service.status import describe
@@ -25,39 +24,38 @@ View = Callable[..., Any]
 
 _REMEMBERED_STUDIES = 8
 _ALL_TRIALS = 2**31 - 1
-_READ_ONLY_NOTICE = b"""<body>
-<style>[aria-label="rename study"], [aria-label="delete study"] { display: none !important }</style>
-<p role="note" style="position: fixed; right: 0; bottom: 0; z-index: 9999; margin: 0;
-padding: 6px 14px; background: #fdf3e4; color: #5c2e06; font: 14px system-ui, sans-serif;
-pointer-events: none">
-This dashboard is read-only. To change studies, start it with --writable.</p>"""
+_MOST_PROGRESS_LINES = 5
 
 
-class ReadOnlyNotice:
-    """Says on every page that nothing can be changed, before a visitor tries."""
+def progress_lines(location: Location, storage: Any, study_id: int | None) -> Answer:
+    """The progress of one study or, given none, of the newest that have work left."""
+    lines = []
+    with Database(location, patience=0) as database:
+        if study_id is None:
+            ids = database.read(lambda c: turns.newest_unfinished(c, _MOST_PROGRESS_LINES))
+        else:
+            ids = [study_id]
+        for each in ids:
+            try:
+                status = describe(Study(database, storage.get_study_name_from_id(each)))
+            except (KeyError, AutoPUError) as reason:
+                log.debug("Study %d has no progress to show: %s", each, reason)
+                continue
+            done, budget = status["complete"] + status["failed"], status["trial_budget"]
+            text = f"{status['study']}: {status['state']}, {done:,} of {budget:,} trials done"
+            if status["best"]:
+                text += f", best score {status['best']['score']:.4f}"
+            if status["refusal"]:
+                text += f". A worker refused it: {status['refusal']}"
+            lines.append({"id": each, "done": done, "budget": budget, "text": text})
+    return {"studies": lines}
 
-    api = 2
 
-    def apply(self, view: View, route: bottle.Route) -> View:
-        def with_notice(**arguments: Any) -> Any:
-            # A browser's copy may come from a writable dashboard at the same address.
-            for header in ("HTTP_IF_NONE_MATCH", "HTTP_IF_MODIFIED_SINCE"):
-                bottle.request.environ.pop(header, None)
-            page = view(**arguments)
-            if isinstance(page.body, io.IOBase):
-                with page.body as file:
-                    page.body = file.read().replace(b"<body>", _READ_ONLY_NOTICE, 1)
-                for header in ("Content-Length", "ETag", "Last-Modified"):
-                    page.headers.pop(header, None)
-            return page
+class StudyAnswers:
+    """A bottle plugin that adds a study's facts and batches, and shows only trials that count.
 
-        return with_notice if route.rule.startswith("/dashboard") else view
-
-
-class StudyProgress:
-    """Adds a study's progress, objective and batches, and repeats an answer while nothing changes.
-
-    The stock view reads and walks every trial on each poll, which takes seconds for thousands.
+    It repeats an answer while nothing changes, because the stock view reads and walks every trial
+    on each poll, which takes seconds for thousands.
     """
 
     api = 2
@@ -79,7 +77,8 @@ class StudyProgress:
             notes = self._storage.get_study_system_attrs(study_id)
             with Database(self._location, patience=0) as database:
                 study = Study(database, name)
-                facts, strategy = _facts(study), Strategy(study.recipe)
+                status, strategy = describe(study), Strategy(study.recipe)
+                facts = _facts(study, status)
                 counts = database.read(
                     lambda c: optuna_tables.count_trials(c, study_id, _ALL_TRIALS)
                 )
@@ -87,15 +86,29 @@ class StudyProgress:
             log.debug("Study %d is shown as the stock dashboard shows it: %s", study_id, reason)
             return view(study_id=study_id)
 
-        after = bottle.request.query.get("after", "0")
-        state = (study.key, after, counts, notes)
+        asked, budget = bottle.request.query.get("after", "0"), status["trial_budget"]
+        if not asked.isdecimal():
+            return view(study_id=study_id)  # It words the refusal.
+        state = (study.key, asked, budget, counts, notes)
         remembered_state, answer = self._answers.get(study_id, (None, {}))
         if remembered_state != state:
+            after = first = int(asked)
+            best = status["best"]["trial"] if status["best"] else None
+            is_lowered = sum(counts.values()) > budget
+            if is_lowered and best is not None:
+                # The stock view's best trial may not count, so have it describe ours too.
+                first = min(after, best)
+                bottle.request.params.replace("after", str(first))
             answer = view(study_id=study_id)
             if bottle.response.status_code != 200:
                 return answer
             _add_batches(answer, strategy, study.settings.sampler)
-            if _is_current(answer, int(after), counts):
+            is_current = _is_current(answer, first, counts)
+            if is_lowered:
+                trials = answer["trials"]
+                answer["best_trials"] = [trial for trial in trials if trial["number"] == best]
+                answer["trials"] = [trial for trial in trials if after <= trial["number"] < budget]
+            if is_current:
                 recent = list(self._answers.items())[1 - _REMEMBERED_STUDIES :]
                 self._answers = dict(recent) | {study_id: (state, answer)}
         others = [attr for attr in answer["user_attrs"] if not attr["key"].startswith("autopu:")]
@@ -113,8 +126,8 @@ def _without_our_attrs(answer: Any) -> Any:
     return answer
 
 
-def _facts(study: Study) -> dict[str, str]:
-    status, data = describe(study), study.data
+def _facts(study: Study, status: Answer) -> dict[str, str]:
+    data = study.data
     failed = f", {status['failed']:,} of them failed" if status["failed"] else ""
     done = status["complete"] + status["failed"]
     facts = {

@@ -1,7 +1,8 @@
-"""optuna-dashboard behind a guard: read-only unless asked, and never open to a network unasked."""
+"""Serve any WSGI app: on loopback or behind a password, with no writes from another site."""
 
 import hmac
 import ipaddress
+import json
 import logging
 import os
 import re
@@ -15,20 +16,18 @@ import bottle
 from waitress import create_server, wasyncore
 
 from autopu_optuna.errors import InputError
-from autopu_optuna.service.dashboard_pages import ReadOnlyNotice, StudyProgress
-from autopu_optuna.service.database import Database
 
 PASSWORD_VARIABLE = "AUTOPU_DASHBOARD_PASSWORD"
 
 
-def is_loopback(host: str) -> bool:
+def _is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
 
 
-class Guard:
+class _Guard:
     def __init__(self, app: WSGIApplication, *, password: str | None, writable: bool) -> None:
         self._app = app
         self._password = password
@@ -41,23 +40,23 @@ class Guard:
             if status.startswith("401"):
                 headers.append(("WWW-Authenticate", 'Basic realm="autopu", charset="UTF-8"'))
             start_response(status, headers)
-            return [f'{{"reason": "{reason}"}}'.encode()]
+            return [json.dumps({"reason": reason}).encode()]
         return self._app(environ, start_response)
 
     def _refusal(self, environ: WSGIEnvironment) -> tuple[str, str] | None:
         host = environ.get("HTTP_HOST", "")
         if self._password is None:
             # A web page can point its own name at 127.0.0.1, but cannot hide that name.
-            if not is_loopback(re.sub(r":\d+$", "", host).strip("[]")):
+            if not _is_loopback(re.sub(r":\d+$", "", host).strip("[]")):
                 return "403 Forbidden", f"Set {PASSWORD_VARIABLE} to serve under another name."
         elif not self._knows_password(environ.get("HTTP_AUTHORIZATION", "")):
-            return "401 Unauthorized", "Give the dashboard's password, with any user name."
+            return "401 Unauthorized", "Give the password, with any user name."
         if environ["REQUEST_METHOD"] in ("GET", "HEAD"):
             return None
         if not self._writable:
-            return "403 Forbidden", "This dashboard is read-only. Start it with --writable."
+            return "403 Forbidden", "This server is read-only. Start it with --writable."
         if str(environ.get("HTTP_ORIGIN", host)).rpartition("://")[2] != host:
-            return "403 Forbidden", "Another site may not change a study."
+            return "403 Forbidden", "Another site may not change anything here."
         return None
 
     def _knows_password(self, header: str) -> bool:
@@ -69,9 +68,10 @@ class Guard:
 class Server:
     """waitress, in a loop that can be stopped. Its own loop would swallow an interrupt."""
 
-    def __init__(self, app: WSGIApplication, listener: socket.socket) -> None:
+    def __init__(self, app: WSGIApplication, listener: socket.socket, host: str) -> None:
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # A short queue is no fault.
-        self.server_port: int = listener.getsockname()[1]
+        name = f"[{host}]" if ":" in host else host
+        self.url = f"http://{name}:{listener.getsockname()[1]}"
         self._sockets: dict[int, Any] = {}
         self._waitress = create_server(app, self._sockets, sockets=[listener], threads=8)
         self._stopping, self._serving = threading.Event(), threading.Lock()
@@ -96,16 +96,18 @@ class Server:
 
 
 def check_exposure(host: str, password: str | None) -> None:
-    if not password and not is_loopback(host):
+    """`guarded_server` calls this. Call it sooner to refuse before any slow work."""
+    if not password and not _is_loopback(host):
         raise InputError(f"other machines could reach {host!r}: set {PASSWORD_VARIABLE} first")
 
 
-def dashboard_server(
-    database: Database, host: str, port: int, password: str | None, *, writable: bool
+def guarded_server(
+    app: WSGIApplication, host: str, port: int, password: str | None, *, writable: bool
 ) -> Server:
-    """A bound server, ready for `serve_forever`."""
-    from optuna_dashboard import wsgi
+    """A bound server, ready for `serve_forever`. Port 0 picks a free one.
 
+    Unless `writable`, only GET and HEAD reach the app, so it must change nothing on those.
+    """
     check_exposure(host, password)
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -114,8 +116,4 @@ def dashboard_server(
         raise InputError(
             f"cannot listen on {host}:{port}: {error}; choose another --host or --port"
         ) from None
-    app = wsgi(storage := database.optuna_storage())
-    app.install(StudyProgress(database.location, storage))
-    if not writable:
-        app.install(ReadOnlyNotice())
-    return Server(Guard(app, password=password or None, writable=writable), listener)
+    return Server(_Guard(app, password=password or None, writable=writable), listener, host)
