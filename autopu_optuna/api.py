@@ -22,7 +22,7 @@ from autopu_optuna.model.result import FitResult
 from autopu_optuna.report.cells import new_row_reasons
 from autopu_optuna.report.export import write_results
 from autopu_optuna.report.novelty import novelty_warnings
-from autopu_optuna.report.sheets import make_folder, prediction_columns
+from autopu_optuna.report.sheets import prediction_columns
 from autopu_optuna.search.callbacks import Callback, Callbacks
 from autopu_optuna.search.plugins import plugins_of
 from autopu_optuna.search.trials import SearchResult, StoredTrial, best_first
@@ -35,6 +35,7 @@ from autopu_optuna.service.study import Study
 from autopu_optuna.service.submission import Submission
 from autopu_optuna.service.worker import Worker, serve
 from autopu_optuna.tables import Rows
+from autopu_optuna.written_files import make_folder
 
 log = logging.getLogger(__name__)
 
@@ -126,7 +127,7 @@ def export(
         study = Study.named(database, name, plugins)
         make_folder(folder)
         result = final.build(read_search(study), study.table(), effort)
-    return write_results(result, folder)
+    return write_results(result, folder, [location.file] if location.file else [])
 
 
 def predict(

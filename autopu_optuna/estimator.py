@@ -24,15 +24,15 @@ from autopu_optuna.errors import InputError, options_spelled
 from autopu_optuna.genes import Params
 from autopu_optuna.learners.base import PUEstimator
 from autopu_optuna.model.effort import Effort
-from autopu_optuna.model.model_file import load_model, save_model
+from autopu_optuna.model.model_file import load_model
 from autopu_optuna.model.result import FitResult
 from autopu_optuna.recipes.request import Request
 from autopu_optuna.recipes.settings import Aims
 from autopu_optuna.report.cells import new_row_reasons
 from autopu_optuna.report.checking import to_check_columns
+from autopu_optuna.report.export import export_model, export_report
 from autopu_optuna.report.notebook import notebook_summary
 from autopu_optuna.report.novelty import novelty_warnings
-from autopu_optuna.report.page import write_report
 from autopu_optuna.report.scores import WHOLE_NUMBERS, score_columns
 from autopu_optuna.report.summary import summarise
 from autopu_optuna.search.callbacks import Callback, checked_callbacks
@@ -264,10 +264,8 @@ class AutoPUClassifier(PUEstimator):
             raise InputError(
                 "a loaded model has no table to report on: fit it, or export its study"
             )
-        try:
-            write_report(Path(path), self.summary_, self._result)
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}; give another path") from None
+        for note in export_report(self.summary_, self._result, Path(path)):
+            warnings.warn(note, stacklevel=2)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """In a notebook, a fitted estimator shows its advice."""
@@ -284,7 +282,9 @@ class AutoPUClassifier(PUEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a file that ``autopu predict`` and `load` read."""
         check_is_fitted(self, "classes_")
-        save_model(replace(self._model, threshold=share("threshold_", self.threshold_)), path)
+        model = replace(self._model, threshold=share("threshold_", self.threshold_))
+        for note in export_model(model, Path(path)):
+            warnings.warn(note, stacklevel=2)
 
     @classmethod
     def load(

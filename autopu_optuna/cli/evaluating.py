@@ -77,7 +77,8 @@ def evaluate(
     report = Report.of(experiment, figures)
     display.warn(report.warnings())
     # The report of a selection must not replace that of the whole experiment.
-    written = report.write(experiment.name + (".part" if method or skip or dataset else ""))
+    written, notes = report.write(experiment.name + (".part" if method or skip or dataset else ""))
+    display.warn(notes)
     display.result([*report.headlines(), *(f"Wrote {path}" for path in written)])
     if failed:
         raise AutoPUError(f"{failed} of the rows failed: the report says why")

@@ -44,15 +44,16 @@ def fit(
     reading: Reading,
 ) -> None:
     """Search a table, and write a shortlist and a model. Run it again to resume."""
+    inputs = _inputs(data, columns, checked)
 
     def read() -> "Dataset":
         from autopu_optuna.report.export import check_is_no_result
 
-        for source in filter(None, (data, columns.known, *(columns.join or ()), *(checked or ()))):
+        for source in inputs:
             check_is_no_result(source, out)
         return columns.read(data, reading)
 
-    run_fit(read, search, out, workers, storage, study, checked or ())
+    run_fit(read, search, out, workers, storage, study, checked or (), inputs)
 
 
 def run_fit(
@@ -63,6 +64,7 @@ def run_fit(
     storage: str | None = None,
     name: str = _DEFAULT_STUDY,
     checked: Sequence[Path] = (),
+    inputs: Sequence[str | Path] = (),
 ) -> "FitResult":
     from autopu_optuna.service.runners import Pool, runner_count
 
@@ -72,15 +74,19 @@ def run_fit(
         from autopu_optuna import api
         from autopu_optuna.model.effort import Effort
         from autopu_optuna.report.export import write_results
-        from autopu_optuna.report.sheets import make_folder
         from autopu_optuna.service.location import STUDY_FILE, locate
+        from autopu_optuna.service.sqlite_file import restrict_storage
         from autopu_optuna.service.submission import Submission
+        from autopu_optuna.written_files import make_folder
 
         effort = Effort(threads, budget or math.inf, start)
         request, location = options.request(), locate(storage or out / STUDY_FILE)
         dataset = read()
         submission = Submission(name, dataset, request, _read_checks(checked, dataset))
         make_folder(out)
+        if location.file:
+            restrict_storage(location.file, inputs)
+            inputs = [*inputs, location.file]  # It holds the checks of earlier rounds.
         searching.callback(pool.close, keep=False)  # The final model needs their memory more.
         watcher = api.Watcher(
             submitted=lambda: _say_what_was_read(dataset),
@@ -89,7 +95,7 @@ def run_fit(
         )
         try:
             result = api.fit(submission, location, pool, effort, watcher)
-            _show_results(*write_results(result, out), out)
+            _show_results(*write_results(result, out, inputs), out)
         except KeyboardInterrupt:
             display.say("Interrupted. Finished trials are stored: the same command resumes.")
             raise
@@ -109,11 +115,14 @@ def submit(
     """Store a table and a search for workers to run, or give a study more trials."""
     from autopu_optuna import api
     from autopu_optuna.service.location import locate
+    from autopu_optuna.service.sqlite_file import restrict_storage
     from autopu_optuna.service.submission import Submission
 
     request, budget, location = search.request(), search.budget(), locate(storage)
     dataset = columns.read(data, reading)
     submission = Submission(study, dataset, request, _read_checks(checked or (), dataset))
+    if location.file:
+        restrict_storage(location.file, _inputs(data, columns, checked))
     status = api.submit(submission, location, budget)
     _say_what_was_read(submission.dataset)
     display.result([status_line(status)])
@@ -134,6 +143,11 @@ def export(
 
     effort, plugins = Effort(runner_count("workers", -1)), load_plugins(plugin or ())
     _show_results(*api.export(locate(storage), study, plugins, effort, out), out)
+
+
+def _inputs(data: str, columns: Columns, checked: Sequence[Path] | None) -> list[str | Path]:
+    known = [columns.known] if columns.known else []
+    return [data, *known, *(columns.join or ()), *(checked or ())]
 
 
 def _read_checks(files: Sequence[Path], dataset: "Dataset") -> dict[str, dict[int, bool]]:

@@ -39,14 +39,17 @@ def predict(
     """Score a table's rows with a saved model."""
     from autopu_optuna import api
     from autopu_optuna.model.effort import Effort
-    from autopu_optuna.model.model_file import load_model
-    from autopu_optuna.report.sheets import make_folder, write_table
+    from autopu_optuna.model.model_file import MODEL_FILE, load_model
+    from autopu_optuna.report.sheets import write_table
     from autopu_optuna.search.plugins import load_plugins
     from autopu_optuna.service.runners import runner_count
     from autopu_optuna.tables import read_rows, write_csv
+    from autopu_optuna.written_files import latest_version
 
     if out and out.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"--out {out} is neither a .csv nor an .xlsx file: name one of those")
+    if model.is_dir():
+        model = latest_version(model / MODEL_FILE)
     loaded = load_model(model, load_plugins(plugin or ()))
     rows = read_rows(
         data,
@@ -63,8 +66,7 @@ def predict(
     columns, warnings = api.predict(loaded, rows, effort, with_reasons=reasons)
     display.warn(warnings)
     if out:
-        make_folder(out.parent)
-        display.warn(write_table(out, columns))
+        display.warn(write_table(out, columns, [model, data, *(join or ())]))
         return
     with tempfile.TemporaryDirectory() as folder:
         display.warn(write_csv(path := Path(folder, "predictions"), columns))

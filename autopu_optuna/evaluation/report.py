@@ -15,7 +15,7 @@ from autopu_optuna.evaluation.plots import plots, share_plots
 from autopu_optuna.evaluation.published import Published
 from autopu_optuna.evaluation.shares import ShareSeries, share_series
 from autopu_optuna.evaluation.summaries import ReportTable
-from autopu_optuna.tables import atomic_path
+from autopu_optuna.written_files import FileSet, write_set
 
 # An underscore inside a word is plain text.
 _MARKUP = re.compile(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -31,14 +31,24 @@ class Report:
     def of(cls, experiment: Experiment, published: Published) -> "Report":
         return cls(experiment, scenarios(experiment), published)
 
-    def write(self, name: str) -> list[Path]:
-        """Beside the results file."""
-        folder = self.experiment.results.parent
-        texts = {folder / f"{name}.md": self.markdown(), folder / f"{name}.html": self.html()}
-        for path, text in texts.items():
-            with atomic_path(path) as temporary:
-                temporary.write_text(text, encoding="utf-8")
-        return list(texts)
+    def write(self, name: str) -> tuple[list[Path], list[str]]:
+        """Beside the results file, and no more open than it. Returns the paths, and warnings."""
+        results = self.experiment.results
+        markdown, html = self.markdown(), self.html()
+        heading = markdown.partition("\n")[0].encode()
+        earlier = results.with_name(f"{name}.md")
+
+        def looks_like_ours(path: Path) -> bool:
+            return earlier.is_file() and earlier.read_bytes().startswith(heading)
+
+        def add(files: FileSet, name: str, text: str) -> Path:
+            given = files.add(name, lambda path: path.write_text(text, "utf-8"), looks_like_ours)
+            return files.folder / given
+
+        def fill(files: FileSet) -> list[Path]:
+            return [add(files, f"{name}.md", markdown), add(files, f"{name}.html", html)]
+
+        return write_set(results.parent, earlier.name, fill, [results])
 
     def html(self) -> str:
         source = files("autopu_optuna.evaluation").joinpath("report.html.jinja").read_text("utf-8")

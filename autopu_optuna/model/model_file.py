@@ -24,6 +24,7 @@ from autopu_optuna.metrics.rank_calibration import Link
 from autopu_optuna.model.model import Branch, Model
 from autopu_optuna.model.seen import Seen
 from autopu_optuna.tables import Schema, atomic_path
+from autopu_optuna.written_files import latest_version
 
 MODEL_FILE = "model.autopu"
 _FORMAT = 2  # 2 adds members from plugins, several encoders, and what the model saw.
@@ -72,7 +73,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
 
 def load_model(path: str | os.PathLike[str], plugins: Plugins = NO_PLUGINS) -> Model:
     """`path` is a model file, or a folder that holds one."""
-    file = Path(path, MODEL_FILE) if Path(path).is_dir() else Path(path)
+    file = latest_version(Path(path, MODEL_FILE)) if Path(path).is_dir() else Path(path)
     try:
         opened = file.open("rb")
     except OSError as error:

@@ -1,6 +1,6 @@
 """The rounds of checking: their part of the summary, their sentences, and the list to check."""
 
-import itertools
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ from autopu_optuna.report.sheets import id_column
 from autopu_optuna.tables import Dataset
 from autopu_optuna.tables.checks import has_results, read_checks
 
-_NAMINGS = ("{}", "id {}", "{} (kept)")  # How a list may name a column of the table.
+TO_CHECK_FILE = "to_check.csv"
+_ANY_TO_CHECK_FILE = re.compile(r"to_check(-\d+)*\.(csv|xlsx)")
 
 
 def checks_summary(result: FitResult) -> dict[str, Any]:
@@ -87,24 +88,15 @@ def to_check_columns(result: FitResult) -> dict[str, Any]:
     return own | kept | {"result": [""] * len(rows)}
 
 
-def to_check_name(folder: Path, result: FitResult) -> tuple[str, list[str]]:
-    """The first of to_check.csv, to_check-2.csv and so on in which nobody has typed.
-
-    Also returns a warning for each earlier one whose results have not been given.
-    """
-    warnings, given = [], result.dataset.schema.given
-    ours = ["row", "rank", "probability", *(form.format(n) for n in given for form in _NAMINGS)]
-    for number in itertools.count(1):
-        stem = "to_check" if number == 1 else f"to_check-{number}"
-        files = (folder / f"{stem}.{suffix}" for suffix in ("csv", "xlsx"))
-        if not (typed := next((file for file in files if has_results(file, ours)), None)):
-            break
-        if not _is_known(typed, result):
-            warnings.append(
-                f"{typed.name} holds results that this study lacks: give it with "
-                f"{option('checked')}."
-            )
-    return f"{stem}.csv", warnings
+def unrecorded_checks(folder: Path, result: FitResult) -> list[str]:
+    """A warning for each list to check that holds results which have not been given."""
+    return [
+        f"{file.name} holds results that this study lacks: give it with {option('checked')}."
+        for file in sorted(folder.iterdir())
+        if _ANY_TO_CHECK_FILE.fullmatch(file.name)
+        and has_results(file)
+        and not _is_known(file, result)
+    ]
 
 
 def _is_known(file: Path, result: FitResult) -> bool:

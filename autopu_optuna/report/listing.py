@@ -18,6 +18,16 @@ def shortened(text: str) -> str:
     return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
 
 
+def _question_digest(result: FitResult, id_name: str) -> str:
+    """Every page opened from a disk may share one store, so marks are kept under this.
+
+    It covers the whole table and its labels, and stays the same from one round to the next.
+    """
+    dataset = result.dataset
+    names = json.dumps([result.search.name, id_name, dataset.schema.names, list(dataset.ids or ())])
+    return digest(names, dataset.values, dataset.labelled, dataset.negative).hex()[:16]
+
+
 def listing(result: FitResult) -> dict[str, Any]:
     """What `shortlist.js` reads. A row's `reasons` are null if none were looked for."""
     dataset, rows = result.dataset, result.shortlist[:LISTED_ROWS]
@@ -36,11 +46,8 @@ def listing(result: FitResult) -> dict[str, Any]:
             "kept": [shortened(cells[row]) for cells in dataset.kept.values()],
         }
 
-    # Every page opened from a disk may share one store, so marks are kept by table.
-    step = max(1, len(dataset.values) // 100)
-    names = json.dumps([result.search.name, id_name, dataset.schema.names])
     return {
-        "store": f"autopu marks {digest(names, dataset.values[::step].copy()).hex()[:16]}",
+        "store": f"autopu marks {_question_digest(result, id_name)}",
         "idName": id_name,
         "keptNames": [*map(shortened, dataset.kept)],
         "unlisted": len(result.shortlist) - len(rows),

@@ -1,7 +1,6 @@
 """Shortlists and predictions as files for a spreadsheet."""
 
-import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,19 +10,13 @@ import numpy as np
 from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.errors import InputError
 from autopu_optuna.model.model import Model
-from autopu_optuna.tables import Rows, Schema, atomic_path, write_csv, write_xlsx
+from autopu_optuna.permissions import Inputs
+from autopu_optuna.tables import Rows, Schema, write_csv, write_xlsx
 from autopu_optuna.tables.remarks import quote
+from autopu_optuna.tables.sources import read_list
+from autopu_optuna.written_files import FileSet, write_set
 
 _OUR_COLUMNS = ("rank", "probability", "predicted")
-# A zip comment, which a spreadsheet drops on saving. A workbook without it is the user's work.
-_TWIN_MARK = b"autopu twin"
-
-
-def make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot create {folder}: {error.strerror}; give another --out") from None
 
 
 def id_column(schema: Schema, ids: Sequence[str] | None, rows: Indices) -> dict[str, Any]:
@@ -43,38 +36,47 @@ def prediction_columns(model: Model, rows: Rows, probabilities: Floats) -> dict[
     return columns | {f"kept {name}" if name in columns else name: kept[name] for name in kept}
 
 
-def write_table(path: Path, columns: dict[str, Any], *, twin_is_taken: bool = False) -> list[str]:
-    """Write a CSV and, if a spreadsheet would not show it exactly, a twin xlsx. Warnings.
+def write_table(path: Path, columns: dict[str, Any], inputs: Inputs = ()) -> list[str]:
+    """Write a table as a set of its own, no more open than `inputs`. Returns warnings."""
+    (_, warnings), notes = write_set(
+        path.parent, path.name, lambda files: add_table(files, path.name, columns), inputs
+    )
+    return warnings + notes
 
-    The first column holds the ids.
+
+def add_table(
+    files: FileSet,
+    name: str,
+    columns: dict[str, Any],
+    is_filled_in: Callable[[Path], bool] | None = None,
+) -> tuple[str, list[str]]:
+    """Add a workbook or a CSV file. Returns the name that it gets, and warnings.
+
+    A CSV file that a spreadsheet would not show exactly gets a twin workbook. The first column
+    holds the ids. An earlier file that `is_filled_in` keeps its name even without a record.
     """
-    if path.suffix.lower() == ".xlsx":
-        write_xlsx(path, columns)
-        return []
-    warnings, twin = write_csv(path, columns), path.with_suffix(".xlsx")
+
+    def looks_like_ours(path: Path) -> bool:
+        first = list(columns)[:3]  # The options decide which columns follow.
+        try:
+            headings = read_list(path, first).headings
+        except InputError:  # It is no table.
+            return False
+        return list(headings[:3]) == first and not (is_filled_in and is_filled_in(path))
+
+    def add_workbook(name: str) -> str:
+        return files.add(name, lambda path: write_xlsx(path, columns), looks_like_ours)
+
+    if name.lower().endswith(".xlsx"):
+        return add_workbook(name), []
+    warnings: list[str] = []
+    name = files.add(name, lambda path: warnings.extend(write_csv(path, columns)), looks_like_ours)
     ids = next(iter(columns.values()))
     if odd := next((cell for cell in ids if isinstance(cell, str) and not cell.isascii()), None):
-        warnings.append(f"{path.name} is UTF-8, and Excel may garble ids such as {quote(odd)}.")
-    if is_untouched_twin(twin):
-        twin.unlink()  # An earlier result's would mislead.
-    return [*warnings, _write_twin(twin, columns, twin_is_taken)] if warnings else []
-
-
-def is_untouched_twin(path: Path) -> bool:
-    if not zipfile.is_zipfile(path):
-        return False
-    with zipfile.ZipFile(path) as archive:
-        return archive.comment == _TWIN_MARK
-
-
-def _write_twin(twin: Path, columns: dict[str, Any], is_taken: bool) -> str:
-    if is_taken or twin.exists():
-        return f"{twin.name} was left as it is: move it, and run again for the exact text."
-    try:
-        with atomic_path(twin) as temporary:
-            write_xlsx(temporary, columns)
-            with zipfile.ZipFile(temporary, "a") as archive:
-                archive.comment = _TWIN_MARK
-    except InputError:
-        return "The table is too large for a workbook with the exact text."
-    return f"{twin.name} holds the exact text."
+        warnings.append(f"{name} is UTF-8, and Excel may garble ids such as {quote(odd)}.")
+    if warnings:
+        try:
+            warnings.append(f"{add_workbook(f'{Path(name).stem}.xlsx')} holds the exact text.")
+        except InputError:
+            warnings.append("The table is too large for a workbook with the exact text.")
+    return name, warnings

@@ -123,14 +123,14 @@
     return added[0];
   }
 
-  function search() {
+  function search(length = PAGE) {
     const wanted = part("search-ids").value.trim().toLowerCase();
     const isExact = (row) => row.id.toLowerCase() === wanted;
     matching = ordered.filter((row) => row.searched.includes(wanted));
     if (wanted) matching.sort((a, b) => isExact(b) - isExact(a));
     shown = 0;
     body.replaceChildren();
-    showMore(PAGE);
+    showMore(length);
   }
 
   const markOrder = (row) => ({ yes: 0, no: 1 })[marks.get(row.id)] ?? 2;
@@ -160,10 +160,23 @@
     make("a", { href, download: "checked.csv" }).click();
   });
 
-  part("search-ids").addEventListener("input", search);
+  part("search-ids").addEventListener("input", () => search());
   part("more").addEventListener("click", () => {
     showMore(Math.min(shown, 500)).querySelector("button").focus();
   });
+  // Paper has no "Show more", so it gets the advised list as well as the rows on show.
+  let shownOnScreen = PAGE;
+  addEventListener("beforeprint", () => {
+    shownOnScreen = shown;
+    const advised = Number(part("shortlist").dataset.advised);
+    const onScreen = new Set(matching.slice(0, shown));
+    matching = matching.filter((row) => row.rank <= advised || onScreen.has(row));
+    shown = 0;
+    body.replaceChildren();
+    showMore(matching.length);
+    part("shown").textContent = `Showing ${count(shown)} of ${count(rows.length + unlisted)} rows.`;
+  });
+  addEventListener("afterprint", () => search(Math.max(shownOnScreen, PAGE)));
   addEventListener("storage", () => {
     loadMarks();
     showMarks();

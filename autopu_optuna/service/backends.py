@@ -17,7 +17,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.compiler import compiles
 
-from autopu_optuna.service import failures
+from autopu_optuna.service import failures, sqlite_file
 from autopu_optuna.service.location import Location
 
 _SCHEMA_LOCK = 0x6175_746F_7075  # "autopu"; worker ids lie above it.
@@ -192,13 +192,15 @@ class SQLite(Backend):
 
     def _locks(self) -> Path:
         assert self.location.file is not None
-        file = self.location.file.resolve()
-        folder = Path(file.parent, f".{file.name}-locks")
-        folder.mkdir(exist_ok=True)
+        folder = sqlite_file.locks_folder(self.location.file)
+        mode = self.location.file.stat().st_mode & 0o666
+        folder.mkdir(mode | (mode & 0o444) >> 2, exist_ok=True)  # Whoever may read may enter.
         return folder
 
     def _lock(self, name: object) -> BaseFileLock:
-        return FileLock(self._locks() / str(name), thread_local=False)
+        assert self.location.file is not None
+        mode = self.location.file.stat().st_mode & 0o666
+        return FileLock(self._locks() / str(name), thread_local=False, mode=mode)
 
     def schema_lock(self, connection: sa.Connection) -> AbstractContextManager[object]:
         return self._lock("schema") if self.location.file else nullcontext()

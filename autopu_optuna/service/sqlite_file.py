@@ -1,11 +1,13 @@
 """Checks of an SQLite file, which unlike a server gets copied, cut short and edited."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from autopu_optuna.errors import InputError
+from autopu_optuna.permissions import Inputs, create_restricted, restrict
 from autopu_optuna.service.failures import RESTORE, Damaged
 
 _found_whole: set[Path] = set()
@@ -25,6 +27,25 @@ def check_exists(file: Path, *, create: bool) -> None:
         ) from None
     if not os.access(file.parent, os.W_OK):
         raise InputError(f"cannot write to {file.parent}: choose another folder")
+
+
+def restrict_storage(file: Path, inputs: Inputs) -> None:
+    """Before `inputs` are stored in it, close the file to those who cannot read them.
+
+    It is created if it is missing. SQLite gives a new log the file's mode.
+    """
+    check_exists(file, create=True)
+    file = file.resolve()
+    create_restricted(file, inputs)
+    locks = locks_folder(file)
+    for path in (Path(f"{file}-wal"), Path(f"{file}-shm"), locks, *locks.glob("*")):
+        with suppress(FileNotFoundError):  # The log goes when its last connection closes.
+            restrict(path, inputs, file.parent)
+
+
+def locks_folder(file: Path) -> Path:
+    file = file.resolve()
+    return Path(file.parent, f".{file.name}-locks")
 
 
 def check_whole(connection: sa.Connection, file: Path) -> None:

@@ -63,11 +63,8 @@ def checks_from_vector(checked: Any, dataset: Dataset) -> dict[int, bool]:
     return found
 
 
-def has_results(path: str | os.PathLike[str], ours: Sequence[str] | None = None) -> bool:
-    """Whether someone may have typed in this file's `result` column. False if there is no file.
-
-    Given `ours`, the other columns that were written, a column that was added counts too.
-    """
+def has_results(path: str | os.PathLike[str]) -> bool:
+    """Whether someone may have typed in this file's `result` column. False if there is no file."""
     if not os.path.lexists(path):
         return False
     try:
@@ -75,9 +72,6 @@ def has_results(path: str | os.PathLike[str], ours: Sequence[str] | None = None)
     except InputError:
         return True
     columns = [at for at, name in enumerate(table.headings) if loose(name) == _RESULT]
-    if columns and ours is not None:
-        known = {loose(name) for name in ours}
-        columns += [at for at, name in enumerate(table.headings) if loose(name) not in known]
     return not columns or any(any(table.text(at).to_pylist()) for at in columns)
 
 
