@@ -10,6 +10,7 @@ them. Somebody may have edited it, so it is renamed and not removed.
 """
 
 import hashlib
+import itertools
 import json
 import logging
 import os
@@ -202,6 +203,11 @@ def untouched_files(folder: Path, set_name: str) -> dict[str, str]:
     return found
 
 
+def written_name(folder: Path, name: str) -> str:
+    """The name under which the last fit or export wrote its result `name`."""
+    return _read_record(_hidden_file(folder, RESULTS, "json"))[name].name
+
+
 def latest_version(path: Path) -> Path:
     """The file that we last wrote as `path`. If that is under another name, warn of it."""
     records = [_hidden_file(path.parent, name, "json") for name in (RESULTS, path.name)]
@@ -249,7 +255,7 @@ def _read_record(file: Path) -> dict[str, Written]:
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise InputError(
             f"cannot read {file}, the record of the files written there ({error}): delete it, or "
-            "use another folder"
+            "name another folder or file"
         ) from None
 
 
@@ -264,10 +270,8 @@ def _digest(path: Path) -> str | None:
 def _numbered(name: str) -> Iterator[str]:
     """scores.csv, scores-2.csv, scores-3.csv and so on."""
     yield name
-    number = 2
-    while True:
+    for number in itertools.count(2):
         yield f"{Path(name).stem}-{number}{Path(name).suffix}"
-        number += 1
 
 
 @contextmanager

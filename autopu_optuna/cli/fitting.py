@@ -171,5 +171,9 @@ def _say_what_was_read(dataset: "Dataset") -> None:
 
 
 def _show_results(summary: dict[str, Any], warnings: list[str], out: Path) -> None:
+    from autopu_optuna.report.page import REPORT_FILE
+    from autopu_optuna.written_files import written_name
+
     display.warn(warnings)
-    display.result([*summary_lines(summary), f"Results are in {out}: open report.html there."])
+    report = written_name(out, REPORT_FILE)
+    display.result([*summary_lines(summary), f"Results are in {out}: open {report} there."])

@@ -46,6 +46,11 @@ class Experiment:
     methods: list[Method]
     sources: list[Source]
 
+    @property
+    def files(self) -> list[Path]:
+        """Those that the datasets are read from."""
+        return [source.file for source in self.sources if source.file]
+
     def select(
         self, methods: Sequence[str] = (), skip: Sequence[str] = (), datasets: Sequence[str] = ()
     ) -> "Experiment":

@@ -32,7 +32,7 @@ class Report:
         return cls(experiment, scenarios(experiment), published)
 
     def write(self, name: str) -> tuple[list[Path], list[str]]:
-        """Beside the results file, and no more open than it. Returns the paths, and warnings."""
+        """Beside the results file. Returns the paths, and warnings."""
         results = self.experiment.results
         markdown, html = self.markdown(), self.html()
         heading = markdown.partition("\n")[0].encode()
@@ -48,7 +48,7 @@ class Report:
         def fill(files: FileSet) -> list[Path]:
             return [add(files, f"{name}.md", markdown), add(files, f"{name}.html", html)]
 
-        return write_set(results.parent, earlier.name, fill, [results])
+        return write_set(results.parent, earlier.name, fill, self.experiment.files)
 
     def html(self) -> str:
         source = files("autopu_optuna.evaluation").joinpath("report.html.jinja").read_text("utf-8")

@@ -22,7 +22,9 @@ from autopu_optuna.evaluation.searching import Search
 from autopu_optuna.evaluation.splits import TOP, Predictions, Split, split
 from autopu_optuna.evaluation.whole_tables import MEASURES
 from autopu_optuna.metrics.scores import auc
+from autopu_optuna.permissions import create_restricted
 from autopu_optuna.service import jobs
+from autopu_optuna.service.sqlite_file import restrict_storage
 from autopu_optuna.tables import Dataset
 
 _ERROR_CHARACTERS = 300
@@ -43,6 +45,9 @@ class Run:
         lacking = [m for f in self._folds for m in self._methods if self._lacks(rows, f.key(m))]
         self._check_shortlists(lacking)
         self._prepare([method for method in self._methods if method in lacking])
+        create_restricted(experiment.results, experiment.files)
+        if means.storage and means.storage.file:
+            restrict_storage(means.storage.file, experiment.files)
         for name, table in self._tables.items():
             for warning in table.table.warnings:
                 say(f"warning: dataset {name!r}: {warning}")

@@ -25,12 +25,16 @@ def _question_digest(result: FitResult, id_name: str) -> str:
     """
     dataset = result.dataset
     names = json.dumps([result.search.name, id_name, dataset.schema.names, list(dataset.ids or ())])
-    return digest(names, dataset.values, dataset.labelled, dataset.negative).hex()[:16]
+    cells = (dataset.values, sorted(dataset.contents.items()))
+    return digest(names, *cells, dataset.labelled, dataset.negative).hex()[:16]
 
 
-def listing(result: FitResult) -> dict[str, Any]:
-    """What `shortlist.js` reads. A row's `reasons` are null if none were looked for."""
-    dataset, rows = result.dataset, result.shortlist[:LISTED_ROWS]
+def listing(result: FitResult, advised: int = 0) -> dict[str, Any]:
+    """What `shortlist.js` reads. It holds at least the `advised` rows.
+
+    A row's `reasons` are null if none were looked for.
+    """
+    dataset, rows = result.dataset, result.shortlist[: max(LISTED_ROWS, advised)]
     [(id_name, ids)] = checked_id_column(dataset, rows).items()
     found, ranges = result.reasons.by_row, result.rank_ranges
 
@@ -48,6 +52,7 @@ def listing(result: FitResult) -> dict[str, Any]:
 
     return {
         "store": f"autopu marks {_question_digest(result, id_name)}",
+        "advised": advised,
         "idName": id_name,
         "keptNames": [*map(shortened, dataset.kept)],
         "unlisted": len(result.shortlist) - len(rows),

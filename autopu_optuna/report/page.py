@@ -28,6 +28,7 @@ _OBJECTIVES = {"auc": "AUC", "f-measure": "F-measure"}
 
 def write_report(path: Path, summary: dict[str, Any], result: FitResult) -> None:
     scored = [trial for trial in result.search.trials if trial.value is not None]
+    advised = advice(summary)
     html = _render(
         summary=summary,
         source=result.dataset.source,
@@ -35,7 +36,8 @@ def write_report(path: Path, summary: dict[str, Any], result: FitResult) -> None
         signal=summary.get("signal", False),
         counted=_is_counted(summary),
         before_checks=_before_checks(summary),
-        advice=advice(summary),
+        advice=advised,
+        listing=listing(result, advised.top["length"] if advised.top else 0),
         new_rows=new_rows_sentence(summary),
         **_explanations(result),
         objective=_OBJECTIVES[summary["settings"]["objective"]],
@@ -64,7 +66,6 @@ def _explanations(result: FitResult) -> dict[str, Any]:
     schema = result.dataset.schema
     found = influence(result.probe, result.dataset, result.affordable_scorings // 3)
     return {
-        "listing": listing(result),
         "fewest_tries": result.reasons.fewest_tries,
         "important": responses.important(schema, found),
         "averaged_rows": found.averaged_rows,

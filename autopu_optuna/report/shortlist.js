@@ -3,7 +3,8 @@
 (() => {
   const PAGE = 25;
   const part = (id) => document.getElementById(id);
-  const { store, idName, keptNames, unlisted, rows } = JSON.parse(part("listing").textContent);
+  const listing = JSON.parse(part("listing").textContent);
+  const { store, advised, idName, keptNames, unlisted, rows } = listing;
   const body = part("rows");
   const headings = [...document.querySelectorAll("#shortlist th[data-key]")];
   const showsProbability = headings.some((heading) => heading.dataset.key === "probability");
@@ -168,9 +169,8 @@
   let shownOnScreen = PAGE;
   addEventListener("beforeprint", () => {
     shownOnScreen = shown;
-    const advised = Number(part("shortlist").dataset.advised);
     const onScreen = new Set(matching.slice(0, shown));
-    matching = matching.filter((row) => row.rank <= advised || onScreen.has(row));
+    matching = ordered.filter((row) => row.rank <= advised || onScreen.has(row));
     shown = 0;
     body.replaceChildren();
     showMore(matching.length);

@@ -155,3 +155,15 @@ def test_a_rival_runs_in_its_own_environment(experiment, tmp_path):
     good, bad, *_ = run(trial, pythons=pythons)
     assert (good["tp"], good["fp"]) == ("25", "50")
     assert "missing 1 required positional argument: 'cut'" in bad["error"]
+
+
+def test_reports_spare_the_users_notes_and_are_as_private_as_the_data(command, define, tmp_path):
+    write_table(table := tmp_path / "data" / "one.csv")
+    table.chmod(0o600)
+    path, results = define(BAYES, "one = { file = 'one.csv' }"), tmp_path / "results"
+    command("evaluate", path)
+    (results / "trial.md").write_text("my notes")
+    assert "trial-2.md" in command("evaluate", path, "--report-only")[1]
+    assert (results / "trial.md").read_text() == "my notes"
+    for name in ("trial.csv", "trial.html", "trial-2.md"):
+        assert (results / name).stat().st_mode & 0o077 == 0

@@ -155,6 +155,39 @@ def test_marks_outlast_a_reload_and_come_back_as_checks(visit, results, tmp_path
     assert visit("nothing").inner_text("#marked") == "Marked: 0 yes, 0 no."
 
 
+def test_marks_belong_to_one_label_column(results, browser, tmp_path):
+    page, (summary, result) = browser[0], results["nothing"][1]
+    labels = np.roll(result.dataset.labelled, 1)
+    write_report(tmp_path / "first.html", summary, result)
+    other = replace(result, dataset=replace(result.dataset, labelled=labels))
+    write_report(tmp_path / "other.html", summary, other)
+    page.goto((tmp_path / "first.html").as_uri())
+    page.locator(".mark[value=yes]").nth(3).click()
+    page.goto((tmp_path / "other.html").as_uri())
+    assert page.inner_text("#marked") == "Marked: 0 yes, 0 no."
+    assert page.is_disabled("#download")
+    page.goto((tmp_path / "first.html").as_uri())
+    assert page.inner_text("#marked") == "Marked: 1 yes, 0 no."
+    page.evaluate("localStorage.clear()")
+
+
+def test_the_advised_list_is_printed_whatever_is_on_screen(visit, results):
+    page, (summary, result) = visit("long"), results["long"][1]
+    length = advice(summary).top["length"]
+    assert length > 25
+    page.reload()
+    page.fill("#search-ids", "no such id")
+    page.evaluate(
+        "addEventListener('beforeprint', () => { window.printed = "
+        "[...document.querySelectorAll('.id bdi')].map((id) => id.textContent) })"
+    )
+    page.pdf()
+    assert page.evaluate("window.printed") == [*map(str, result.shortlist[:length] + 1)]
+    assert listed_ids(page) == []
+    page.fill("#search-ids", "")
+    assert len(listing(result, 5_100)["rows"]) == 5_100
+
+
 def test_an_id_named_result_gets_a_heading_that_checked_reads(results):
     result = results["auto"][1][1]
     table = replace(result.dataset, schema=replace(result.dataset.schema, id_name="Result"))
