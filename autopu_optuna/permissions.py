@@ -54,10 +54,10 @@ def create_restricted(file: Path, inputs: Inputs) -> None:
 
 def _files(inputs: Inputs) -> list[Path]:
     files = []
-    for text in map(os.fspath, inputs):
-        name = text
-        if text.startswith(_SQLITE_URL):
-            name = text.removeprefix(_SQLITE_URL).partition("?")[0]
+    for source in inputs:
+        name = os.fspath(source)
+        if name.startswith(_SQLITE_URL):
+            name = name.removeprefix(_SQLITE_URL).partition("?")[0]
         if os.path.exists(name := os.path.expanduser(name)):
             files.append(Path(name).resolve())
     return files

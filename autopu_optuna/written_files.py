@@ -168,11 +168,12 @@ def write_set(
     because one file may name another. Returns what `fill` returned, and the set's notes.
     """
     make_folder(folder)
+    lock_file = _hidden_file(folder, set_name, "lock")  # Two fits of one study end together.
     with _naming("write to", folder):
-        # Two fits of one study end at the same moment.
         mode = folder.stat().st_mode & 0o666 & allowed_mode(inputs, folder)
-        lock = FileLock(_hidden_file(folder, set_name, "lock"), mode=mode).acquire()
+        lock = FileLock(lock_file, mode=mode).acquire()
     with lock:
+        restrict(lock_file, inputs, folder)
         for left in folder.glob(f"{_PREFIX}*"):
             if left.exists() and time.time() - left.stat().st_mtime > _ABANDONED_SECONDS:
                 shutil.rmtree(left, ignore_errors=True)

@@ -16,7 +16,7 @@ from autopu_optuna.tables import Dataset
 from autopu_optuna.tables.checks import has_results, read_checks
 
 TO_CHECK_FILE = "to_check.csv"
-_ANY_TO_CHECK_FILE = re.compile(r"to_check(-\d+)*\.(csv|xlsx)")
+_ANY_TO_CHECK_FILE = re.compile(r"to_check(-\d+|-old)*\.(csv|xlsx)")
 
 
 def checks_summary(result: FitResult) -> dict[str, Any]:

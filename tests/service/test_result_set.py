@@ -9,24 +9,17 @@ from pathlib import Path
 
 import pytest
 
-from autopu_optuna import api
 from autopu_optuna.cli import main
 from autopu_optuna.errors import AutoPUError, InputError
-from autopu_optuna.model import final
-from autopu_optuna.model.effort import Effort
 from autopu_optuna.model.model_file import load_model
 from autopu_optuna.report import export
 from autopu_optuna.report.export import export_model, export_report, write_results
-from autopu_optuna.search.objective import evaluate
-from tests.service.harness import opened, submit, work
+from tests.made_up import dataset, fit_result
 
 
 @pytest.fixture(scope="module")
-def result(tmp_path_factory):
-    submit(url := tmp_path_factory.mktemp("study"), trials=3)
-    work(url, objective=evaluate)
-    with opened(url) as study:
-        return final.build(api.read_search(study), study.table(), Effort())
+def result():
+    return fit_result(dataset(), trials=1)
 
 
 @pytest.fixture
