@@ -47,12 +47,14 @@ class Written(NamedTuple):
 class FileSet:
     """New files wait in a hidden folder, and take the old ones' places at the end.
 
-    `notes` says, by a file's usual name, where it went instead or what made way for it.
+    `notes` says, by a file's usual name, where it went instead or what made way for it. With
+    `keeps_unrecorded`, even a file that looks like ours keeps its name.
     """
 
     def __init__(self, folder: Path, set_name: str, hidden: Path, inputs: Inputs) -> None:
         self.folder = folder
         self.notes: dict[str, str] = {}
+        self.keeps_unrecorded = False
         self.holds_old_files = False  # After an exchange that could not be undone.
         self._inputs = inputs
         self._record_file = _hidden_file(folder, set_name, "json")
@@ -102,7 +104,7 @@ class FileSet:
             return False
         if found == digest:
             self._outgoing[name] = digest
-        elif looks_like_ours(path):
+        elif not self.keeps_unrecorded and looks_like_ours(path):
             others = _numbered(f"{path.stem}-old{path.suffix}")
             self._renamed[name] = next(n for n in others if not os.path.lexists(self.folder / n))
         return name in self._outgoing or name in self._renamed

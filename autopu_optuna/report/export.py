@@ -47,6 +47,7 @@ def write_results(
 
     def fill(files: FileSet) -> tuple[dict[str, Any], list[str]]:
         summary = summarise(result)
+        files.keeps_unrecorded = not _holds_results(folder)
         files.add(MODEL_FILE, lambda path: save_model(result.model, path), _is_model)
         warnings = add_table(files, _SHORTLIST_FILE, shortlist)[1]
         warnings += add_table(files, SCORES_FILE, score_columns(result))[1]
@@ -90,6 +91,15 @@ def _write_alone(path: Path, fill: Callable[[FileSet], None], inputs: Inputs) ->
 def _with_to_check_file(summary: dict[str, Any], name: str) -> dict[str, Any]:
     checks = summary["checks"]
     return summary | {"checks": checks | {"next": checks["next"] | {"file": name}}}
+
+
+def _holds_results(folder: Path) -> bool:
+    """Whether a fit wrote there. One such file alone may be a copy that the user has put there."""
+    tests = {MODEL_FILE: _is_model, _SUMMARY_FILE: _is_summary, REPORT_FILE: _is_report}
+    found = [
+        name for name, test in tests.items() if (folder / name).is_file() and test(folder / name)
+    ]
+    return len(found) > 1
 
 
 def _is_model(path: Path) -> bool:

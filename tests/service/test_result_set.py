@@ -144,6 +144,13 @@ def test_somebody_elses_files_keep_their_names(result, tmp_path):
     assert {name.replace(".", "-2.") for name in theirs} <= names(tmp_path)
 
 
+def test_a_saved_model_keeps_its_name_in_a_folder_without_results(result, tmp_path):
+    export_model(with_threshold(result, 0.25).model, tmp_path / "model.autopu")
+    write_results(with_threshold(result, 0.125), tmp_path)
+    assert load_model(tmp_path / "model.autopu").threshold == 0.25
+    assert load_model(tmp_path).threshold == 0.125
+
+
 def test_results_typed_while_the_files_are_written_survive(result, folder, monkeypatch):
     write_report, typed = export.write_report, []
 
