@@ -229,6 +229,7 @@ class AutoPUClassifier(PUEstimator):
                 with Pool(effort.threads) as pool, _progress_bar(self.verbose) as show:
                     watcher = api.Watcher(progress=show, callbacks=callbacks)
                     result = api.fit(submission, location, pool, effort, watcher)
+        self._warn_of_more(dataset, result.dataset)
         self._asked = asked
         self.study_ = result.search.to_optuna()
         self.summary_ = summarise(result)

@@ -113,15 +113,16 @@ def _cells(
     texts, referred = ("", *known, *new), places(column)
     codes = np.where(referred >= 0, len(known) + referred, np.nan_to_num(column, nan=-1))
     used, cells = np.unique(codes.astype(np.intp) + 1, return_inverse=True)
+    keeps_case = schema.columns[source].keeps_case
     if sum(map(len, texts)) > _MOST_CACHED_CHARACTERS[by_letters] or (known and new):
-        return cells, _counts.__wrapped__(tuple(texts[at] for at in used), by_letters)
-    return cells, _counts(texts, by_letters)[used]
+        return cells, _counts.__wrapped__(tuple(texts[at] for at in used), by_letters, keeps_case)
+    return cells, _counts(texts, by_letters, keeps_case)[used]
 
 
 @lru_cache(maxsize=16)
-def _counts(texts: tuple[str, ...], by_letters: bool) -> Any:
+def _counts(texts: tuple[str, ...], by_letters: bool, keeps_case: bool) -> Any:
     """1 for each hash that a text has. It depends on no label, so the folds share it."""
-    folded = [text[:LONGEST_TEXT].casefold() for text in texts]
+    folded = [t[:LONGEST_TEXT] if keeps_case else t[:LONGEST_TEXT].casefold() for t in texts]
     if not by_letters:
         return _hashed(folded, analyzer=TERM.findall)
     # No run of letters spans a space, so each different word is cut only once.
@@ -130,7 +131,7 @@ def _counts(texts: tuple[str, ...], by_letters: bool) -> Any:
     starts = np.cumsum([0, *map(len, held)], dtype=np.int32)
     columns = np.fromiter(chain.from_iterable(held), np.int32)
     parts = np.ones(len(columns), np.float32), columns, starts
-    runs = _hashed([*words, ""], analyzer="char_wb", ngram_range=(2, 4))
+    runs = _hashed([*words, ""], analyzer="char_wb", ngram_range=(2, 4), lowercase=not keeps_case)
     counts = csr_array(parts, shape=(len(texts), len(words) + 1)) @ runs
     counts.data[:] = 1
     counts.sort_indices()

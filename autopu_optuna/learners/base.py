@@ -104,6 +104,12 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
             warnings.warn(warning, stacklevel=3)
         return dataset
 
+    def _warn_of_more(self, read: Dataset, used: Dataset) -> None:
+        """Warn of what the learner left out of the table that `_read` gave."""
+        for warning in used.warnings:
+            if warning not in read.warnings:
+                warnings.warn(warning, stacklevel=3)
+
     def _fitted_on(self, dataset: Dataset, y: Any) -> None:
         """Call last in `fit`, so that an estimator whose fit failed is not taken as fitted."""
         labels = np.asarray(y).ravel()

@@ -31,7 +31,9 @@ class _ReliableNegativeLearner(PUEstimator):
         check_choice("engine", self.engine, ENGINES)
         learn = self._learner()
         seed = (self._seed(), WHOLE)
-        dataset = self._read(X, y).without_contents()
+        read = self._read(X, y)
+        dataset = read.without_contents()
+        self._warn_of_more(read, dataset)
         with one_blas_thread():
             self._preparer = Preparer.fit(dataset.schema, dataset.values, dataset.labelled)
             prepared = self._preparer.transform(dataset.values)

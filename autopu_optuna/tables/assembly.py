@@ -9,9 +9,10 @@ from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.errors import InputError, cure, option
 from autopu_optuna.tables.cells.columns import ColumnReader
 from autopu_optuna.tables.cells.kinds import look_like_measurements, sample_of
+from autopu_optuna.tables.cells.words import are_symbols
 from autopu_optuna.tables.formats.frames import table_from_data, table_from_vector
 from autopu_optuna.tables.labels import Labels, read_groups, read_labels
-from autopu_optuna.tables.remarks import MERGED_SPELLINGS, READ_AS_TEXT, counted, quote
+from autopu_optuna.tables.remarks import MERGED_SPELLINGS, counted, listing, quote
 from autopu_optuna.tables.roles import Roles
 from autopu_optuna.tables.schema import BiasColumns, Column, Schema
 from autopu_optuna.tables.screening import (
@@ -30,7 +31,7 @@ Positions = dict[str, list[int]]  # the columns of each role
 _NO_FEATURES = ("label", "id", "group", "time", "drop", "bias")
 # As R, Spark and Excel name a column without a heading, and the name that makes it one of a series.
 _INDEX_HEADINGS = {"": "", "X": "Y", "X.1": "Y.1", "V1": "V2", "_c0": "_c1", "Column1": "Column2"}
-_READ_AS = {"date": "Read as dates", "category": "Read as categories", "text": READ_AS_TEXT}
+_READ_AS = {"date": "Read as dates", "category": "Read as categories", "text": "Read as text"}
 _SUBJECT = "patient, site or customer"
 _CLASHES = (
     *(("label", role) for role in (*_NO_FEATURES[1:], "categorical")),
@@ -95,6 +96,7 @@ def fields_from_data(X: Any, s: Any, groups: Any, **columns: Any) -> Fields:
         raise InputError(f"{option(given[0])} names a column, so X must be dense or a frame.")
     # Beside a sparse matrix, the labels need only a table of as many rows.
     table = table_from_data(np.zeros((X.shape[0], 1)) if is_sparse(X) else X)
+    table.remarks.shows_notes = False
     labels = read_labels(table_from_vector(s, "s", table), 0)
     codes = None if groups is None else read_groups(table_from_vector(groups, "groups", table), 0)
     if is_sparse(X):
@@ -158,6 +160,7 @@ def _read_ids(table: Table, at: int) -> tuple[str, ...]:
 def _read_bias(table: Table, reader: ColumnReader, positions: Sequence[int]) -> BiasColumns:
     columns, values = zip(*map(reader.infer, positions), strict=True)
     for column, cells in zip(columns, values, strict=True):
+        reader.find_gap_codes(column, cells, is_feature=False)
         if is_constant(cells):
             raise InputError(
                 f"{option('bias')}: {quote(column.name)} is the same in every row, so it cannot "
@@ -172,6 +175,7 @@ def _read_bias(table: Table, reader: ColumnReader, positions: Sequence[int]) -> 
 
 def _read_times(table: Table, reader: ColumnReader, at: int) -> Fields:
     column, times = reader.infer(at)
+    reader.find_gap_codes(column, times, is_feature=False)
     unread = reader.rows_without_quantity(at) if column.kind == "category" else np.isnan(times)
     if unread.any() or column.kind == "category":
         raise InputError(
@@ -205,6 +209,8 @@ def _read_features(
     )
     dropping = cure("drop", "{} them", "remove them")
     columns: list[Column] = []
+    marks: dict[Column, Floats] = {}
+    unread: list[str] = []  # left out as ids, but perhaps text
     by_column = np.empty((len(offered), len(labelled)))
     for at in offered:
         column, values, is_id = _read_feature(table, reader, at, at in texts, at in may_be_ids)
@@ -212,27 +218,51 @@ def _read_features(
         if table.headings[at] not in ("", column.name):
             remarks.note("Numbered the columns whose names repeat", name)
         if is_constant(values):
-            remarks.note("Left out as constant or empty", name)
+            remarks.leave_out("Left out as constant or empty", name)
+        elif is_id and column.kind != "category":
+            remarks.leave_out("Left out as ids", name)
         elif is_id:
-            advice = cure("text", " (give free text to {})")
-            remarks.note(f"Left out as ids{advice * (column.kind == 'category')}", name)
-            if column.kind == "category" and look_like_measurements(sample_of(table.text(at))):
+            unread.append(name)
+            remarks.leave_out("Left out as ids" + cure("text", " (give free text to {})"), name)
+            if look_like_measurements(sample_of(table.text(at))):
                 topic = "Left out, though they look like measurements (write them as plain numbers)"
                 remarks.warn(topic, f"{name} ({quote(column.spellings[0])})")
         else:
-            by_column[len(columns)] = values
+            column = reader.find_gap_codes(column, values, is_feature=True)
+            for code in column.gap_codes:
+                mark = _mark_of(column, code, table.names)
+                marks[mark] = mark.without_gap_codes(values)
+            by_column[len(columns)] = column.without_gap_codes(values)
             columns.append(column)
+            if column.kind == "category" and at in reader.merged:
+                remarks.note(MERGED_SPELLINGS, name)
             if may_name_subjects(column, values):
                 remarks.warn(f"These columns have many small categories ({grouping})", name)
             if giveaway.catches(column, values, reader.texts.get(at, ())):
                 remarks.warn(f"These give the label away ({dropping} if derived from it)", name)
     if not columns:
+        advice = "add columns that describe the rows"
+        if unread:
+            as_text = cure("text", f"give {listing(unread)} to {{}} to read it as text, or ")
+            advice = f"the cells of {listing(unread)} differ as ids do; {as_text}{advice}"
         raise InputError(
             "No feature is left once the label, ids and constant or dropped columns are set "
-            "aside: add columns that describe the rows."
+            f"aside: {advice}."
         )
-    _note_kinds(table, columns)
-    return tuple(columns), by_column[: len(columns)]
+    by_column = by_column[: len(columns)]
+    columns += marks
+    remarks.note(f"Using {counted(len(columns), 'feature')}")
+    for column in columns:
+        if column.kind != "number":
+            remarks.note(_READ_AS[column.kind], quote(column.name))
+    return tuple(columns), np.vstack([by_column, *marks.values()]) if marks else by_column
+
+
+def _mark_of(column: Column, code: float, taken: Sequence[str]) -> Column:
+    name = f"{column.name} is {column.show(code)}"
+    while name in taken:
+        name += "'"
+    return Column(name, spellings=("no", "yes"), gap_codes=(code,), source=column.name)
 
 
 def _read_feature(
@@ -245,8 +275,8 @@ def _read_feature(
         is_id = may_be_id and is_id_like(column, values, is_index=_is_index(table, at))
         if not (is_id and is_free_text(column)):
             return column, values, is_id
-        table.remarks.withdraw_note(MERGED_SPELLINGS, quote(column.name))
-    return Column(table.names[at], "text"), reader.read_text(at), False
+    values = reader.read_text(at)
+    return Column(table.names[at], "text", keeps_case=are_symbols(reader.texts[at])), values, False
 
 
 def _is_index(table: Table, at: int) -> bool:
@@ -257,10 +287,3 @@ def _is_index(table: Table, at: int) -> bool:
     is_first = is_first or [table.headings[at - 1], heading] == ["X.1", "X"]  # saved twice by R
     is_in_series = heading and table.position(_INDEX_HEADINGS[heading]) is not None
     return table.named and is_first and not is_in_series
-
-
-def _note_kinds(table: Table, columns: list[Column]) -> None:
-    table.remarks.note(f"Using {counted(len(columns), 'feature')}")
-    for column in columns:
-        if column.kind != "number":
-            table.remarks.note(_READ_AS[column.kind], quote(column.name))

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.errors import InputError, options_spelled
 from autopu_optuna.tables.contents import Contents, compacted
-from autopu_optuna.tables.remarks import READ_AS_TEXT, counted
+from autopu_optuna.tables.remarks import counted, listing, quote
 from autopu_optuna.tables.schema import BiasColumns, Schema, texts
 from autopu_optuna.tables.sparse import matrix_from_bytes, matrix_to_bytes
 
@@ -125,17 +125,14 @@ class Dataset:
                 "preset with its own space, or give columns of numbers or categories."
             )
         columns = tuple(column for column in self.schema.columns if not column.is_content)
-        notes = (
-            f"Using {counted(len(columns), 'feature')}."
-            if note.startswith("Using ")
-            else note.replace(READ_AS_TEXT, "Left out as free text, which only `auto` reads", 1)
-            for note in self.notes
-        )
+        names = listing([quote(column.name) for column in self.schema.columns if column.is_content])
+        left = counted(len(columns), "feature")
+        warning = f"Left out as free text, which only `auto` reads: {names}. That leaves {left}."
         return replace(
             self,
             schema=replace(self.schema, columns=columns),
             values=np.ascontiguousarray(self.values[:, ~is_content]),
-            notes=tuple(notes),
+            warnings=(*self.warnings, warning),
             contents={},
         )
 

@@ -11,7 +11,7 @@ from autopu_optuna.arrays import Flags
 from autopu_optuna.errors import InputError, cure, option
 from autopu_optuna.tables.cells import words
 from autopu_optuna.tables.cells.numbers import parse_number
-from autopu_optuna.tables.remarks import counted, listing, quote
+from autopu_optuna.tables.remarks import MERGED_SPELLINGS, counted, listing, quote
 from autopu_optuna.tables.table import Table, distinct
 
 POSITIVE_MARKS = frozenset[str | float](
@@ -121,15 +121,17 @@ def meaning(cell: str) -> str | float:
 def read_groups(table: Table, at: int) -> NDArray[np.int64]:
     """A code for each group, in order of appearance. A row without one is a group of its own."""
     cells, indices = distinct(table.text(at))
-    folded = [words.fold(cell) for cell in cells]
+    names, _ = words.spell_categories(cells)
     codes: dict[str | int, int] = {}
-    keys = (row if folded[i] in words.MISSING else folded[i] for row, i in enumerate(indices))
+    keys = (names[i] or row for row, i in enumerate(indices))
     groups = np.array([codes.setdefault(key, len(codes)) for key in keys], dtype=np.int64)
     name = quote(table.names[at])
     if len(codes) < 2:
         raise InputError(
             f"{option('group')}: all rows have the same {name}, so no fold can be held out."
         )
+    if len(set(names) - {None}) < len(names) - names.count(None):
+        table.remarks.note(MERGED_SPELLINGS, name)
     if alone := sum(isinstance(key, int) for key in codes):
         table.remarks.warn(f"No {name} in {counted(alone, 'row')}: each is a group of its own")
     table.remarks.note(f"Rows with the same {name} stay in one fold ({len(codes):,} groups)")

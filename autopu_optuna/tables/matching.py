@@ -28,14 +28,19 @@ def name_by_position(table: Table, schema: Schema) -> None:
 def feature_values(table: Table, schema: Schema) -> tuple[Floats, Contents]:
     if schema.sparse_width:
         raise InputError("This model was fitted on a sparse matrix: predict with it in Python.")
+    table.reads_notations = schema.format >= 3
     positions = _positions(table, schema)
     reader = ColumnReader(table, [*positions.values()], schema.decimal_comma)
-    by_column, contents = np.full((len(schema.names), len(table.row_numbers)), np.nan), {}
+    by_column, contents = np.empty((len(schema.names), len(table.row_numbers))), {}
+    with_codes: dict[str, Floats] = {}  # A source comes before the columns that mark its codes.
     for place, column in enumerate(schema.columns):
-        if (at := positions.get(column.name)) is not None:
-            by_column[place] = reader.read_as(at, column)
-            if at in reader.texts:
-                contents[place] = reader.texts[at]
+        at = positions[column.source or column.name]
+        values = with_codes[column.source] if column.source else reader.read_as(at, column)
+        if column.gap_codes:
+            with_codes[column.name] = values
+        by_column[place] = column.without_gap_codes(values)
+        if at in reader.texts:
+            contents[place] = reader.texts[at]
     return table.finish(by_column), contents
 
 
@@ -51,19 +56,15 @@ def id_position(table: Table, schema: Schema) -> int | None:
 def _positions(table: Table, schema: Schema) -> dict[str, int]:
     given = set(schema.given)
     found: dict[str, int] = {}
-    for name in schema.names:
+    needed = [column.name for column in schema.columns if not column.source]
+    for name in needed:
         at = table.position(name)
         # A near name will do, unless it is another of the fitted table's columns.
         if at is not None and (table.names[at] == name or table.names[at] not in given):
             found[name] = at
         if table.is_repeated(name) and f"{name} (2)" not in given:
             raise InputError(f"Several columns are named {quote(name)}: remove all but one.")
-    missing = [column.name for column in schema.columns if column.name not in found]
-    # Version 0.1.0 left text out, so a program of its time may not pass it.
-    if missing and found and all(c.kind == "text" for c in schema.columns if c.name in missing):
-        topic = "The model reads text that the data lacks, so its scores are poorer"
-        table.remarks.warn(topic, *map(quote, missing))
-    elif missing:
+    if missing := [name for name in needed if name not in found]:
         advice = table.suggestion(missing[0])
         if len({origin.file for origin in table.origins.values()}) < schema.habits.joined:
             files = counted(schema.habits.joined, "joined file")

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-READ_AS_TEXT = "Read as text"
 MERGED_SPELLINGS = "Merged spellings that differ in case, spacing or a full stop"
 _LONGEST_QUOTE = 60
 
@@ -27,20 +26,18 @@ def counted(count: int, noun: str) -> str:
 class Remarks:
     """Notes and warnings. The cases of one topic share a line."""
 
+    shows_notes: bool = True  # False in Python, where only warnings are seen.
     _notes: dict[str, list[str]] = field(default_factory=dict)
     _warnings: dict[str, list[str]] = field(default_factory=dict)
 
     def note(self, topic: str, *cases: str) -> None:
         self._notes.setdefault(topic, []).extend(cases)
 
-    def withdraw_note(self, topic: str, case: str) -> None:
-        if case in (cases := self._notes.get(topic, [])):
-            cases.remove(case)
-            if not cases:
-                del self._notes[topic]
-
     def warn(self, topic: str, *cases: str) -> None:
         self._warnings.setdefault(topic, []).extend(cases)
+
+    def leave_out(self, topic: str, column: str) -> None:
+        (self.note if self.shows_notes else self.warn)(topic, column)
 
     def note_rows(self, topic: str, numbers: Iterable[int]) -> None:
         if rows := [f"row {number}" for number in numbers]:

@@ -2,8 +2,9 @@
 
 import json
 from dataclasses import asdict, dataclass, field
-from functools import cache, cached_property
-from typing import Any, Literal
+from functools import cached_property
+from operator import attrgetter
+from typing import Literal
 
 import numpy as np
 
@@ -23,6 +24,10 @@ class Column:
     `spellings` has each category as the table most often wrote it, to show to people. For
     numbers that were written as no and yes, it has those two words. A text, and a row of a sparse
     matrix, is a reference to the table's `Contents`.
+
+    `keeps_case` is true if case has a meaning. `negative_mark` is the CR or DR that stands for a
+    minus. `gap_codes` are values such as -999 that are read as gaps. A column with a `source` is
+    not in the table: it is 1 where that column holds its one gap code.
     """
 
     name: str
@@ -30,6 +35,10 @@ class Column:
     categories: tuple[str, ...] = ()
     unit: str = ""
     spellings: tuple[str, ...] = field(default=(), compare=False)
+    keeps_case: bool = False
+    negative_mark: str = ""
+    gap_codes: tuple[float, ...] = ()
+    source: str = ""
 
     @property
     def is_ordered(self) -> bool:
@@ -45,6 +54,17 @@ class Column:
         is_many = len(self.categories) > FEW_CATEGORIES
         return self.kind == "text" or (is_many and have_words(self.categories))
 
+    def show(self, value: float) -> str:
+        """A number, or a date's day, as people write it."""
+        return str(np.datetime64(int(value // 1), "D")) if self.kind == "date" else f"{value:.10g}"
+
+    def without_gap_codes(self, values: Floats) -> Floats:
+        """The feature's values, from those that the table has in its column or its `source`."""
+        if not self.gap_codes:
+            return values
+        is_code = np.isin(values, self.gap_codes)
+        return is_code.astype(np.float64) if self.source else np.where(is_code, np.nan, values)
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -55,6 +75,7 @@ class Schema:
     `decimal_comma` is true if the table had numbers such as 1.234 or 1,234, and the comma was
     their decimal mark. `fit_only` names the bias and time columns, which new rows may lack.
     `habits` says how the table was read. `sparse_width` counts a sparse matrix's own columns.
+    `format` is the stored form. Below 3, new rows go without the rules of `cells/notations.py`.
     """
 
     columns: tuple[Column, ...]
@@ -66,6 +87,7 @@ class Schema:
     fit_only: tuple[str, ...] = ()
     habits: Habits = field(default=Habits(), compare=False)
     sparse_width: int = 0
+    format: Literal[1, 2, 3] = field(default=3, compare=False)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -93,35 +115,26 @@ class Schema:
         return np.array([column.kind == "category" for column in self.columns], dtype=bool)
 
     def to_json(self) -> str:
-        additions: dict[str, Any] = {"fit_only": self.fit_only, "habits": asdict(self.habits)}
-        additions |= {"sparse_width": self.sparse_width} if self.sparse_width else {}
-        has_additions = self.fit_only or self.habits != Habits() or self.is_content.any()
-        fields = {
-            "format": 2 if has_additions else 1,
-            "columns": [[c.name, c.kind, c.categories, c.unit, c.spellings] for c in self.columns],
-            "given": self.given,
-            "named": self.named,
-            "id_name": self.id_name,
-            "label_name": self.label_name,
-            "decimal_comma": self.decimal_comma,
-        }
-        return json.dumps(fields | additions if has_additions else fields)
+        stored = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        columns = [*map(attrgetter(*Column.__dataclass_fields__), self.columns)]
+        return json.dumps(stored | {"columns": columns, "habits": asdict(self.habits)})
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Schema":
         """Read what `to_json` wrote, or raise ValueError."""
-        from pydantic import ValidationError
+        from pydantic import TypeAdapter, ValidationError
 
         try:
-            fields = dict(_stored_form().model_validate_json(text, strict=True))
-            del fields["format"]
-            schema = cls(tuple(Column(*column) for column in fields.pop("columns")), **fields)
+            fields = {"format": None} | json.loads(text)  # It must say which it has.
+            keys = Column.__dataclass_fields__  # Formats 1 and 2 have the first five.
+            fields["columns"] = [dict(zip(keys, c, strict=False)) for c in fields["columns"]]
+            schema = TypeAdapter(cls).validate_json(json.dumps(fields), strict=True)
             schema._validate()
         except ValidationError as error:
             fault = error.errors()[0]
             place = ".".join(map(str, fault["loc"]))
             raise ValueError(f"The stored schema cannot be read: {place}: {fault['msg']}") from None
-        except ValueError as error:
+        except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"The stored schema cannot be read: {error}") from error
         return schema
 
@@ -129,9 +142,15 @@ class Schema:
         known = set(self.given)
         if not self.names or len(set(self.names)) < len(self.names) or len(known) < len(self.given):
             raise ValueError("it has no columns, or repeats one")
-        if not {*self.names, self.id_name, self.label_name} <= {*known, None} or None in self.names:
+        own = {column.name for column in self.columns if not column.source}
+        if not {*own, self.id_name, self.label_name} <= {*known, None}:
             raise ValueError("it names a column that the table did not have")
+        with_codes = {""}
         for column in self.columns:
+            if column.source not in with_codes:
+                raise ValueError(f"column {column.name!r} marks a code that no column has")
+            if column.gap_codes and not column.source:
+                with_codes.add(column.name)
             has_codes = column.kind == "category"
             if has_codes != bool(column.categories) or (column.kind == "sparse") != (
                 self.sparse_width > 0
@@ -139,26 +158,6 @@ class Schema:
                 raise ValueError(f"column {column.name!r} is of no known kind")
             if len(column.spellings) not in (0, len(column.categories) or 2):
                 raise ValueError(f"column {column.name!r} lacks a spelling for each category")
-
-
-@cache
-def _stored_form() -> Any:
-    """The JSON of a schema. Format 2 adds the last three fields, and is written only for need."""
-    from pydantic import BaseModel
-
-    class StoredSchema(BaseModel):
-        format: Literal[1, 2]
-        columns: tuple[tuple[str, Kind, tuple[str, ...], str, tuple[str, ...]], ...]
-        given: tuple[str, ...]
-        named: bool
-        id_name: str | None
-        label_name: str | None
-        decimal_comma: bool
-        fit_only: tuple[str, ...] = ()
-        habits: Habits = Habits()
-        sparse_width: int = 0
-
-    return StoredSchema
 
 
 @dataclass(frozen=True, eq=False)

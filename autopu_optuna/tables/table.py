@@ -21,7 +21,7 @@ from autopu_optuna.tables.remarks import Remarks, listing, quote
 Text = Any  # a pyarrow array of strings without nulls
 Cells = Any  # Text, or a numpy array of numbers or dates where the source has types
 PADDING = " \t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff"
-_NAME_FILLERS = re.compile(r"^#|[\s_-]+")
+_NAME_FILLERS = re.compile(r'^#|[\s_-]+|^="|"$')
 
 
 class Origin(NamedTuple):
@@ -52,6 +52,7 @@ class Table:
     gapless: frozenset[int] = frozenset()  # The file marks their gaps, so NA is a category.
     origins: dict[int, Origin] = field(default_factory=dict)  # of the columns that were joined
     numbers_output: bool = False  # The output numbers the rows from 1, as they have no ids.
+    reads_notations: bool = True  # False for the new rows of a model that was fitted without them.
 
     def __post_init__(self) -> None:
         self.rename(self.headings)
@@ -124,7 +125,11 @@ class Table:
             cells = pa.array(cells, from_pandas=True).cast(pa.string()).fill_null("")
         if isinstance(cells, pa.ChunkedArray):
             cells = cells.combine_chunks()
-        return pc.utf8_trim(cells, PADDING)
+        cells = pc.utf8_trim(cells, PADDING)
+        if self.reads_notations and pc.any(pc.starts_with(cells, '="')).as_py():
+            # Programs write ="007" so that a spreadsheet keeps the zeros.
+            return pc.replace_substring_regex(cells, r'^="\s*([^"]*?)\s*"$', r"\1")
+        return cells
 
     def keep_rows(self, keep: Flags) -> None:
         if keep.all():

@@ -62,7 +62,7 @@ def test_take(dataset, rows):
 @pytest.mark.parametrize(
     "change",
     [
-        {"format": 3},
+        {"format": 4},
         {"columns": []},
         {"columns": [["x", "tensor", []]]},
         {"columns": [["x", "category", []]]},

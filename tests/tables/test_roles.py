@@ -80,7 +80,7 @@ def test_bad_roles(read, roles, message):
 
 def test_bias_is_not_screened_but_must_vary():
     frame = pd.DataFrame({"x": np.sin(np.arange(40)), "row": np.arange(40), "one": 1})
-    dataset = Dataset.from_arrays(frame, np.arange(40) < 10, bias="row")
+    dataset = Dataset.from_arrays(frame[["x", "row"]], np.arange(40) < 10, bias="row")
     assert (dataset.bias.schema.names, dataset.warnings) == (("row",), ())
     with pytest.raises(InputError, match=r"^bias: 'one' is the same in every row"):
         Dataset.from_arrays(frame, np.arange(40) < 10, bias=["one"])

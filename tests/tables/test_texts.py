@@ -58,10 +58,10 @@ def test_a_word_that_gives_the_label_away_draws_the_warning():
     assert not [w for w in Dataset.from_arrays(FRAME, KNOWN).warnings if "label away" in w]
 
 
-def test_new_rows_may_lack_the_text_with_a_warning():
+def test_new_rows_must_have_the_text():
     schema = Dataset.from_arrays(FRAME, KNOWN).schema
-    with pytest.warns(UserWarning, match="reads text that the data lacks.*'note'"):
-        assert np.isnan(rows_of(schema, FRAME.drop(columns="note")).values[:, 0]).all()
+    with pytest.raises(InputError, match="lacks 1 column that the model needs: 'note'"):
+        rows_of(schema, FRAME.drop(columns="note"))
 
 
 def test_a_column_is_not_both_text_and_categories():

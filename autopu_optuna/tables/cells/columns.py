@@ -1,6 +1,8 @@
 """Deciding what kind a column is, and turning its cells into values of a given kind."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -8,12 +10,12 @@ import pyarrow.compute as pc
 
 from autopu_optuna.arrays import Flags, Floats, Indices
 from autopu_optuna.errors import InputError, cure
-from autopu_optuna.tables.cells import gaps, kinds, words
+from autopu_optuna.tables.cells import gaps, kinds, notations, words
 from autopu_optuna.tables.cells.conventions import Conventions, readings_of
 from autopu_optuna.tables.cells.dates import days
 from autopu_optuna.tables.cells.quantities import Quantities, clean_numbers, read_quantities
 from autopu_optuna.tables.contents import references
-from autopu_optuna.tables.remarks import MERGED_SPELLINGS, quote
+from autopu_optuna.tables.remarks import quote
 from autopu_optuna.tables.schema import UNSEEN, Column, Kind
 from autopu_optuna.tables.table import Table, Text, distinct
 
@@ -29,6 +31,7 @@ class ColumnReader:
         self.conventions = Conventions(table, features, decimal_comma)
         self._missing = table.options.missing_codes
         self.texts: dict[int, tuple[str, ...]] = {}  # By position: what the values refer to.
+        self.merged: set[int] = set()  # the columns in which a category had several spellings
         self.missing_count = 0  # cells that held one of the codes for a missing value
         for at in features if self._missing else ():
             self._blank_codes(at)
@@ -38,27 +41,43 @@ class ColumnReader:
         table, name = self._table, self._table.names[at]
         if at in table.categorical or (at in table.nominal and not self._is_binary(at)):
             return self._categories(at, table.text(at))
-        typed = self._typed(at)
+        is_text = not isinstance(table.columns[at], np.ndarray)
+        if is_text and table.options.decimal != "," and notations.are_choices(table, at):
+            advice = cure("decimal", " (give {} ',' if they are decimals)")
+            table.remarks.warn(f"Read cells such as 1,2 as lists of choices{advice}", quote(name))
+            return self._categories(at, table.text(at))
+        typed, mark = self._typed(at), ""
         if typed is None:
             text = table.text(at)
             sample = kinds.sample_of(text)
             if _is_truth(sample) and (truth := _truth_values(text)) is not None:
                 return Column(name, spellings=_truth_spellings(text, truth)), truth
-            if (typed := self._parsed(at, text, sample)) is None:
+            mark = notations.negative_mark(text)
+            if (typed := self._parsed(at, text, sample, mark)) is None:
                 return self._categories(at, text)
         kind, found = typed
-        if kinds.has_long_numbers(found.values) and kinds.are_long_codes(
-            found.values, table.text(at)
-        ):
+        if kinds.are_long_codes(found.values, partial(table.text, at)):
             return self._categories(at, table.text(at))
-        values = self._accept(at, kind, found)
-        if kind == "number":
-            self._warn_of_numbers(at, found, values)
-        elif len(found.conventions) == 1:
+        if not table.is_array and kinds.are_compact_dates(found.values, partial(table.text, at)):
+            kind, found = "date", self._read("date", table.text(at), at)
+        if "," in found.conventions and "." not in found.conventions:
+            self.conventions.saw_decimal_commas(at)
+        if kind == "date" and len(found.conventions) == 1:
             [self.conventions.date_orders[name]] = found.conventions
-        return Column(name, kind, unit=found.unit), values
+        if mark:
+            table.remarks.note(f"Read {mark} as a minus", quote(name))
+        return Column(name, kind, unit=found.unit, negative_mark=mark), self._accept(
+            at, kind, found
+        )
 
-    def _parsed(self, at: int, text: Text, sample: list[str]) -> tuple[Kind, Quantities] | None:
+    def _read(self, kind: Kind, text: Text, at: int, negative_mark: str = "") -> Quantities:
+        if self._table.reads_notations:
+            text = notations.in_plain_form(text, kind, negative_mark)
+        return read_quantities(kind, text, at, self.conventions)
+
+    def _parsed(
+        self, at: int, text: Text, sample: list[str], negative_mark: str
+    ) -> tuple[Kind, Quantities] | None:
         """The column as numbers or dates, or None if it holds categories."""
         table, kind = self._table, kinds.likely_kind(text, sample)
         if kind is None and kinds.has_joined_unit(text, sample):
@@ -73,13 +92,13 @@ class ColumnReader:
             )
         if kind is None:
             return None
-        found = read_quantities(kind, text, at, self.conventions)
+        found = self._read(kind, text, at, negative_mark)
         if kind == "number" and kinds.are_years_among_dates(found, text):
-            kind, found = "date", read_quantities("date", text, at, self.conventions)
-        if not kinds.are_codes(found, text):
+            kind, found = "date", self._read("date", text, at)
+        if not kinds.are_codes(kind, found, text):
             return kind, found
         table.remarks.warn(
-            "Read as categories, as they mix words, units or bounds with numbers (correct the "
+            "Not read as numbers, as they mix words, units or bounds with them (correct the "
             f"cells{cure('missing', ' or name the gaps with {}')} if they are measurements)",
             table.cell(at, np.append(found.strays, found.bounds)[0]),
         )
@@ -103,15 +122,21 @@ class ColumnReader:
             self.missing_count += count
             table.columns[at] = pc.if_else(is_code, "", text)
 
-    def _warn_of_numbers(self, at: int, found: Quantities, values: Floats) -> None:
-        if "," in found.conventions and "." not in found.conventions:
-            self.conventions.saw_decimal_commas(at)
-        for code in () if self._table.is_array else gaps.likely_codes(values):
+    def find_gap_codes(self, column: Column, values: Floats, *, is_feature: bool) -> Column:
+        """Warn of values that may stand for a gap. A feature takes the sure ones as its codes."""
+        if self._table.is_array or not column.is_ordered:
+            return column
+        sure = gaps.placeholders(values, column.kind)
+        if sure and is_feature:
+            column = replace(column, gap_codes=tuple(sure))
+            advice = cure("missing", " (for a plain gap, give it to {})")
+            topic = f"Read a far value as a gap, and added a feature that marks its rows{advice}"
+        else:
             advice = cure("missing", "give it to {}", "make it NaN")
-            self._table.remarks.warn(
-                f"A value lies far from all others (if it stands for a gap, {advice})",
-                f"{code:.10g} in {quote(self._table.names[at])}",
-            )
+            topic = f"A value lies far from all others (if it stands for a gap, {advice})"
+        for code in sure or (gaps.likely_codes(values) if column.kind == "number" else ()):
+            self._table.remarks.warn(topic, f"{column.show(code)} in {quote(column.name)}")
+        return column
 
     def read_as(self, at: int, column: Column) -> Floats:
         """Read the column as one that was fitted."""
@@ -162,7 +187,7 @@ class ColumnReader:
         if is_truth and (truth := _truth_values(text)) is not None:
             return Quantities(truth)
         text = kinds.with_spaced_units(text) if column.unit else text
-        found = read_quantities(column.kind, text, at, self.conventions)
+        found = self._read(column.kind, text, at, column.negative_mark)
         if len(found.strays) > max(1, int(np.isfinite(found.values).sum())):
             raise InputError(
                 f"{self._table.cell(at, found.strays[0])} is not a {column.kind}, as the column "
@@ -204,22 +229,20 @@ class ColumnReader:
     def _categories(self, at: int, text: Text) -> tuple[Column, Floats]:
         name = self._table.names[at]
         cells, indices = distinct(text)
-        spell = words.tidy if words.are_genotypes(cells) else words.fold
-        blanks = {""} if at in self._table.gapless else words.MISSING
-        present = [spell(cell) for cell in cells if words.fold(cell) not in blanks]
-        categories = tuple(sorted(set(present)))
-        if len(categories) < len(present):
-            self._table.remarks.note(MERGED_SPELLINGS, quote(name))
-        codes = _look_up(cells, _numbered(categories))
+        spelled, keeps_case = words.spell_categories(cells, at in self._table.gapless)
+        categories = tuple(sorted({category for category in spelled if category is not None}))
+        if len(categories) + spelled.count(None) < len(cells):
+            self.merged.add(at)
+        codes = _look_up(cells, _numbered(categories), keeps_case)
         spellings = _commonest(cells, codes, np.bincount(indices, minlength=len(cells)))
-        column = Column(name, "category" if categories else "number", categories, "", spellings)
-        return column, codes[indices]
+        kind: Kind = "category" if categories else "number"
+        return Column(name, kind, categories, "", spellings, keeps_case), codes[indices]
 
     def _codes(self, at: int, column: Column) -> Floats:
         cells, indices = distinct(self._table.text(at))
         # A model's categories may be an earlier version's, with other gaps and another tidying.
         known = _numbered(map(words.tidy, column.categories)) | _numbered(column.categories)
-        codes = _look_up(cells, known)
+        codes = _look_up(cells, known, column.keeps_case)
         if column.has_words:  # A new category is still known by its words.
             new = np.flatnonzero(codes == UNSEEN)
             codes[new] = self._referring(at, [cells[place] for place in new])
@@ -237,10 +260,10 @@ def _numbered(categories: Iterable[str]) -> dict[str, float]:
     return {word: float(code) for code, word in enumerate(categories)}
 
 
-def _look_up(cells: list[str], known: dict[str, float]) -> Floats:
-    codes = dict.fromkeys(words.MISSING, np.nan) | known
+def _look_up(cells: list[str], known: dict[str, float], keeps_case: bool) -> Floats:
+    folded = dict.fromkeys(words.MISSING, np.nan) | ({} if keeps_case else known)
     spellings = map(words.tidy, cells)
-    return np.array([codes.get(s, codes.get(s.casefold(), UNSEEN)) for s in spellings], np.float64)
+    return np.array([known.get(s, folded.get(s.casefold(), UNSEEN)) for s in spellings], np.float64)
 
 
 def _commonest(cells: list[str], codes: Floats, counts: Indices) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from autopu_optuna.errors import InputError, cure
 from autopu_optuna.tables.cells.dates import WITH_POINTS, parse_date
+from autopu_optuna.tables.cells.notations import are_choices
 from autopu_optuna.tables.cells.numbers import parse_number
 from autopu_optuna.tables.remarks import quote
 from autopu_optuna.tables.schema import Kind
@@ -127,6 +128,8 @@ class Conventions:
             cells = self.table.columns[at]
             is_typed = isinstance(cells, np.ndarray) or at in self.table.pointed
             if is_typed or at in self.table.categorical or self.table.origin(at).file != file:
+                continue
+            if self.table.reads_notations and are_choices(self.table, at):
                 continue
             head = cells[:rows]
             telling = head.filter(pc.match_substring_regex(head, _MAY_TELL[kind])).to_pylist()

@@ -39,6 +39,23 @@ def no_data(values: Floats) -> Indices:
     return np.flatnonzero(extreme if has_huge else extreme | is_least)
 
 
+def placeholders(values: Floats, kind: Kind) -> list[float]:
+    """The values that are surely codes: far nines that recur, and dates such as 9999-12-31."""
+    if kind == "number":
+        codes = likely_codes(values)
+        nines = [code for code in codes if _NINES.fullmatch(repr(code))]
+        return codes if nines and np.isin(values, nines).sum() > 1 else []
+    days, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    years = np.floor(days).astype("datetime64[D]").astype("datetime64[Y]")
+    into_year = days - years.astype("datetime64[D]").astype(np.int64)
+    is_new_year = (into_year < 1) | (into_year >= 363)  # Excel counts from 1899-12-30.
+    if len(others := days[~is_new_year]) < 2:
+        return []
+    years_apart = np.maximum(others[0] - days, days - others[-1]) / 365.25
+    is_far = years_apart > np.where(counts > 1, 10, 100)
+    return days[is_far].tolist() if is_far.sum() <= _MOST_CODES else []
+
+
 def likely_codes(values: Floats) -> list[float]:
     """The lowest and highest values that recur and lie apart from all others, such as -999."""
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)

@@ -1,14 +1,17 @@
 """Telling measurements from codes that look like them, and the reverse."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from autopu_optuna.arrays import Floats
 from autopu_optuna.tables.cells import words
 from autopu_optuna.tables.cells.conventions import readings_of
 from autopu_optuna.tables.cells.dates import YEAR, parse_date
+from autopu_optuna.tables.cells.notations import in_plain_form
 from autopu_optuna.tables.cells.quantities import Quantities
 from autopu_optuna.tables.schema import Kind
 from autopu_optuna.tables.table import Text
@@ -17,11 +20,13 @@ _SAMPLE = 24
 _FEW_CODES = 30  # whole numbers that may be categories beside words, as chromosomes are beside X
 _FEW_WORDS = 3  # different words that may all mean "not measured"
 _MANY_VALUES = 20
+_YEAR_1900 = 1900_00_00
 _LONG = 1e15  # from here on, floats soon cannot tell whole numbers apart
 _LETTERED_CODE = re.compile(r"[A-Za-z]{1,3}[0-9][0-9.]*")  # such as the diagnosis V58.61
 _JOINED_UNIT = r"^([+-]?[0-9][0-9.,]*)(°?[A-Za-zµμ°][A-Za-z/]{0,5}[23²³]?|°)$"
 _COMMON_UNIT = re.compile(r"[kcmnµμu]?[gmls]|lbs?|oz|ft|in|min|h|[kmg]b|°[cf]?|mph|ha|ppm|bp|yrs?")
 _MEASUREMENT = re.compile(
+    r"(?!10\.[0-9]{4,}/)"  # A DOI only starts like a number.
     r"[^\w]{0,2}[0-9]+([.,:°'][0-9]++(?!\.).{0,24}| ?[^\W\d_]{1,7}( [0-9].*)?|/[0-9]{1,3})"
     r"|.{0,20}[ T:][0-9]{1,2}:[0-5][0-9](:[0-5][0-9].*| .*)|[0-9]{8}T[0-9]{4,6}Z?"  # times
     r"|P(?=.*[0-9])([0-9.]+[YMWD])*(T([0-9.]+[HMS])+)?|([0-9.]+(d|h|min|m|s)){2,4}"  # durations
@@ -45,16 +50,30 @@ def likely_kind(text: Text, sample: list[str]) -> Kind | None:
     """The kind to try. A quarter of the sample is enough: the whole column then decides."""
     kinds: tuple[Kind, ...] = ("number", "date")
     for kind in kinds:
-        if 4 * sum(bool(readings_of(cell, kind)) for cell in sample) > len(sample):
+        if 4 * _count_readable(sample, kind) > len(sample):
             return kind
-    if len({cell for cell in sample if not readings_of(cell, "number")}) <= _FEW_WORDS:
-        different = _spread(text.unique())  # A word for a gap may fill most of the column.
-        if sum(bool(readings_of(cell, "number")) for cell in different) > 3 * _FEW_WORDS:
-            return "number"
+    if len(set(sample)) <= _FEW_WORDS + len(sample) // 4:  # A word for a gap may fill the column.
+        different = _spread(text.unique())
+        return next((k for k in kinds if _count_readable(different, k) > 3 * _FEW_WORDS), None)
     return None
 
 
-def are_codes(found: Quantities, text: Text) -> bool:
+def _count_readable(cells: list[str], kind: Kind) -> int:
+    plain = in_plain_form(pa.array(cells, pa.string()), kind, "CR").to_pylist()
+    return sum(bool(readings_of(cell, kind)) for cell in plain)
+
+
+def are_compact_dates(values: Floats, text: Callable[[], Text]) -> bool:
+    """Whether all numbers are dates such as 20240131, but for zeros or nines in place of one."""
+    if np.fmax.reduce(values, initial=0) < _YEAR_1900 or values[values > 0].min() < _YEAR_1900:
+        return False
+    cells = text().filter(np.isfinite(values) & (values != 0) & (values != 99999999)).unique()
+    if not len(cells) or _count_readable(_spread(cells), "date") < min(_SAMPLE, len(cells)):
+        return False
+    return pc.all(pc.match_substring(in_plain_form(cells, "date"), "-")).as_py()
+
+
+def are_codes(kind: Kind, found: Quantities, text: Text) -> bool:
     """Whether the words are too many to be slips or gaps in a column of measurements."""
     numbers = found.values[~np.isnan(found.values)]
     if len(found.bounds) == len(numbers) > 0:  # bands, such as <=50 and >50
@@ -62,7 +81,7 @@ def are_codes(found: Quantities, text: Text) -> bool:
     if not len(found.strays):
         return False
     strays, different = text.take(found.strays).unique().to_pylist(), np.unique(numbers)
-    are_whole = bool((different == np.round(different)).all())
+    are_whole = kind == "number" and bool((different == np.round(different)).all())
     is_common = len(found.strays) > max(1, 0.02 * len(numbers))
     if is_common and all(map(_LETTERED_CODE.fullmatch, strays)):
         return True
@@ -82,13 +101,11 @@ def are_years_among_dates(found: Quantities, text: Text) -> bool:
     return are_years and 2 * sum(bool(parse_date(cell)) for cell in strays) > len(strays)
 
 
-def has_long_numbers(values: Floats) -> bool:
-    return bool(np.fmax.reduce(values, initial=0) >= _LONG)
-
-
-def are_long_codes(values: Floats, text: Text) -> bool:
+def are_long_codes(values: Floats, text: Callable[[], Text]) -> bool:
     """Whether whole numbers of 16 digits or more recur, or are too close for floats to tell."""
-    cells = text.filter(~np.isnan(values)).unique()
+    if np.fmax.reduce(values, initial=0) < _LONG:
+        return False
+    cells = text().filter(~np.isnan(values)).unique()
     if not pc.all(pc.match_substring_regex(cells, r"^[0-9]{15,}$")).as_py():
         return False
     if pc.all(pc.ends_with(cells, "000")).as_py():  # such as times in nanoseconds

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 MISSING = frozenset(
     {"", "?", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "n.d.", "n.d", "n/d", "\\n"}
@@ -23,7 +23,13 @@ MISSING_NUMBER = MISSING | {
 TRUE = frozenset({"true", "yes", "y", "wahr", "vrai", "verdadero", "ja", "oui"})
 FALSE = frozenset({"false", "no", "n", "falsch", "faux", "falso", "nein", "non"})
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
-_HETEROZYGOUS = re.compile(r"(?=[A-Z][a-z])(?i:(.)\1(?:(.)\2)*)")
+_HETEROZYGOUS = re.compile(r"(?=[A-Z][a-z])(?i:(.)\1(?:(.)\2)*)")  # Aa, or AaBb
+_SMILES = re.compile(
+    r"(?=.*([A-Z]\(?[=#][A-Z]|(\d)([^A-Za-z]*[A-Za-z]){2}.*\2))"  # It has a bond or a ring.
+    r"(Cl|Br|[BCNOPSFIbcnops*]|\[[^]]+\]|[-=#:/\\.()%\d])+"
+)
+_KEY = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d[A-Za-z])[A-Za-z\d]{10,}")  # 001D00000IqhSL
+_SAMPLE, _LONGEST_SAMPLED = 200, 300
 
 
 def tidy(cell: str) -> str:
@@ -37,6 +43,22 @@ def fold(cell: str) -> str:
     return tidy(cell).casefold()
 
 
-def are_genotypes(cells: Iterable[str]) -> bool:
-    """Whether case has a meaning, as in AA, Aa and aa. (Ii is a Roman numeral.)"""
-    return any(_HETEROZYGOUS.fullmatch(cell) and cell != "Ii" for cell in cells)
+def are_symbols(cells: Sequence[str]) -> bool:
+    """Whether these different cells are formulas or keys, in which c and C are two symbols."""
+    sample = [cell for cell in cells[:: len(cells) // _SAMPLE + 1] if fold(cell) not in MISSING]
+    short = [cell for cell in sample if len(cell) <= _LONGEST_SAMPLED]
+    return 3 * sum(bool(_SMILES.fullmatch(c) or _KEY.fullmatch(c)) for c in short) > len(short)
+
+
+def spell_categories(cells: Sequence[str], gapless: bool = False) -> tuple[list[str | None], bool]:
+    """The category of each different cell, or None for a gap, and whether case has a meaning.
+
+    `gapless` says that the file has its own mark for gaps, so that no word is one.
+    """
+    are_genotypes = any(_HETEROZYGOUS.fullmatch(c) and c != "Ii" for c in cells)  # Ii is a numeral.
+    keeps_case = are_genotypes or are_symbols(cells)
+    gaps = {""} if gapless else MISSING
+    if "" in cells and 2 * sum(len(cell) == 2 and cell.isalpha() for cell in cells) > len(cells):
+        gaps = gaps - {"na"}  # Gaps are empty here, and NA is a code like the others: Namibia.
+    spell = tidy if keeps_case else fold
+    return [None if fold(cell) in gaps else spell(cell) for cell in cells], keeps_case

@@ -1,21 +1,25 @@
 """Rows beside a table's data that are not data: further headers, units, totals and footnotes."""
 
+import math
 import re
 from itertools import compress
 
 import numpy as np
 import pyarrow.compute as pc
 
+from autopu_optuna.tables.cells.conventions import readings_of
 from autopu_optuna.tables.grids.layout import is_quantity, is_word
 from autopu_optuna.tables.remarks import quote
 from autopu_optuna.tables.table import PADDING, Table
 
-_HEADER_ROWS, _FOOTER_ROWS = 4, 12
+_ASIDE_ROWS = 12  # at either end
+_MOST_SUMMED_ROWS = 10_000
 _COLUMNS_SEEN = 60
 _FEWEST_FOR_A_PATTERN = 8  # rows
 _TOTAL = re.compile(
     r"(?i)((grand|overall|column) |sub)?"
-    r"(totals?|sum|summe|gesamt|mean|average|avg|median|mittelwert|moyenne)( ?\(.*\))? ?:?"
+    r"(totals?|sum|summe|gesamt|mean|average|avg|median|mittelwert|moyenne)"
+    r"( ?\(.*\)| (for|of) .*)? ?:?"
 )
 _FOOTNOTE = re.compile(r"(?i)(sources?|notes?): .*|\*+ .*|\(\d+ rows?\)")
 # These are ids, unless they stand beside a total.
@@ -45,8 +49,8 @@ def _cells(table: Table, row: int) -> list[str]:
 
 
 def _first_below_units(table: Table) -> int:
-    top = [_cells(table, row) for row in range(min(len(table.row_numbers), _HEADER_ROWS + 3))]
-    for count in range(min(_HEADER_ROWS, len(top) - 2), 0, -1):
+    top = [_cells(table, row) for row in range(min(len(table.row_numbers), _ASIDE_ROWS + 3))]
+    for count in range(min(_ASIDE_ROWS, len(top) - 2), 0, -1):
         below = zip(*top[count : count + 3], strict=True)
         numeric = [any(map(is_quantity, cells)) and not any(map(is_word, cells)) for cells in below]
         if all(_is_units(row, numeric) for row in top[:count]):
@@ -70,7 +74,7 @@ def _footer_start(table: Table) -> int:
     """The first of the last rows, while they are totals or lone remarks."""
     numbers = table.row_numbers
     start = len(numbers)
-    for row in range(len(numbers) - 1, max(0, len(numbers) - _FOOTER_ROWS), -1):
+    for row in range(len(numbers) - 1, max(0, len(numbers) - _ASIDE_ROWS), -1):
         cells = {at: cell for at, cell in enumerate(_cells(table, row)) if cell}
         if not cells:
             break
@@ -87,12 +91,31 @@ def _footer_start(table: Table) -> int:
         if (
             is_total
             or is_footnote
+            or _sums_rows_above(table, row)
             or (is_lone and (is_apart or _is_prose(first, _cells(table, 0)[at])))
         ):
             start = row
         elif not (is_lone or is_spread):
             break
     return start
+
+
+def _sums_rows_above(table: Table, row: int) -> bool:
+    """Whether each number of a row is its column's sum, which shows a total by any name."""
+    if row > _MOST_SUMMED_ROWS:
+        return False
+    addends = 0
+    for at, cell in enumerate(_cells(table, row)):
+        if not (totals := readings_of(cell, "number")):
+            continue
+        above = [readings_of(each, "number") for each in table.text(at)[:row].to_pylist()]
+        sums = {mark: sum(each.get(mark, 0) for each in above) for mark in totals}
+        if not any(math.isclose(sums[mark], totals[mark], rel_tol=1e-4) for mark in totals):
+            return False
+        sizes = [abs(next(iter(each.values()))) for each in above if any(each.values())]
+        if max(sizes, default=0) < max(map(abs, totals.values())):  # Else signs may have cancelled.
+            addends = max(addends, len(sizes))
+    return addends >= _FEWEST_FOR_A_PATTERN
 
 
 def _is_prose(cell: str, first_in_column: str) -> bool:
@@ -106,8 +129,8 @@ def _named_rows(
 ) -> tuple[int, int]:
     """Narrow the data by rows of numbers at either end, such as doses or column means.
 
-    Such rows have no label, and two of three signs: they alone lack an id, they alone lack a
-    label, and they stand apart (below the only empty row, or below headings that repeat).
+    Such rows have no label, and two of four signs: they alone lack an id, a label or a number in
+    the first column, and they stand apart (below the only empty row, or headings that repeat).
     """
     key_at, count = id_at or 0, end - start
     if count < _FEWEST_FOR_A_PATTERN:
@@ -137,6 +160,8 @@ def _named_rows(
         signs.append(unlabelled)
         has_nameless_end = are_ids and (nameless[0] or nameless[-1])
         candidates = unlabelled & nameless if has_nameless_end else unlabelled
+    if key_at != 0:
+        signs.append(~pc.utf8_is_digit(table.text(0)[start:end]).to_numpy(zero_copy_only=False))
     above, below = int(candidates.argmin()), int(candidates[::-1].argmin())
     body = slice(above, count - below)
     gaps = np.flatnonzero(np.diff(table.row_numbers[start:end]) > 1) + 1
@@ -145,9 +170,9 @@ def _named_rows(
         return sum(s[rows].all() and not s[body].any() for s in signs) + stand_apart >= 2
 
     repeat = len(set(table.headings)) < len(table.headings)
-    if 0 < above <= _HEADER_ROWS and are_asides(slice(above), stand_apart=repeat):
+    if 0 < above <= _ASIDE_ROWS and are_asides(slice(above), stand_apart=repeat):
         start += above
     is_apart = count - below in gaps and len(gaps) <= below
-    if 0 < below <= _FOOTER_ROWS and are_asides(slice(-below, None), stand_apart=is_apart):
+    if 0 < below <= _ASIDE_ROWS and are_asides(slice(-below, None), stand_apart=is_apart):
         end -= below
     return start, end
