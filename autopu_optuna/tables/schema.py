@@ -26,8 +26,8 @@ class Column:
     matrix, is a reference to the table's `Contents`.
 
     `keeps_case` is true if case has a meaning. `negative_mark` is the CR or DR that stands for a
-    minus. `gap_codes` are values such as -999 that are read as gaps. A column with a `source` is
-    not in the table: it is 1 where that column holds its one gap code.
+    minus. `gap_codes` such as -999, and `gap_words` such as pending, are read as gaps. A column
+    with a `source` is not in the table: it is 1 where that column holds its one gap code.
     """
 
     name: str
@@ -39,6 +39,7 @@ class Column:
     negative_mark: str = ""
     gap_codes: tuple[float, ...] = ()
     source: str = ""
+    gap_words: tuple[str, ...] = ()
 
     @property
     def is_ordered(self) -> bool:

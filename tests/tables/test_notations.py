@@ -9,7 +9,7 @@ import pytest
 from autopu_optuna.data.terms import _cells
 from autopu_optuna.errors import InputError
 from autopu_optuna.learners.estimators import SEMClassifier
-from autopu_optuna.tables import Dataset, Schema, read_rows, rows_of
+from autopu_optuna.tables import Dataset, ReadOptions, Schema, read_rows, rows_of
 from tests.made_up import claims
 
 NAN = np.nan
@@ -65,7 +65,7 @@ def test_the_terms_of_formulas_keep_their_case(cells, differ, by_letters):
     [
         (["$(1,200.50)", "$ (3.00)", "$4.00", "$ -"], "number", [-1200.5, -3, 4, 0]),
         (["(5.0)%", "7.0%"], "number", [-0.05, 0.07]),
-        (["1,200.50 CR", "3.00 DR", "4.00Dr"], "number", [1200.5, -3, -4]),
+        (["1,200.50 CR", "3.00\xa0DR", "4.00Dr"], "number", [1200.5, -3, -4]),
         (["12.50", "3.00 CR", "4.00"], "number", [12.5, -3, 4]),
         (["12.5 Cr", "3.5 Cr"], "number", [12.5, 3.5]),
         (['="012"', '"=""7"""', '=""'], "number", [12, 7, NAN]),
@@ -207,3 +207,10 @@ def test_an_estimator_warns_of_each_column_that_it_leaves_out():
     assert "Left out as ids (give free text to text): 'reference'" in said
     assert "Left out as constant or empty: 'same'" in said
     assert "Left out as free text, which only `auto` reads: 'note'" in said
+
+
+def test_a_first_row_without_a_label_is_data_where_there_is_no_header(read, save):
+    text = "a1,1.5,\na2,2.5,1\n" + "".join(f"b{n},{n}.25,\n" for n in range(8))
+    reading = ReadOptions(header=0)
+    dataset = read(text, label="3", id_column="1", reading=reading)
+    assert read_rows(save(text), dataset.schema, reading=reading).ids[0] == "a1"

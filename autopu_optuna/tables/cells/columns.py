@@ -66,9 +66,9 @@ class ColumnReader:
             [self.conventions.date_orders[name]] = found.conventions
         if mark:
             table.remarks.note(f"Read {mark} as a minus", quote(name))
-        return Column(name, kind, unit=found.unit, negative_mark=mark), self._accept(
-            at, kind, found
-        )
+        gap_words = kinds.gap_words(table.text(at), found.strays) if len(found.strays) else ()
+        column = Column(name, kind, unit=found.unit, negative_mark=mark, gap_words=gap_words)
+        return column, self._accept(at, kind, found)
 
     def _read(self, kind: Kind, text: Text, at: int, negative_mark: str = "") -> Quantities:
         if self._table.reads_notations:
@@ -188,9 +188,11 @@ class ColumnReader:
             return Quantities(truth)
         text = kinds.with_spaced_units(text) if column.unit else text
         found = self._read(column.kind, text, at, column.negative_mark)
-        if len(found.strays) > max(1, int(np.isfinite(found.values).sum())):
+        strays = text.take(found.strays).to_pylist()
+        is_new = [words.fold(cell) not in column.gap_words for cell in strays]
+        if sum(is_new) > max(1, int(np.isfinite(found.values).sum())):
             raise InputError(
-                f"{self._table.cell(at, found.strays[0])} is not a {column.kind}, as the column "
+                f"{self._table.cell(at, found.strays[is_new][0])} is not a {column.kind}, as the column "
                 "was when the model was fitted: correct the column."
             )
         return found

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from autopu_optuna.arrays import Floats
+from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.tables.cells import words
 from autopu_optuna.tables.cells.conventions import readings_of
 from autopu_optuna.tables.cells.dates import YEAR, parse_date
@@ -73,6 +73,12 @@ def are_compact_dates(values: Floats, text: Callable[[], Text]) -> bool:
     return pc.all(pc.match_substring(in_plain_form(cells, "date"), "-")).as_py()
 
 
+def gap_words(text: Text, strays: Indices) -> tuple[str, ...]:
+    """The cells in the rows `strays`, if they are few enough words to all mean "not measured"."""
+    found = sorted({*map(words.fold, text.take(strays).unique().to_pylist())})
+    return tuple(found) if len(found) <= _FEW_WORDS and not re.search(r"\d", "".join(found)) else ()
+
+
 def are_codes(kind: Kind, found: Quantities, text: Text) -> bool:
     """Whether the words are too many to be slips or gaps in a column of measurements."""
     numbers = found.values[~np.isnan(found.values)]
@@ -86,8 +92,8 @@ def are_codes(kind: Kind, found: Quantities, text: Text) -> bool:
     if is_common and all(map(_LETTERED_CODE.fullmatch, strays)):
         return True
     if len(found.strays) > len(numbers):
-        are_gaps = len(strays) <= _FEW_WORDS and not re.search("[0-9]", "".join(strays))
-        return not (are_gaps and len(different) > (_FEW_CODES if are_whole else 3 * _FEW_WORDS))
+        is_varied = len(different) > (_FEW_CODES if are_whole else 3 * _FEW_WORDS)
+        return not (is_varied and gap_words(text, found.strays))
     return len(different) <= min(_FEW_CODES, len(numbers) / 2) and is_common and are_whole
 
 

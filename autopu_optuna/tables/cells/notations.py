@@ -9,14 +9,14 @@ from autopu_optuna.tables.table import Table, Text
 
 _GLANCE = 50
 _CHOICES = re.compile(r"([1-9][0-9]?(, ?[1-9][0-9]?)*)?")
-_AMOUNT = r"(?i)^(.*[0-9]) ?(%s)\.?$"
+_AMOUNT = r"(?i)^(.*[0-9])\pZ*(%s)\.?$"
 _COMPACT_DAY = r"^((?:19|20)\d\d|9999)(0[1-9]|1[0-2])([0-3]\d)"
 # Patterns, and the plainer form that the parsers know.
 _REWRITES = {
     "number": [
-        (r"^([^0-9(]{1,4}?) *\( *([0-9.,' ]+?) *\)$", r"(\1\2)"),  # $(5.00)
-        (r"^\(([0-9.,' ]+)\) ?([$€£%])$", r"(\1\2)"),  # (5.00)%
-        (r"^([$€£]) *-$", r"\1 0"),  # Excel's accounting format has a dash for zero.
+        (r"^([^0-9(]{1,4}?)\pZ*\(([0-9.,'\pZ]+)\)$", r"(\1\2)"),  # $(5.00)
+        (r"^\(([0-9.,'\pZ]+)\)\pZ?([$€£%])$", r"(\1\2)"),  # (5.00)%
+        (r"^([$€£])\pZ*-$", r"\1 0"),  # Excel's accounting format has a dash for zero.
     ],
     "date": [
         (rf"{_COMPACT_DAY}(?:\.0)?$", r"\1-\2-\3"),

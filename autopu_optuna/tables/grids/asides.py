@@ -169,7 +169,7 @@ def _named_rows(
     def are_asides(rows: slice, *, stand_apart: bool) -> bool:
         return sum(s[rows].all() and not s[body].any() for s in signs) + stand_apart >= 2
 
-    repeat = len(set(table.headings)) < len(table.headings)
+    repeat = table.named and len(set(table.headings)) < len(table.headings)
     if 0 < above <= _ASIDE_ROWS and are_asides(slice(above), stand_apart=repeat):
         start += above
     is_apart = count - below in gaps and len(gaps) <= below
