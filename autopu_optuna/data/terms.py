@@ -120,7 +120,7 @@ def _cells(
 
 
 @lru_cache(maxsize=16)
-def _counts(texts: tuple[str, ...], by_letters: bool, keeps_case: bool) -> Any:
+def _counts(texts: tuple[str, ...], by_letters: bool, keeps_case: bool = False) -> Any:
     """1 for each hash that a text has. It depends on no label, so the folds share it."""
     folded = [t[:LONGEST_TEXT] if keeps_case else t[:LONGEST_TEXT].casefold() for t in texts]
     if not by_letters:

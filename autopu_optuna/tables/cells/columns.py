@@ -192,8 +192,8 @@ class ColumnReader:
         is_new = [words.fold(cell) not in column.gap_words for cell in strays]
         if sum(is_new) > max(1, int(np.isfinite(found.values).sum())):
             raise InputError(
-                f"{self._table.cell(at, found.strays[is_new][0])} is not a {column.kind}, as the column "
-                "was when the model was fitted: correct the column."
+                f"{self._table.cell(at, found.strays[is_new][0])} is not a {column.kind}, as the "
+                "column was when the model was fitted: correct the column."
             )
         return found
 
