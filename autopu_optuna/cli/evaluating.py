@@ -54,12 +54,12 @@ def evaluate(
 ) -> None:
     """Compare methods on labelled tables with positives hidden. Run it again to resume."""
     from autopu_optuna.evaluation.experiment import read_experiment
-    from autopu_optuna.evaluation.means import Means
     from autopu_optuna.evaluation.published import Published
     from autopu_optuna.evaluation.report import Report
+    from autopu_optuna.evaluation.run_options import Means
     from autopu_optuna.evaluation.running import Run
-    from autopu_optuna.service.location import locate
-    from autopu_optuna.service.runners import runner_count
+    from autopu_optuna.storage.location import locate
+    from autopu_optuna.workers.runners import runner_count
 
     experiment = read_experiment(file, data).select(method or (), skip or (), dataset or ())
     means = Means(

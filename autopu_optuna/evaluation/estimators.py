@@ -18,9 +18,9 @@ from autopu_optuna.checks import check_choice
 from autopu_optuna.classifiers import CLASSIFIER_NAMES
 from autopu_optuna.errors import AutoPUError, ImpossibleFit, InputError
 from autopu_optuna.evaluation.entries import check_keys, content_key, typed
-from autopu_optuna.evaluation.means import Means
+from autopu_optuna.evaluation.run_options import Means
 from autopu_optuna.evaluation.splits import Exercise, Predictions
-from autopu_optuna.recipes.recipe import current_version
+from autopu_optuna.search.recipe import current_version
 
 log = logging.getLogger(__name__)
 

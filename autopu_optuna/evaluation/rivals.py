@@ -14,7 +14,7 @@ import numpy as np
 from autopu_optuna.checks import check_choice
 from autopu_optuna.errors import AutoPUError, InputError
 from autopu_optuna.evaluation.entries import check_keys, typed
-from autopu_optuna.evaluation.means import Means
+from autopu_optuna.evaluation.run_options import Means
 from autopu_optuna.evaluation.splits import Exercise, Predictions
 from autopu_optuna.tables.contents import places
 

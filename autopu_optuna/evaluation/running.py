@@ -16,16 +16,16 @@ from autopu_optuna.errors import AutoPUError, InputError
 from autopu_optuna.evaluation.entries import content_key, inside
 from autopu_optuna.evaluation.experiment import Experiment, Method
 from autopu_optuna.evaluation.grid import OuterFold, load_tables, outer_folds, table_keys
-from autopu_optuna.evaluation.means import Means
 from autopu_optuna.evaluation.records import Records, Row
+from autopu_optuna.evaluation.run_options import Means
 from autopu_optuna.evaluation.searching import Search
 from autopu_optuna.evaluation.splits import TOP, Predictions, Split, split
 from autopu_optuna.evaluation.whole_tables import MEASURES
 from autopu_optuna.metrics.scores import auc
 from autopu_optuna.permissions import create_restricted
-from autopu_optuna.service import jobs
-from autopu_optuna.service.sqlite_file import restrict_storage
+from autopu_optuna.storage.sqlite_file import restrict_storage
 from autopu_optuna.tables import Dataset
+from autopu_optuna.workers import jobs
 
 _ERROR_CHARACTERS = 300
 

@@ -8,23 +8,23 @@ from typing import Any, ClassVar
 
 from autopu_optuna import api
 from autopu_optuna.checks import check_choice, seconds, whole_number
-from autopu_optuna.data.shape import Shape
+from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.entries import check_keys, content_key
-from autopu_optuna.evaluation.means import Means
+from autopu_optuna.evaluation.run_options import Means
 from autopu_optuna.evaluation.splits import COLUMN_USES, TOP, Exercise, Predictions
-from autopu_optuna.model.effort import Effort
-from autopu_optuna.model.result import FitResult
-from autopu_optuna.recipes.recipe import format_1_recipe
-from autopu_optuna.recipes.request import Request
-from autopu_optuna.recipes.settings import MAX_TO_CHECK, Aims, Settings, non_defaults
+from autopu_optuna.features.shape import Shape
 from autopu_optuna.report.summary import summarise
+from autopu_optuna.result import FitResult
+from autopu_optuna.search.recipe import format_1_recipe
+from autopu_optuna.search.request import Request
+from autopu_optuna.search.settings import MAX_TO_CHECK, Aims, Settings, non_defaults
 from autopu_optuna.search.strategies import SAMPLER_OPTIONS, Strategy
 from autopu_optuna.search.trials import StoredTrial
-from autopu_optuna.service.database import Database
-from autopu_optuna.service.location import in_memory
-from autopu_optuna.service.runners import Pool
-from autopu_optuna.service.submission import Submission
+from autopu_optuna.storage.database import Database
+from autopu_optuna.storage.location import in_memory
+from autopu_optuna.workers.runners import Pool
+from autopu_optuna.workers.submission import Submission
 
 ESTIMATES = ("share_of_positives", "hidden_positives", "precision", "recall", "f_measure", "hits")
 _AIMS = [field.name for field in fields(Aims)]
@@ -105,17 +105,20 @@ class Search:
         unchecked = content_key(replace(self, checks=0).definition)
         with Pool(means.workers, cold=means.cold) as pool:
             pool.wait_until_warm()
-            start, effort = _cpu_seconds(pool), Effort(means.workers, self.time_budget or math.inf)
+            start, resources = (
+                _cpu_seconds(pool),
+                Resources(means.workers, self.time_budget or math.inf),
+            )
             submission = Submission(means.study_name, exercise.training, request)
             if means.cold or means.storage or unchecked not in means.results:
-                first = api.fit(submission, means.storage or in_memory(), pool, effort)
+                first = api.fit(submission, means.storage or in_memory(), pool, resources)
             elif (first := means.results[unchecked]).search.to_check != request.to_check:
-                first = api.refit(first.search, submission, effort)
+                first = api.refit(first.search, submission, resources)
             means.results[unchecked] = first
-            result = self._checked(first, exercise, request, effort)
+            result = self._checked(first, exercise, request, resources)
             contents = exercise.training.contents
             scores = result.model.probability(
-                exercise.values_for(result.model.schema), contents, effort
+                exercise.values_for(result.model.schema), contents, resources
             )
             spent, summary = _cpu_seconds(pool) - start, summarise(result)
         if hidden := summary["hidden_positives"]:  # The truth is that of before the checks.
@@ -144,7 +147,7 @@ class Search:
         return len(range(index, self.checks, self.rounds)) if self.checks else self.request.to_check
 
     def _checked(
-        self, result: FitResult, exercise: Exercise, request: Request, effort: Effort
+        self, result: FitResult, exercise: Exercise, request: Request, resources: Resources
     ) -> FitResult:
         """After each round of checking the rows that it proposes."""
         for number in range(1, self.rounds + 1) if self.checks else ():
@@ -153,7 +156,7 @@ class Search:
             after = replace(request, to_check=self._round_size(number) * (number < self.rounds))
             results = dict(zip(rows.tolist(), exercise.check(rows).tolist(), strict=True))
             submission = Submission(None, exercise.training, after, {f"round {number}": results})
-            result = api.refit(result.search, submission, effort)
+            result = api.refit(result.search, submission, resources)
         return result
 
 

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from autopu_optuna.ensemble.model import Model
+from autopu_optuna.ensemble.model_file import MODEL_FILE, save_model
 from autopu_optuna.errors import InputError
-from autopu_optuna.model.model import Model
-from autopu_optuna.model.model_file import MODEL_FILE, save_model
-from autopu_optuna.model.result import FitResult
 from autopu_optuna.permissions import Inputs
 from autopu_optuna.report.checking import TO_CHECK_FILE, to_check_columns, unrecorded_checks
 from autopu_optuna.report.page import REPORT_FILE, write_report
 from autopu_optuna.report.scores import SCORES_FILE, score_columns
 from autopu_optuna.report.sheets import add_table, id_column
 from autopu_optuna.report.summary import summarise
+from autopu_optuna.result import FitResult
 from autopu_optuna.tables.checks import has_results
 from autopu_optuna.written_files import RESULTS, FileSet, untouched_files, write_set
 

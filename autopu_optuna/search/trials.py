@@ -13,8 +13,8 @@ from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers.plugin import Plugins
 from autopu_optuna.data.rounds import Rounds
 from autopu_optuna.data.sample import Sample
-from autopu_optuna.recipes.recipe import Recipe
-from autopu_optuna.recipes.settings import TO_CHECK, Aims
+from autopu_optuna.search.recipe import Recipe
+from autopu_optuna.search.settings import TO_CHECK, Aims
 
 StoredMember = Callable[[int, Mapping[str, Any]], bytes]  # Empty where there is none.
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import bottle
 
-from autopu_optuna.service.database import Database
+from autopu_optuna.storage.database import Database
 from autopu_optuna.web.dashboard_studies import StudyAnswers, View, progress_lines
 from autopu_optuna.web.guard import Server, guarded_server
 

@@ -5,9 +5,9 @@ import os
 import pytest
 
 from autopu_optuna.permissions import allowed_mode
-from autopu_optuna.service.database import Database
-from autopu_optuna.service.location import locate
-from autopu_optuna.service.sqlite_file import restrict_storage
+from autopu_optuna.storage.database import Database
+from autopu_optuna.storage.location import locate
+from autopu_optuna.storage.sqlite_file import restrict_storage
 from tests.made_up import frame
 
 

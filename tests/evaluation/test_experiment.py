@@ -8,7 +8,7 @@ from autopu_optuna import AutoPUClassifier, DFPUClassifier, SEMClassifier, TwoSt
 from autopu_optuna.evaluation.estimators import Estimator
 from autopu_optuna.evaluation.experiment import read_experiment
 from autopu_optuna.evaluation.grid import OuterFold
-from autopu_optuna.evaluation.means import Means
+from autopu_optuna.evaluation.run_options import Means
 
 STUDIES = Path(__file__).parents[2] / "studies"
 

@@ -2,7 +2,7 @@ import numpy as np
 
 from autopu_optuna import TwoStepClassifier
 from autopu_optuna.evaluation.estimators import Estimator
-from autopu_optuna.evaluation.means import Means
+from autopu_optuna.evaluation.run_options import Means
 from autopu_optuna.evaluation.splits import Exercise
 from tests.made_up import dataset
 

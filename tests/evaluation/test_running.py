@@ -12,10 +12,10 @@ import pytest
 from autopu_optuna import api
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.experiment import read_experiment
-from autopu_optuna.evaluation.means import Means
 from autopu_optuna.evaluation.records import Records
+from autopu_optuna.evaluation.run_options import Means
 from autopu_optuna.evaluation.running import Run
-from autopu_optuna.service.location import locate
+from autopu_optuna.storage.location import locate
 from tests.service.harness import AUTOPU, process, wait_until_finished
 
 BAYES = 'bayes = { estimator = "sklearn.naive_bayes.GaussianNB" }'

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from autopu_optuna.evaluation.means import Means
+from autopu_optuna.evaluation.run_options import Means
 from autopu_optuna.evaluation.running import measures
 from autopu_optuna.evaluation.searching import Search
 from autopu_optuna.evaluation.splits import COLUMN_USES, Predictions, split

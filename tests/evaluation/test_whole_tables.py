@@ -5,9 +5,9 @@ import pytest
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.experiment import read_experiment
 from autopu_optuna.evaluation.grid import OuterFold
-from autopu_optuna.evaluation.means import Means
 from autopu_optuna.evaluation.published import Published
 from autopu_optuna.evaluation.report import Report
+from autopu_optuna.evaluation.run_options import Means
 from autopu_optuna.evaluation.running import Run
 from tests.made_up import claims
 

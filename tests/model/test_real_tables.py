@@ -12,15 +12,15 @@ from sklearn.tree import DecisionTreeClassifier
 
 from autopu_optuna import AutoPUClassifier, work
 from autopu_optuna.data.sample import Sampling
-from autopu_optuna.data.shape import ANY_SHAPE, Shape
+from autopu_optuna.ensemble import refit
 from autopu_optuna.errors import InputError
+from autopu_optuna.features.shape import ANY_SHAPE, Shape
 from autopu_optuna.learners import boosted, mixture
 from autopu_optuna.learners.registry import learn
 from autopu_optuna.learners.training import Training
-from autopu_optuna.model import refit
-from autopu_optuna.recipes import request
-from autopu_optuna.recipes.request import Request
+from autopu_optuna.search import request
 from autopu_optuna.search.plugins import plugins_of
+from autopu_optuna.search.request import Request
 from autopu_optuna.tables import Dataset
 from tests.made_up import WORDS, autopu, blobs, claims, fit_result
 
@@ -132,8 +132,8 @@ def test_the_model_is_fitted_on_all_rows_and_none_scores_its_own_group(small_sea
 
 def test_workers_refit_on_all_rows_to_the_same_model(small_search, tmp_path, monkeypatch):
     from autopu_optuna import api
-    from autopu_optuna.service.location import locate
-    from autopu_optuna.service.submission import Submission
+    from autopu_optuna.storage.location import locate
+    from autopu_optuna.workers.submission import Submission
 
     alone = AutoPUClassifier(n_trials=3).fit(FRAME, KNOWN).scores_.score
     submission = Submission(None, Dataset.from_arrays(FRAME, KNOWN), Request.of("auto", trials=3))

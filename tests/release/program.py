@@ -58,12 +58,12 @@ def observe(name, **where):
 
 def store_half(name, storage):
     """Leave a study as a stopped worker does: some trials finished, and others waiting."""
-    from autopu_optuna.service.database import Database
-    from autopu_optuna.service.location import locate
-    from autopu_optuna.service.runners import Pool
-    from autopu_optuna.service.status import progress
-    from autopu_optuna.service.submission import Submission
-    from autopu_optuna.service.worker import Worker
+    from autopu_optuna.storage.database import Database
+    from autopu_optuna.storage.location import locate
+    from autopu_optuna.workers.runners import Pool
+    from autopu_optuna.workers.status import progress
+    from autopu_optuna.workers.submission import Submission
+    from autopu_optuna.workers.worker import Worker
 
     estimator = AutoPUClassifier(**(SEARCHES | EARLIER)[name], random_state=3)
     submission = Submission(None, estimator._read(*table(name)), estimator._request())

@@ -4,10 +4,11 @@ import numpy as np
 import sqlalchemy as sa
 
 from autopu_optuna.learners.memo import Scored
-from autopu_optuna.service import environment, queue
-from autopu_optuna.service.exchange import Exchange
-from autopu_optuna.service.own_tables import fits
-from autopu_optuna.service.planner import Crew, Planner
+from autopu_optuna.storage import environment
+from autopu_optuna.storage.own_tables import fits
+from autopu_optuna.workers import queue
+from autopu_optuna.workers.exchange import Exchange
+from autopu_optuna.workers.planner import Crew, Planner
 from tests.service.harness import opened, submit, work
 
 NEWS = {

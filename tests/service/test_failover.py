@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from autopu_optuna import api
 from autopu_optuna.errors import InputError
 from autopu_optuna.search.objective import evaluate
-from autopu_optuna.service import planner, queue
+from autopu_optuna.workers import planner, queue
 from tests.postgres import Postgres, programs
 from tests.programs import need
 from tests.service.harness import (

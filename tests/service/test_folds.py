@@ -7,14 +7,16 @@ import numpy as np
 import pytest
 
 from autopu_optuna import api
-from autopu_optuna.model import final, refit
-from autopu_optuna.model.effort import Effort
-from autopu_optuna.recipes import planning
-from autopu_optuna.recipes.portfolio import BASELINE
+from autopu_optuna.ensemble import refit
+from autopu_optuna.ensemble.resources import Resources
+from autopu_optuna.model import final
+from autopu_optuna.search import planning
 from autopu_optuna.search.objective import TrialResult, evaluate, evaluate_fold
-from autopu_optuna.service import folds, own_tables, planner, queue
-from autopu_optuna.service.planner import Crew, Planner
+from autopu_optuna.search.portfolio import BASELINE
+from autopu_optuna.storage import own_tables
 from autopu_optuna.tables import Dataset
+from autopu_optuna.workers import folds, planner, queue
+from autopu_optuna.workers.planner import Crew, Planner
 from tests.made_up import claims
 from tests.service.harness import opened, status, submit, trials, work, work_together
 from tests.service.objectives import cheap_fold, faulty_fold
@@ -38,8 +40,8 @@ def results(url):
 
 def model_scores(url):
     with opened(url) as study:
-        result = final.build(api.read_search(study), study.table(), Effort())
-        return result.model.probability(study.table().values, Effort()).tolist(), list(
+        result = final.build(api.read_search(study), study.table(), Resources())
+        return result.model.probability(study.table().values, Resources()).tolist(), list(
             result.held_out
         )
 
@@ -81,10 +83,10 @@ def test_workers_refit_a_stack_on_all_rows_though_the_search_saw_a_sample(url, m
     with opened(url) as study:
         search, dataset = api.read_search(study), study.table()
         assert len(search.sample.rows) < len(search.final_sample.rows) == 400
-        alone = final.build(replace(search, stored_member=None), dataset, Effort())
+        alone = final.build(replace(search, stored_member=None), dataset, Resources())
         fitted_here, fit = [], refit.fit_member
         monkeypatch.setattr(refit, "fit_member", lambda *a: (fitted_here.append(a[1]), fit(*a))[1])
-        shared = final.build(search, dataset, Effort())
+        shared = final.build(search, dataset, Resources())
     np.testing.assert_array_equal(shared.probabilities, alone.probabilities)
     assert [params for params in fitted_here if params != search.recipe.baseline] == []
     assert len(blobs(url, "refit")) > len(fitted_here)

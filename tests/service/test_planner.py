@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autopu_optuna.recipes.spaces import SPACES
 from autopu_optuna.search.distributions import suggest
+from autopu_optuna.search.spaces import SPACES
 from autopu_optuna.search.strategies import own_sampler
-from autopu_optuna.service import queue
-from autopu_optuna.service.planner import Crew, Planner
+from autopu_optuna.workers import queue
+from autopu_optuna.workers.planner import Crew, Planner
 from tests.service.harness import (
     dashboard,
     fetch,

@@ -3,7 +3,8 @@
 import pytest
 
 from autopu_optuna import InputError, work
-from autopu_optuna.service import environment, runners
+from autopu_optuna.storage import environment
+from autopu_optuna.workers import runners
 from tests.service.harness import status, submit
 from tests.service.objectives import no_warm_up
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from autopu_optuna.cli import main
+from autopu_optuna.ensemble.model_file import load_model
 from autopu_optuna.errors import AutoPUError, InputError
-from autopu_optuna.model.model_file import load_model
 from autopu_optuna.report import export
 from autopu_optuna.report.export import export_model, export_report, write_results
 from tests.made_up import dataset, fit_result

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from autopu_optuna.data.terms import _cells
 from autopu_optuna.errors import InputError
+from autopu_optuna.features.terms import _cells
 from autopu_optuna.learners.estimators import SEMClassifier
 from autopu_optuna.tables import Dataset, ReadOptions, Schema, read_rows, rows_of
 from tests.made_up import claims

@@ -10,7 +10,7 @@ import pytest
 
 from autopu_optuna.cli import main
 from autopu_optuna.errors import InputError
-from autopu_optuna.service.location import locate
+from autopu_optuna.storage.location import locate
 from autopu_optuna.tables import ReadOptions, read_dataset
 from autopu_optuna.urls import is_url, sqlite_uri
 
