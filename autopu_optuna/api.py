@@ -13,28 +13,28 @@ from typing import Any
 import optuna
 
 from autopu_optuna.classifiers.plugin import Plugins
+from autopu_optuna.ensemble.model import Model
+from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.errors import InputError, option
+from autopu_optuna.explain.novelty import novelty_warnings
 from autopu_optuna.genes import Params
 from autopu_optuna.model import final
-from autopu_optuna.model.effort import Effort
-from autopu_optuna.model.model import Model
-from autopu_optuna.model.result import FitResult
 from autopu_optuna.report.cells import new_row_reasons
 from autopu_optuna.report.export import write_results
-from autopu_optuna.report.novelty import novelty_warnings
 from autopu_optuna.report.sheets import make_folder, prediction_columns
+from autopu_optuna.result import FitResult
 from autopu_optuna.search.callbacks import Callback, Callbacks
 from autopu_optuna.search.plugins import plugins_of
 from autopu_optuna.search.trials import SearchResult, StoredTrial, best_first
-from autopu_optuna.service.database import Database
-from autopu_optuna.service.location import Location, locate
-from autopu_optuna.service.runners import Pool, runner_count
-from autopu_optuna.service.search_result import read_search
-from autopu_optuna.service.status import Progress, describe, progress
-from autopu_optuna.service.study import Study
-from autopu_optuna.service.submission import Submission
-from autopu_optuna.service.worker import Worker, serve
+from autopu_optuna.storage.database import Database
+from autopu_optuna.storage.location import Location, locate
+from autopu_optuna.storage.study import Study
 from autopu_optuna.tables import Rows
+from autopu_optuna.workers.runners import Pool, runner_count
+from autopu_optuna.workers.search_result import read_search
+from autopu_optuna.workers.status import Progress, describe, progress
+from autopu_optuna.workers.submission import Submission
+from autopu_optuna.workers.worker import Worker, serve
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ def fit(
     submission: Submission,
     location: Location,
     pool: Pool,
-    effort: Effort,
+    resources: Resources,
     watcher: Watcher | None = None,
 ) -> FitResult:
     """Submit or resume a study, work on it, and build its model."""
@@ -76,12 +76,10 @@ def fit(
     with Database(location, create=True) as database:
         study = submission.to(database, adopt_versions=True)
         watcher.submitted()
-        stopped_at = run(study, pool, effort, watcher)
+        stopped_at = run(study, pool, resources, watcher)
         watcher.searched()
         dataset = submission.dataset_for(study.recipe)
-        result = final.build(read_search(study, stopped_at), dataset, effort)
-    # Stored members cannot be read once the database is closed.
-    return replace(result, search=replace(result.search, stored_member=None))
+        return final.build(read_search(study, stopped_at), dataset, resources)
 
 
 def work(
@@ -109,32 +107,34 @@ def work(
         serve(location, study, pool, plugins, until_idle=bool(until_idle))
 
 
-def refit(search: SearchResult, submission: Submission, effort: Effort) -> FitResult:
+def refit(search: SearchResult, submission: Submission, resources: Resources) -> FitResult:
     """The model of a search that is in memory, with the submission's aims and further checks."""
     (rounds, corrections), request = submission.added_to(search.rounds), submission.request
     for correction in corrections:
         log.warning("%s", correction)
     search = replace(search, aims=request.aims, rounds=rounds, to_check=request.to_check)
-    return final.build(search, submission.dataset_for(search.recipe), effort)
+    return final.build(search, submission.dataset_for(search.recipe), resources)
 
 
 def export(
-    location: Location, name: str | None, plugins: Plugins, effort: Effort, folder: Path
+    location: Location, name: str | None, plugins: Plugins, resources: Resources, folder: Path
 ) -> tuple[dict[str, Any], list[str]]:
     """Write a stored study's results so far. Returns the summary, and warnings."""
     with Database(location) as database:
         study = Study.named(database, name, plugins)
         make_folder(folder)
-        result = final.build(read_search(study), study.table(), effort)
+        result = final.build(read_search(study), study.table(), resources)
     return write_results(result, folder)
 
 
 def predict(
-    model: Model, rows: Rows, effort: Effort, *, with_reasons: bool = False
+    model: Model, rows: Rows, resources: Resources, *, with_reasons: bool = False
 ) -> tuple[dict[str, Any], list[str]]:
     """Score new rows. Returns the columns to write, and warnings."""
     reasons = new_row_reasons(model, rows) if with_reasons else {}
-    columns = prediction_columns(model, rows, model.probability(rows.values, rows.contents, effort))
+    columns = prediction_columns(
+        model, rows, model.probability(rows.values, rows.contents, resources)
+    )
     for name in reasons.keys() & columns.keys():  # The user's column has a name of ours.
         role = "id" if name == rows.id_name else "kept"
         columns = {f"{role} {key}" if key == name else key: v for key, v in columns.items()}
@@ -142,13 +142,13 @@ def predict(
     return columns | reasons, [*warnings, _MAYBE_TRAINED_ON] if rows.has_label else warnings
 
 
-def run(study: Study, pool: Pool, effort: Effort, watcher: Watcher) -> int | None:
+def run(study: Study, pool: Pool, resources: Resources, watcher: Watcher) -> int | None:
     """Work on the study until it ends, or until the results need the time that is left.
 
     If a callback stopped it, returns the number of trials that count.
     """
     study.database.patience = math.inf
-    effort.start += pool.wait_until_warm()
+    resources.start += pool.wait_until_warm()
     next_look = reserve = 0.0
     callbacks = (
         Callbacks(watcher.callbacks, study.name, _finished(study, 0)) if watcher.callbacks else None
@@ -161,16 +161,18 @@ def run(study: Study, pool: Pool, effort: Effort, watcher: Watcher) -> int | Non
 
     def should_stop() -> bool:
         nonlocal next_look, reserve
-        study.database.patience = max(effort.remaining, 0)
+        study.database.patience = max(resources.remaining, 0)
         if time.monotonic() >= next_look:
             next_look = time.monotonic() + _LOOK_SECONDS
             if watcher.progress:
                 watcher.progress(progress(study))
-            if effort.budget < math.inf:
-                reserve = min(_result_seconds(study, effort), _MOST_FOR_RESULTS * effort.budget)
-        return tell_callbacks() or effort.remaining <= reserve
+            if resources.budget < math.inf:
+                reserve = min(
+                    _result_seconds(study, resources), _MOST_FOR_RESULTS * resources.budget
+                )
+        return tell_callbacks() or resources.remaining <= reserve
 
-    Worker(study.database, pool, study, refits="if shared").run(should_stop)
+    Worker(study.database, pool, study).run(should_stop)
     if watcher.progress:
         watcher.progress(progress(study))
     if waiting := study.enqueued_beyond_budget():
@@ -182,12 +184,12 @@ def _finished(study: Study, start: int) -> list[StoredTrial]:
     return list(takewhile(lambda trial: trial.state.is_finished(), study.trials(start)))
 
 
-def _result_seconds(study: Study, effort: Effort) -> float:
+def _result_seconds(study: Study, resources: Resources) -> float:
     if not study.best_trials(1):
         return 0.0  # There is nothing to write yet, so all the time goes to a first trial.
     rows = study.data["rows"]
     fitting = final.FINAL_MODELS[study.settings.final_model].expected_seconds(
-        study.recipe, study.best_trials, rows, study.data["sample_rows"], effort.threads
+        study.recipe, study.best_trials, rows, study.data["sample_rows"], resources.threads
     )
     return 1.25 * fitting + _WRITING_SECONDS + _WRITING_ROW_SECONDS * rows
 

@@ -20,29 +20,29 @@ from sklearn.utils.validation import check_is_fitted
 from autopu_optuna import api
 from autopu_optuna.arrays import Floats
 from autopu_optuna.checks import flag, seconds, share, whole_number
+from autopu_optuna.ensemble.model_file import load_model, save_model
+from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.errors import InputError, options_spelled
+from autopu_optuna.explain.novelty import novelty_warnings
 from autopu_optuna.genes import Params
 from autopu_optuna.learners.base import PUEstimator
-from autopu_optuna.model.effort import Effort
-from autopu_optuna.model.model_file import load_model, save_model
-from autopu_optuna.model.result import FitResult
-from autopu_optuna.recipes.request import Request
-from autopu_optuna.recipes.settings import Aims
 from autopu_optuna.report.cells import new_row_reasons
 from autopu_optuna.report.checking import to_check_columns
 from autopu_optuna.report.notebook import notebook_summary
-from autopu_optuna.report.novelty import novelty_warnings
 from autopu_optuna.report.page import write_report
 from autopu_optuna.report.scores import WHOLE_NUMBERS, score_columns
 from autopu_optuna.report.summary import summarise
+from autopu_optuna.result import FitResult
 from autopu_optuna.search.callbacks import Callback, checked_callbacks
 from autopu_optuna.search.plugins import plugins_of
-from autopu_optuna.service.location import in_memory, locate
-from autopu_optuna.service.runners import Pool, runner_count
-from autopu_optuna.service.status import Progress
-from autopu_optuna.service.submission import Submission
+from autopu_optuna.search.request import Request
+from autopu_optuna.search.settings import Aims
+from autopu_optuna.storage.location import in_memory, locate
 from autopu_optuna.tables import Rows
 from autopu_optuna.tables.checks import checks_from_vector
+from autopu_optuna.workers.runners import Pool, runner_count
+from autopu_optuna.workers.status import Progress
+from autopu_optuna.workers.submission import Submission
 
 _ARGUMENTS = {
     "time": "time",
@@ -214,7 +214,7 @@ class AutoPUClassifier(PUEstimator):
         search that this estimator or its storage holds already is not repeated.
         """
         budget = math.inf if self.time_budget is None else seconds("time_budget", self.time_budget)
-        effort = Effort(runner_count("n_jobs", self.n_jobs), budget)
+        resources = Resources(runner_count("n_jobs", self.n_jobs), budget)
         location = in_memory() if self.storage is None else locate(self.storage)
         callbacks = checked_callbacks(self.callbacks)
         with options_spelled(_ARGUMENTS):
@@ -224,11 +224,11 @@ class AutoPUClassifier(PUEstimator):
             submission = Submission(self.study_name, dataset, request, results)
             asked = (submission.identity, request.trials)
             if results and self.storage is None and getattr(self, "_asked", None) == asked:
-                result = api.refit(self._result.search, submission, effort)
+                result = api.refit(self._result.search, submission, resources)
             else:
-                with Pool(effort.threads) as pool, _progress_bar(self.verbose) as show:
+                with Pool(resources.threads) as pool, _progress_bar(self.verbose) as show:
                     watcher = api.Watcher(progress=show, callbacks=callbacks)
-                    result = api.fit(submission, location, pool, effort, watcher)
+                    result = api.fit(submission, location, pool, resources, watcher)
         self._asked = asked
         self.study_ = result.search.to_optuna()
         self.summary_ = summarise(result)
@@ -314,8 +314,8 @@ class AutoPUClassifier(PUEstimator):
     def _probability(self, rows: Rows) -> Floats:
         for warning in novelty_warnings(self._model, rows.values):
             warnings.warn(warning, stacklevel=3)
-        effort = Effort(runner_count("n_jobs", self.n_jobs))
-        return self._model.probability(rows.values, rows.contents, effort)
+        resources = Resources(runner_count("n_jobs", self.n_jobs))
+        return self._model.probability(rows.values, rows.contents, resources)
 
     def _request(self) -> Request:
         return Request.of(

@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
 from autopu_optuna.classifiers import fit_classifier
-from autopu_optuna.service import jobs
+from autopu_optuna.workers import jobs
 from studies.bench_tables import generated, true_table
 from studies.markdown import RESULTS, markdown_table, write_result
 

@@ -18,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from autopu_optuna.service import jobs
+from autopu_optuna.workers import jobs
 from studies.bench_tables import generated, hidden
 from studies.markdown import RESULTS, markdown_table, write_result
 

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from autopu_optuna.data.sample import FOLDS
-from autopu_optuna.recipes.presets import PRESETS
+from autopu_optuna.search.presets import PRESETS
 from autopu_optuna.search.trials import StoredTrial
 from studies.delay import delayed
 from studies.fleet import Member

@@ -24,11 +24,11 @@ from autopu_optuna.data.sample import FOLDS
 from autopu_optuna.errors import ImpossibleFit
 from autopu_optuna.learners.registry import learn
 from autopu_optuna.learners.threads import one_blas_thread
-from autopu_optuna.recipes.spaces import SPACES
 from autopu_optuna.search.distributions import suggest
 from autopu_optuna.search.problem import Problem
-from autopu_optuna.service import jobs
+from autopu_optuna.search.spaces import SPACES
 from autopu_optuna.tables import Dataset
+from autopu_optuna.workers import jobs
 from studies.bench_tables import table
 from studies.markdown import RESULTS, markdown_table, write_result
 from tests import made_up

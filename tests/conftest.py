@@ -22,7 +22,7 @@ settings.load_profile("quick")
 def _kernels(worker_id):
     """Two test processes start from opposite sides, so that each compiles half of the kernels."""
     if worker_id != "master":
-        from autopu_optuna.service.jobs import warm_up
+        from autopu_optuna.workers.jobs import warm_up
 
         warm_up(int(worker_id.removeprefix("gw")) % 2 / 2)
 

@@ -10,13 +10,13 @@ import pandas as pd
 from autopu_optuna import api
 from autopu_optuna.data.sample import draw_sample
 from autopu_optuna.data.task import Task
-from autopu_optuna.model.effort import Effort
-from autopu_optuna.recipes.request import Request
+from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.search.problem import Problem
-from autopu_optuna.service.location import in_memory
-from autopu_optuna.service.runners import Pool
-from autopu_optuna.service.submission import Submission
+from autopu_optuna.search.request import Request
+from autopu_optuna.storage.location import in_memory
 from autopu_optuna.tables import Dataset
+from autopu_optuna.workers.runners import Pool
+from autopu_optuna.workers.submission import Submission
 
 AUTOPU = [sys.executable, "-m", "autopu_optuna"]
 
@@ -57,7 +57,7 @@ def problem(data, preset="ebo-1", memo=None, **settings):
 def fit_result(data, preset="auto", name="s", **options):
     with Pool(1) as pool:
         submission = Submission(name, data, Request.of(preset, **options))
-        return api.fit(submission, in_memory(), pool, Effort())
+        return api.fit(submission, in_memory(), pool, Resources())
 
 
 def late_labels(seed, rows=3000, drift=0.0):

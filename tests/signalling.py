@@ -9,7 +9,7 @@ import weakref
 from pathlib import Path
 
 from autopu_optuna.cli import main
-from autopu_optuna.service.worker import Worker
+from autopu_optuna.workers.worker import Worker
 from tests.made_up import environment
 
 

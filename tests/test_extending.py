@@ -16,8 +16,8 @@ PROGRAM = """
 import json
 from autopu_optuna import AutoPUClassifier
 from autopu_optuna.learners.registry import describe
-from autopu_optuna.recipes.recipe import format_1_recipe
-from autopu_optuna.recipes.request import Request
+from autopu_optuna.search.recipe import format_1_recipe
+from autopu_optuna.search.request import Request
 from tests.made_up import blobs
 
 X, s, y = blobs()

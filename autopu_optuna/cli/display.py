@@ -10,8 +10,8 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from autopu_optuna.model.effort import Effort
-    from autopu_optuna.service.status import Progress
+    from autopu_optuna.ensemble.resources import Resources
+    from autopu_optuna.workers.status import Progress
 
 _STARTING = "starting workers; the first run compiles them"
 _LOG_LINE_SECONDS = 10
@@ -57,7 +57,7 @@ def show_logs(level: int = logging.WARNING) -> None:
 
 
 @contextmanager
-def progress_bar(effort: "Effort") -> Iterator[Callable[["Progress"], None]]:
+def progress_bar(resources: "Resources") -> Iterator[Callable[["Progress"], None]]:
     """A bar on a terminal, and elsewhere a line now and then."""
     from rich import progress as rich
     from rich.console import Console
@@ -75,7 +75,7 @@ def progress_bar(effort: "Effort") -> Iterator[Callable[["Progress"], None]]:
         if not (console.is_terminal or first or state.finished):
             say(_STARTING)
         first = first or (now, state.finished)
-        line = _describe(state, state.finished - first[1], now - first[0], effort.remaining)
+        line = _describe(state, state.finished - first[1], now - first[0], resources.remaining)
         bar.update(task, completed=state.finished, total=state.budget, description=line)
         if not console.is_terminal and now >= next_line:
             next_line = now + _LOG_LINE_SECONDS

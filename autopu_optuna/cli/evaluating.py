@@ -54,15 +54,15 @@ def evaluate(
 ) -> None:
     """Compare methods on labelled tables with positives hidden. Run it again to resume."""
     from autopu_optuna.evaluation.experiment import read_experiment
-    from autopu_optuna.evaluation.means import Means
     from autopu_optuna.evaluation.published import Published
     from autopu_optuna.evaluation.report import Report
+    from autopu_optuna.evaluation.run_options import RunOptions
     from autopu_optuna.evaluation.running import Run
-    from autopu_optuna.service.location import locate
-    from autopu_optuna.service.runners import runner_count
+    from autopu_optuna.storage.location import locate
+    from autopu_optuna.workers.runners import runner_count
 
     experiment = read_experiment(file, data).select(method or (), skip or (), dataset or ())
-    means = Means(
+    options = RunOptions(
         runner_count("--workers", workers),
         None if storage is None else locate(storage),
         timed,
@@ -70,7 +70,7 @@ def evaluate(
     )
     figures = Published(published or ())
     try:
-        failed = 0 if report_only else Run(experiment, means, display.say).finish()
+        failed = 0 if report_only else Run(experiment, options, display.say).finish()
     except KeyboardInterrupt:
         display.say("Interrupted. Finished folds are stored: the same command resumes.")
         raise

@@ -24,7 +24,7 @@ from autopu_optuna.cli.table_options import Columns, Data, Reading
 from autopu_optuna.cli.wording import status_line, summary_lines
 
 if TYPE_CHECKING:
-    from autopu_optuna.model.result import FitResult
+    from autopu_optuna.result import FitResult
     from autopu_optuna.tables import Dataset
 
 _DEFAULT_STUDY = "autopu"
@@ -64,19 +64,19 @@ def run_fit(
     name: str = _DEFAULT_STUDY,
     checked: Sequence[Path] = (),
 ) -> "FitResult":
-    from autopu_optuna.service.runners import Pool, runner_count
+    from autopu_optuna.workers.runners import Pool, runner_count
 
     start, budget, threads = time.monotonic(), options.budget(), runner_count("--workers", workers)
     # The pool comes first, so that the runners load beside this process.
     with Pool(threads) as pool, ExitStack() as searching:
         from autopu_optuna import api
-        from autopu_optuna.model.effort import Effort
+        from autopu_optuna.ensemble.resources import Resources
         from autopu_optuna.report.export import write_results
         from autopu_optuna.report.sheets import make_folder
-        from autopu_optuna.service.location import STUDY_FILE, locate
-        from autopu_optuna.service.submission import Submission
+        from autopu_optuna.storage.location import STUDY_FILE, locate
+        from autopu_optuna.workers.submission import Submission
 
-        effort = Effort(threads, budget or math.inf, start)
+        resources = Resources(threads, budget or math.inf, start)
         request, location = options.request(), locate(storage or out / STUDY_FILE)
         dataset = read()
         submission = Submission(name, dataset, request, _read_checks(checked, dataset))
@@ -84,11 +84,11 @@ def run_fit(
         searching.callback(pool.close, keep=False)  # The final model needs their memory more.
         watcher = api.Watcher(
             submitted=lambda: _say_what_was_read(dataset),
-            progress=searching.enter_context(display.progress_bar(effort)),
+            progress=searching.enter_context(display.progress_bar(resources)),
             searched=searching.close,
         )
         try:
-            result = api.fit(submission, location, pool, effort, watcher)
+            result = api.fit(submission, location, pool, resources, watcher)
             _show_results(*write_results(result, out), out)
         except KeyboardInterrupt:
             display.say("Interrupted. Finished trials are stored: the same command resumes.")
@@ -108,8 +108,8 @@ def submit(
 ) -> None:
     """Store a table and a search for workers to run, or give a study more trials."""
     from autopu_optuna import api
-    from autopu_optuna.service.location import locate
-    from autopu_optuna.service.submission import Submission
+    from autopu_optuna.storage.location import locate
+    from autopu_optuna.workers.submission import Submission
 
     request, budget, location = search.request(), search.budget(), locate(storage)
     dataset = columns.read(data, reading)
@@ -127,13 +127,13 @@ def export(
 ) -> None:
     """Write a study's results so far, even while it runs."""
     from autopu_optuna import api
-    from autopu_optuna.model.effort import Effort
+    from autopu_optuna.ensemble.resources import Resources
     from autopu_optuna.search.plugins import load_plugins
-    from autopu_optuna.service.location import locate
-    from autopu_optuna.service.runners import runner_count
+    from autopu_optuna.storage.location import locate
+    from autopu_optuna.workers.runners import runner_count
 
-    effort, plugins = Effort(runner_count("workers", -1)), load_plugins(plugin or ())
-    _show_results(*api.export(locate(storage), study, plugins, effort, out), out)
+    resources, plugins = Resources(runner_count("workers", -1)), load_plugins(plugin or ())
+    _show_results(*api.export(locate(storage), study, plugins, resources, out), out)
 
 
 def _read_checks(files: Sequence[Path], dataset: "Dataset") -> dict[str, dict[int, bool]]:

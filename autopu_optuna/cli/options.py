@@ -11,11 +11,11 @@ from typer import Option
 
 from autopu_optuna.checks import seconds
 from autopu_optuna.errors import InputError
-from autopu_optuna.recipes.presets import PRESETS
-from autopu_optuna.recipes.settings import CHOICES, GOALS, TO_CHECK, Aims
+from autopu_optuna.search.presets import PRESETS
+from autopu_optuna.search.settings import CHOICES, GOALS, TO_CHECK, Aims
 
 if TYPE_CHECKING:
-    from autopu_optuna.recipes.request import Request
+    from autopu_optuna.search.request import Request
 
 _STORAGE = "A PostgreSQL or SQLite URL, or a fit's output folder."
 Storage = Annotated[str, Option(envvar="AUTOPU_STORAGE", metavar="URL", help=_STORAGE)]
@@ -85,9 +85,9 @@ class SearchOptions:
 
     def request(self) -> "Request":
         from autopu_optuna import api
-        from autopu_optuna.recipes.narrowing import parse_only
-        from autopu_optuna.recipes.request import Request
+        from autopu_optuna.search.narrowing import parse_only
         from autopu_optuna.search.plugins import load_plugins
+        from autopu_optuna.search.request import Request
 
         given = asdict(self)
         aims = Aims(**{field.name: given.pop(field.name) for field in fields(Aims)})

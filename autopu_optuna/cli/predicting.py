@@ -38,12 +38,12 @@ def predict(
 ) -> None:
     """Score a table's rows with a saved model."""
     from autopu_optuna import api
-    from autopu_optuna.model.effort import Effort
-    from autopu_optuna.model.model_file import load_model
+    from autopu_optuna.ensemble.model_file import load_model
+    from autopu_optuna.ensemble.resources import Resources
     from autopu_optuna.report.sheets import make_folder, write_table
     from autopu_optuna.search.plugins import load_plugins
-    from autopu_optuna.service.runners import runner_count
     from autopu_optuna.tables import read_rows, write_csv
+    from autopu_optuna.workers.runners import runner_count
 
     if out and out.suffix.lower() not in (".csv", ".xlsx"):
         raise InputError(f"--out {out} is neither a .csv nor an .xlsx file: name one of those")
@@ -59,8 +59,8 @@ def predict(
     inputs = [path for path in (data, *(join or ())) if os.path.exists(path)]
     if out and out.exists() and (out.is_dir() or any(map(out.samefile, inputs))):
         raise InputError(f"--out {out} is a folder or the input: name a file for the predictions")
-    effort = Effort(runner_count("workers", -1))
-    columns, warnings = api.predict(loaded, rows, effort, with_reasons=reasons)
+    resources = Resources(runner_count("workers", -1))
+    columns, warnings = api.predict(loaded, rows, resources, with_reasons=reasons)
     display.warn(warnings)
     if out:
         make_folder(out.parent)

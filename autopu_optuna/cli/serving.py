@@ -13,7 +13,7 @@ from autopu_optuna.cli.options import PluginModules, Storage, Workers
 from autopu_optuna.cli.signals import until_terminated
 from autopu_optuna.cli.wording import status_line
 from autopu_optuna.errors import InputError
-from autopu_optuna.recipes.settings import DEFAULT_LEASE
+from autopu_optuna.search.settings import DEFAULT_LEASE
 
 
 def worker(
@@ -31,15 +31,15 @@ def worker(
     plugin: PluginModules = None,
 ) -> None:
     """Run trials of the studies in a storage."""
-    from autopu_optuna.service.runners import Pool, runner_count
+    from autopu_optuna.workers.runners import Pool, runner_count
 
     if seconds("--lease", lease) < 1:
         raise InputError(f"--lease is {lease:g}: give at least 1 second")
     display.show_logs(logging.INFO)
     with until_terminated(), Pool(runner_count("--workers", workers)) as pool:
         from autopu_optuna.search.plugins import load_plugins
-        from autopu_optuna.service.location import locate
-        from autopu_optuna.service.worker import serve
+        from autopu_optuna.storage.location import locate
+        from autopu_optuna.workers.worker import serve
 
         location, plugins = locate(storage), load_plugins(plugin or ())
         serve(location, study, pool, plugins, until_idle=until_idle, lease=lease)
@@ -53,10 +53,10 @@ def status(
     ] = False,
 ) -> None:
     """Show how far studies have got."""
-    from autopu_optuna.service.database import Database
-    from autopu_optuna.service.location import locate
-    from autopu_optuna.service.status import describe, describe_all
-    from autopu_optuna.service.study import Study
+    from autopu_optuna.storage.database import Database
+    from autopu_optuna.storage.location import locate
+    from autopu_optuna.storage.study import Study
+    from autopu_optuna.workers.status import describe, describe_all
 
     with Database(locate(storage)) as database:
         found = describe_all(database) if study is None else [describe(Study(database, study))]
@@ -79,8 +79,8 @@ def dashboard(
     """Browse the trials in optuna-dashboard."""
     with until_terminated():
         from autopu_optuna.service import dashboard as web
-        from autopu_optuna.service.database import Database
-        from autopu_optuna.service.location import locate
+        from autopu_optuna.storage.database import Database
+        from autopu_optuna.storage.location import locate
 
         location, password = locate(storage), os.environ.get(web.PASSWORD_VARIABLE)
         web.check_exposure(host, password)

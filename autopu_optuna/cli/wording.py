@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from autopu_optuna.recipes.settings import OBJECTIVES
+from autopu_optuna.search.settings import OBJECTIVES
 
 
 def status_line(status: dict[str, Any]) -> str:

@@ -10,11 +10,11 @@ from sklearn import datasets as bundled
 
 from autopu_optuna.arrays import Flags
 from autopu_optuna.checks import check_choice, flag
-from autopu_optuna.data.shape import is_plain
 from autopu_optuna.errors import InputError, options_spelled
 from autopu_optuna.evaluation.entries import check_keys, inside, kind_of, typed
 from autopu_optuna.evaluation.species import BACKGROUNDS, species_names, species_table
 from autopu_optuna.evaluation.splits import Split
+from autopu_optuna.features.shape import is_plain
 from autopu_optuna.tables import Dataset, ReadOptions, read_dataset
 
 _READING = {

@@ -18,9 +18,9 @@ from autopu_optuna.checks import check_choice
 from autopu_optuna.classifiers import CLASSIFIER_NAMES
 from autopu_optuna.errors import AutoPUError, ImpossibleFit, InputError
 from autopu_optuna.evaluation.entries import check_keys, content_key, typed
-from autopu_optuna.evaluation.means import Means
+from autopu_optuna.evaluation.run_options import RunOptions
 from autopu_optuna.evaluation.splits import Exercise, Predictions
-from autopu_optuna.recipes.recipe import current_version
+from autopu_optuna.search.recipe import current_version
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ class Estimator:
             return []
         return sorted([*self.folder.glob(f"{top}.py"), *self.folder.glob(f"{top}/**/*.py")])
 
-    def check(self, means: Means) -> None:
+    def check(self, options: RunOptions) -> None:
         """Our estimators and scikit-learn's check their params before they refuse empty data."""
         model = self._build(seed=0)
         if self.params and (self.is_ours or self.path.startswith("sklearn.")):
@@ -86,7 +86,7 @@ class Estimator:
     def is_ours(self) -> bool:
         return self.path.startswith("autopu_optuna.")
 
-    def predict(self, exercise: Exercise, means: Means) -> Predictions:
+    def predict(self, exercise: Exercise, options: RunOptions) -> Predictions:
         model, (X, X_test) = self._build(exercise.seed), exercise.standardised()
         with threadpool_limits(1):
             start = time.process_time()

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from autopu_optuna.checks import MAX_SEED, check_choice, whole_number
-from autopu_optuna.data.shape import ANY_SHAPE
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.datasets import Source, sources
 from autopu_optuna.evaluation.entries import check_keys, content_key, inside, kind_of, typed
@@ -16,6 +15,7 @@ from autopu_optuna.evaluation.estimators import Estimator
 from autopu_optuna.evaluation.rivals import Rival
 from autopu_optuna.evaluation.searching import Search
 from autopu_optuna.evaluation.splits import HIDINGS
+from autopu_optuna.features.shape import ANY_SHAPE
 
 _KEYS = ("title", "results", "hidden", "hiding", "seeds", "folds", "methods", "datasets")
 _KINDS = ("preset", "baseline", "estimator", "rival")

@@ -16,7 +16,7 @@ from autopu_optuna.evaluation.records import Row
 from autopu_optuna.evaluation.searching import Search
 from autopu_optuna.evaluation.shares import ShareSeries
 from autopu_optuna.evaluation.summaries import MEASURES, cpu_seconds, mean_of
-from autopu_optuna.recipes.settings import OBJECTIVES
+from autopu_optuna.search.settings import OBJECTIVES
 
 _PALETTE = [*qualitative.D3, *qualitative.Dark24]
 

@@ -14,7 +14,7 @@ import numpy as np
 from autopu_optuna.checks import check_choice
 from autopu_optuna.errors import AutoPUError, InputError
 from autopu_optuna.evaluation.entries import check_keys, typed
-from autopu_optuna.evaluation.means import Means
+from autopu_optuna.evaluation.run_options import RunOptions
 from autopu_optuna.evaluation.splits import Exercise, Predictions
 from autopu_optuna.tables.contents import places
 
@@ -59,11 +59,11 @@ class Rival:
     def _environment(self) -> str:
         return "rivals" if self.name in _TABLE_RIVALS else self.package
 
-    def _python(self, means: Means) -> str:
-        return means.pythons.get(self._environment) or sys.executable
+    def _python(self, options: RunOptions) -> str:
+        return options.pythons.get(self._environment) or sys.executable
 
-    def check(self, means: Means) -> None:
-        python = self._python(means)
+    def check(self, options: RunOptions) -> None:
+        python = self._python(options)
         probe = f"import importlib.util as u, sys; sys.exit(not u.find_spec('{self.package}'))"
         cure = f"give its Python with --{self._environment}-python, or leave it out with --skip"
         try:
@@ -73,8 +73,8 @@ class Rival:
         if status:
             raise InputError(f"{python} has no {self.package}: {cure}")
 
-    def predict(self, exercise: Exercise, means: Means) -> Predictions:
-        python, takes_table = self._python(means), self.makes_shortlist
+    def predict(self, exercise: Exercise, options: RunOptions) -> Predictions:
+        python, takes_table = self._python(options), self.makes_shortlist
         program = Path(__file__).with_name(
             "table_rival_program.py" if takes_table else "rival_program.py"
         )

@@ -16,14 +16,14 @@ from autopu_optuna.errors import AutoPUError, InputError
 from autopu_optuna.evaluation.entries import content_key, inside
 from autopu_optuna.evaluation.experiment import Experiment, Method
 from autopu_optuna.evaluation.grid import OuterFold, load_tables, outer_folds, table_keys
-from autopu_optuna.evaluation.means import Means
 from autopu_optuna.evaluation.records import Records, Row
+from autopu_optuna.evaluation.run_options import RunOptions
 from autopu_optuna.evaluation.searching import Search
 from autopu_optuna.evaluation.splits import TOP, Predictions, Split, split
 from autopu_optuna.evaluation.whole_tables import MEASURES
 from autopu_optuna.metrics.scores import auc
-from autopu_optuna.service import jobs
 from autopu_optuna.tables import Dataset
+from autopu_optuna.workers import jobs
 
 _ERROR_CHARACTERS = 300
 
@@ -31,8 +31,10 @@ _ERROR_CHARACTERS = 300
 class Run:
     """Creating it checks every table and method, so that no mistake surfaces after hours."""
 
-    def __init__(self, experiment: Experiment, means: Means, say: Callable[[str], None]) -> None:
-        self._means, self._say = means, say
+    def __init__(
+        self, experiment: Experiment, options: RunOptions, say: Callable[[str], None]
+    ) -> None:
+        self._options, self._say = options, say
         self._records = Records(experiment.results)
         self._tables = load_tables(experiment)
         # Searches follow one another, because idle runners do not keep their cache for long.
@@ -70,7 +72,7 @@ class Run:
     def _lacks(self, rows: dict[str, Row], key: str) -> bool:
         if (row := rows.get(key)) is None or row["error"]:
             return key not in self._failed
-        return self._means.timed and row["cache"] in ("shared", "storage")
+        return self._options.timed and row["cache"] in ("shared", "storage")
 
     def _check_shortlists(self, methods: list[Method]) -> None:
         """With one fold, a dataset that brings no test rows is judged by shortlists alone."""
@@ -82,13 +84,13 @@ class Run:
     def _prepare(self, methods: list[Method]) -> None:
         for method in methods:
             with inside(f"method {method.name!r}"):
-                method.learner.check(self._means)
+                method.learner.check(self._options)
         if any(method.learner.is_ours for method in methods):
             self._say("loading the kernels; the first run compiles them")
             jobs.warm_up(0.0)  # Or the first method's CPU time would include it.
 
     def _run_fold(self, fold: OuterFold) -> None:
-        self._means.results.clear()
+        self._options.results.clear()
         benchmark, searched = self._tables[fold.dataset], False
         place = {name: getattr(fold, name) for name in ("hiding", "seed", "fold", "folds")}
         table = benchmark.table
@@ -104,7 +106,7 @@ class Run:
                 try:
                     exercise = rows.exercise(table, fold.seed, fold.fold)
                     predictions = method.learner.predict(
-                        exercise, self._means.for_row(key, searched)
+                        exercise, self._options.for_row(key, searched)
                     )
                     row |= measures(table, rows, predictions)
                 except (Exception, SystemExit) as error:  # noqa: BLE001 - recorded and run again

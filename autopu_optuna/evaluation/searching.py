@@ -8,23 +8,23 @@ from typing import Any, ClassVar
 
 from autopu_optuna import api
 from autopu_optuna.checks import check_choice, seconds, whole_number
-from autopu_optuna.data.shape import Shape
+from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.entries import check_keys, content_key
-from autopu_optuna.evaluation.means import Means
+from autopu_optuna.evaluation.run_options import RunOptions
 from autopu_optuna.evaluation.splits import COLUMN_USES, TOP, Exercise, Predictions
-from autopu_optuna.model.effort import Effort
-from autopu_optuna.model.result import FitResult
-from autopu_optuna.recipes.recipe import format_1_recipe
-from autopu_optuna.recipes.request import Request
-from autopu_optuna.recipes.settings import MAX_TO_CHECK, Aims, Settings, non_defaults
+from autopu_optuna.features.shape import Shape
 from autopu_optuna.report.summary import summarise
+from autopu_optuna.result import FitResult
+from autopu_optuna.search.recipe import format_1_recipe
+from autopu_optuna.search.request import Request
+from autopu_optuna.search.settings import MAX_TO_CHECK, Aims, Settings, non_defaults
 from autopu_optuna.search.strategies import SAMPLER_OPTIONS, Strategy
 from autopu_optuna.search.trials import StoredTrial
-from autopu_optuna.service.database import Database
-from autopu_optuna.service.location import in_memory
-from autopu_optuna.service.runners import Pool
-from autopu_optuna.service.submission import Submission
+from autopu_optuna.storage.database import Database
+from autopu_optuna.storage.location import in_memory
+from autopu_optuna.workers.runners import Pool
+from autopu_optuna.workers.submission import Submission
 
 ESTIMATES = ("share_of_positives", "hidden_positives", "precision", "recall", "f_measure", "hits")
 _AIMS = [field.name for field in fields(Aims)]
@@ -92,30 +92,33 @@ class Search:
         limits = {name: value for name, value in limits.items() if value}
         return {**resolved, **whole, **timeout, **checks, **column, **limits}
 
-    def check(self, means: Means) -> None:
-        if means.storage:
-            Database(means.storage, create=True).close()
+    def check(self, options: RunOptions) -> None:
+        if options.storage:
+            Database(options.storage, create=True).close()
 
-    def predict(self, exercise: Exercise, means: Means) -> Predictions:
+    def predict(self, exercise: Exercise, options: RunOptions) -> Predictions:
         if self.checks and exercise.check is None:
             raise InputError("this dataset has no true classes to check its training rows by")
         exercise = exercise.with_column_as(self.column)
         request = self.for_table(Shape.of(exercise.training)).request.with_seed(exercise.seed)
         request = replace(request, to_check=self._round_size(0))
         unchecked = content_key(replace(self, checks=0).definition)
-        with Pool(means.workers, cold=means.cold) as pool:
+        with Pool(options.workers, cold=options.cold) as pool:
             pool.wait_until_warm()
-            start, effort = _cpu_seconds(pool), Effort(means.workers, self.time_budget or math.inf)
-            submission = Submission(means.study_name, exercise.training, request)
-            if means.cold or means.storage or unchecked not in means.results:
-                first = api.fit(submission, means.storage or in_memory(), pool, effort)
-            elif (first := means.results[unchecked]).search.to_check != request.to_check:
-                first = api.refit(first.search, submission, effort)
-            means.results[unchecked] = first
-            result = self._checked(first, exercise, request, effort)
+            start, resources = (
+                _cpu_seconds(pool),
+                Resources(options.workers, self.time_budget or math.inf),
+            )
+            submission = Submission(options.study_name, exercise.training, request)
+            if options.cold or options.storage or unchecked not in options.results:
+                first = api.fit(submission, options.storage or in_memory(), pool, resources)
+            elif (first := options.results[unchecked]).search.to_check != request.to_check:
+                first = api.refit(first.search, submission, resources)
+            options.results[unchecked] = first
+            result = self._checked(first, exercise, request, resources)
             contents = exercise.training.contents
             scores = result.model.probability(
-                exercise.values_for(result.model.schema), contents, effort
+                exercise.values_for(result.model.schema), contents, resources
             )
             spent, summary = _cpu_seconds(pool) - start, summarise(result)
         if hidden := summary["hidden_positives"]:  # The truth is that of before the checks.
@@ -124,7 +127,7 @@ class Search:
         tops = first.estimates.top if first.estimates else []
         summary["hits"] = next((asdict(t.hits) for t in tops if t.length == TOP and t.hits), None)
         details = {
-            "cache": "storage" if means.storage else "cold" if means.cold else "shared",
+            "cache": "storage" if options.storage else "cold" if options.cold else "shared",
             "trials": summary["trials"],
             "failed_trials": summary["failed_trials"],
             "genes": {name: _rounded(value) for name, value in result.best.params.items()},
@@ -144,7 +147,7 @@ class Search:
         return len(range(index, self.checks, self.rounds)) if self.checks else self.request.to_check
 
     def _checked(
-        self, result: FitResult, exercise: Exercise, request: Request, effort: Effort
+        self, result: FitResult, exercise: Exercise, request: Request, resources: Resources
     ) -> FitResult:
         """After each round of checking the rows that it proposes."""
         for number in range(1, self.rounds + 1) if self.checks else ():
@@ -153,7 +156,7 @@ class Search:
             after = replace(request, to_check=self._round_size(number) * (number < self.rounds))
             results = dict(zip(rows.tolist(), exercise.check(rows).tolist(), strict=True))
             submission = Submission(None, exercise.training, after, {f"round {number}": results})
-            result = api.refit(result.search, submission, effort)
+            result = api.refit(result.search, submission, resources)
         return result
 
 

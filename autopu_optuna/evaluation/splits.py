@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
 from autopu_optuna.arrays import Flags, Floats, Indices
-from autopu_optuna.data.preparer import Preparer
 from autopu_optuna.errors import InputError
+from autopu_optuna.features.preparer import Preparer
 from autopu_optuna.tables import BiasColumns, Dataset, Schema
 from autopu_optuna.tables.schema import Column
 

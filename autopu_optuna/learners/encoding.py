@@ -1,6 +1,6 @@
 """The genes that say how a table is encoded for a learner."""
 
-from autopu_optuna.data.encoders import Encoding
+from autopu_optuna.features.encoders import Encoding
 from autopu_optuna.genes import FLAG, Gene, OneOf, Params
 
 ENCODING_GENES = (

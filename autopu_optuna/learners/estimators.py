@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.checks import check_choice, flag, share, whole_number
 from autopu_optuna.classifiers import CLASSIFIER_NAMES, ENGINES, Predictor
-from autopu_optuna.data.preparer import Preparer
+from autopu_optuna.features.preparer import Preparer
 from autopu_optuna.learners.base import PUEstimator
 from autopu_optuna.learners.baselines import fit_df_pu, fit_s_em
 from autopu_optuna.learners.threads import one_blas_thread

@@ -9,7 +9,7 @@ from scipy.special import expit
 from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers import Predictor
 from autopu_optuna.classifiers.guards import check_floats, check_numbers
-from autopu_optuna.data.factored import Factored
+from autopu_optuna.features.factored import Factored
 from autopu_optuna.genes import FLAG, Gene, Params, Range
 from autopu_optuna.learners.spec import Learned, LearnerSpec, Size
 from autopu_optuna.learners.training import Training

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from importlib import import_module
 
-from autopu_optuna.data.encoders import Encoding
 from autopu_optuna.data.sample import FOLDS
-from autopu_optuna.data.shape import Shape
+from autopu_optuna.features.encoders import Encoding
+from autopu_optuna.features.shape import Shape
 from autopu_optuna.genes import Params
 from autopu_optuna.learners.encoding import chosen_encoding, describe_encoding
 from autopu_optuna.learners.features import describe_views, fit_views

@@ -10,7 +10,7 @@ from autopu_optuna.classifiers import Predictor
 from autopu_optuna.classifiers.plugin import own_settings
 from autopu_optuna.errors import ImpossibleFit
 from autopu_optuna.genes import FLAG, Gene, OneOf, Params, Range, when, within
-from autopu_optuna.learners.networks import network_choice
+from autopu_optuna.learners.nas_genes import network_choice
 from autopu_optuna.learners.spec import Learned, LearnerSpec
 from autopu_optuna.learners.training import Choice, Training
 from autopu_optuna.learners.tuning import describe_classifier

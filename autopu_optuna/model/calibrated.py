@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.model.candidates import Blend, Candidates
+from autopu_optuna.ensemble.candidates import Blend, Candidates
+from autopu_optuna.ensemble.model import Model
+from autopu_optuna.ensemble.refit import Member
+from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.model.cautions import cautions
 from autopu_optuna.model.checking import Checking, next_round, round_results
 from autopu_optuna.model.dated_labels import dated_labels
-from autopu_optuna.model.effort import Effort
 from autopu_optuna.model.estimates import estimate
 from autopu_optuna.model.evidence import Evidence
 from autopu_optuna.model.later import quality_on_later_rows
 from autopu_optuna.model.members import fit_members_on_checks, score_table
-from autopu_optuna.model.model import Model
-from autopu_optuna.model.refit import Member
-from autopu_optuna.model.result import FitResult
+from autopu_optuna.result import FitResult
 from autopu_optuna.search.problem import Problem
 from autopu_optuna.search.trials import SearchResult
 from autopu_optuna.tables import Dataset
@@ -44,16 +44,16 @@ class Ensemble:
 
 
 def calibrated_result(
-    ensemble: Ensemble, search: SearchResult, dataset: Dataset, effort: Effort
+    ensemble: Ensemble, search: SearchResult, dataset: Dataset, resources: Resources
 ) -> FitResult:
     problem, candidates, blend = ensemble.problem, ensemble.candidates, ensemble.blend
     aims, sample, seed = search.aims, search.final_sample, search.recipe.settings.seed
-    fitted = score_table(dataset, sample, blend, ensemble.members, effort)
+    fitted = score_table(dataset, sample, blend, ensemble.members, resources)
     evidence = Evidence(
         dataset, fitted.scores, sample.rows, search.rounds, aims, seed, blend.link is not None
     )
     rounds = round_results(evidence)  # Before any refit has seen their results.
-    joined = fit_members_on_checks(fitted, dataset, search, problem, candidates, blend, effort)
+    joined = fit_members_on_checks(fitted, dataset, search, problem, candidates, blend, resources)
     if joined:
         fitted, evidence = joined, replace(evidence, scores=joined.scores)
 
@@ -61,7 +61,7 @@ def calibrated_result(
     cut, curves = evidence.posterior.best_cut(_BETAS[aims.goal]), calibration.for_new_rows
     model = Model(dataset.schema, fitted.branches, float(curves(np.array([cut]))[0]), curves)
     probabilities = calibration.for_unlabelled.at_many(evidence.keys)
-    later = quality_on_later_rows(evidence, problem, candidates, blend, model, cut, effort)
+    later = quality_on_later_rows(evidence, problem, candidates, blend, model, cut, resources)
     estimates = estimate(evidence, problem.task, ensemble.baseline, ensemble.has_signal, cut, later)
     coming = next_round(evidence, probabilities, search.to_check)
     shares = blend.shares.mean(axis=0)

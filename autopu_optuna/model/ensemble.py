@@ -10,16 +10,16 @@ from dataclasses import replace
 import numpy as np
 
 from autopu_optuna.data.sample import FOLDS
+from autopu_optuna.ensemble.candidates import Blend, Candidates
+from autopu_optuna.ensemble.refit import held_out_scores, refit
+from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.model.calibrated import SLOWEST_LEFT_OUT, Ensemble, calibrated_result
-from autopu_optuna.model.candidates import Blend, Candidates
-from autopu_optuna.model.effort import Effort
 from autopu_optuna.model.members import blend_members
-from autopu_optuna.model.refit import held_out_scores, refit
-from autopu_optuna.model.result import FitResult
 from autopu_optuna.model.signal import has_signal
-from autopu_optuna.recipes.recipe import Recipe
-from autopu_optuna.recipes.settings import Settings
+from autopu_optuna.result import FitResult
 from autopu_optuna.search.problem import Problem
+from autopu_optuna.search.recipe import Recipe
+from autopu_optuna.search.settings import Settings
 from autopu_optuna.search.trials import SearchResult, StoredTrial
 from autopu_optuna.tables import Dataset
 
@@ -51,36 +51,33 @@ def expected_seconds(
 
 
 def _affordable(
-    candidates: Candidates, problem: Problem, rows: int, effort: Effort
+    candidates: Candidates, problem: Problem, rows: int, resources: Resources
 ) -> tuple[Candidates, Blend]:
     """Leave out the costliest members until the rest fit in the time that is left."""
     most, unsampled = _most_members(problem.recipe.settings, rows), rows - len(problem.folds)
     while True:
         blend = candidates.blend(problem.task.labelled, problem.folds, most)
-        costs = np.array([_cost(trial, unsampled, effort.threads) for trial in candidates.trials])
+        costs = np.array(
+            [_cost(trial, unsampled, resources.threads) for trial in candidates.trials]
+        )
         spent = costs * (blend.shares > 0).mean(axis=0)
-        if spent.sum() <= effort.allowance or costs[spent.argmax()] == costs.min():
+        if spent.sum() <= resources.allowance or costs[spent.argmax()] == costs.min():
             return candidates, blend
         candidates = candidates.only(costs < costs[spent.argmax()])
 
 
-def members(search: SearchResult, problem: Problem, rows: int) -> list[tuple[int, StoredTrial]]:
-    if not search.scores:
-        return []
-    candidates, blend = _affordable(Candidates.of(search), problem, rows, Effort())
-    return [(fold, candidates.trials[at]) for fold, at in np.argwhere(blend.shares).tolist()]
-
-
-def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effort) -> FitResult:
+def build(
+    search: SearchResult, dataset: Dataset, problem: Problem, resources: Resources
+) -> FitResult:
     settings, everyone, rows = search.recipe.settings, Candidates.of(search), len(dataset.labelled)
-    candidates, blend = _affordable(everyone, problem, rows, effort)
-    fitted = refit(problem, blend_members(candidates, blend), effort, search.stored_member)
-    baseline = held_out_scores(problem, search.recipe.baseline, effort)
+    candidates, blend = _affordable(everyone, problem, rows, resources)
+    fitted = refit(problem, blend_members(candidates, blend), resources)
+    baseline = held_out_scores(problem, search.recipe.baseline, resources)
     signal = has_signal(problem, everyone, blend.scores)
     ensemble = Ensemble(problem, candidates, blend, fitted, baseline, signal)
     size_notes, most = [], _most_members(settings, rows)
     if settings.final_model == "ensemble" and most < _MOST_MEMBERS:
         size_notes.append(f"To score so many rows, each fold's blend has at most {most} learners.")
     is_cut_short = len(candidates.trials) < len(everyone.trials)
-    result = calibrated_result(ensemble, search, dataset, effort)
+    result = calibrated_result(ensemble, search, dataset, resources)
     return replace(result, size_notes=size_notes, budget_notes=[SLOWEST_LEFT_OUT] * is_cut_short)

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import expit
 
 from autopu_optuna.arrays import Flags, Floats, Indices
-from autopu_optuna.data.bias import bias_scores, log_ages
 from autopu_optuna.data.rounds import Rounds
 from autopu_optuna.data.task import Label, Labels, labels_of
+from autopu_optuna.features.bias import bias_scores, log_ages
 from autopu_optuna.metrics.calibration import Curves, fit_sigmoid, with_mean
 from autopu_optuna.metrics.checking import open_curves, rank_bins, weighed
 from autopu_optuna.metrics.class_posterior import (
@@ -21,7 +21,7 @@ from autopu_optuna.metrics.class_posterior import (
 )
 from autopu_optuna.metrics.labelling import Covariates, fit_labelling
 from autopu_optuna.metrics.rank_calibration import RankPosterior
-from autopu_optuna.recipes.settings import Aims
+from autopu_optuna.search.settings import Aims
 from autopu_optuna.tables import Dataset
 
 _TELLING_VARIANCE = 2.0  # As of eight checks that could each go either way.

@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 from autopu_optuna.data.task import Task
+from autopu_optuna.ensemble import winner
+from autopu_optuna.ensemble.column_stats import ColumnStats
+from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.errors import AutoPUError
 from autopu_optuna.learners.threads import one_blas_thread
-from autopu_optuna.model import ensemble, stack, winner
-from autopu_optuna.model.effort import Effort
-from autopu_optuna.model.result import FitResult
-from autopu_optuna.model.seen import Seen
+from autopu_optuna.model import ensemble, stack
+from autopu_optuna.result import FitResult
 from autopu_optuna.search.problem import Problem
-from autopu_optuna.search.trials import SearchResult, StoredTrial
+from autopu_optuna.search.trials import SearchResult
 from autopu_optuna.tables import Dataset
 
 FINAL_MODELS = {
@@ -22,16 +23,7 @@ FINAL_MODELS = {
 }
 
 
-def members(search: SearchResult, sampled: Dataset, rows: int) -> list[tuple[int, StoredTrial]]:
-    """The folds and trials that `build` will refit, given time. The whole table has `rows`."""
-    if all(trial.value is None for trial in search.trials):
-        return []
-    problem = Problem(Task.of(sampled), search.sample.folds, search.recipe, search.plugins)
-    with one_blas_thread():
-        return FINAL_MODELS[search.recipe.settings.final_model].members(search, problem, rows)
-
-
-def build(search: SearchResult, dataset: Dataset, effort: Effort) -> FitResult:
+def build(search: SearchResult, dataset: Dataset, resources: Resources) -> FitResult:
     """The model from the search's trials."""
     if all(trial.value is None for trial in search.trials):
         raise AutoPUError(
@@ -42,5 +34,5 @@ def build(search: SearchResult, dataset: Dataset, effort: Effort) -> FitResult:
     problem = Problem(task, search.sample.folds, search.recipe, search.plugins)
     with one_blas_thread():
         final_model = FINAL_MODELS[search.recipe.settings.final_model]
-        result = final_model.build(search, dataset, problem, effort)
-    return replace(result, model=replace(result.model, seen=Seen.of(dataset)))
+        result = final_model.build(search, dataset, problem, resources)
+    return replace(result, model=replace(result.model, seen=ColumnStats.of(dataset)))

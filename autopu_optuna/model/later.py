@@ -6,12 +6,12 @@ import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.data.sample import FOLDS
+from autopu_optuna.ensemble.candidates import Blend, Candidates
+from autopu_optuna.ensemble.model import Branch, Model
+from autopu_optuna.ensemble.refit import refit_where_possible
+from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.metrics.class_posterior import Quality, later_quality
-from autopu_optuna.model.candidates import Blend, Candidates
-from autopu_optuna.model.effort import Effort
 from autopu_optuna.model.evidence import Evidence
-from autopu_optuna.model.model import Branch, Model
-from autopu_optuna.model.refit import refit_where_possible
 from autopu_optuna.search.problem import Problem
 
 _LATER_SHARE = 0.3  # Of the labelled positives.
@@ -24,7 +24,7 @@ def quality_on_later_rows(
     blend: Blend,
     model: Model,
     cut: float,
-    effort: Effort,
+    resources: Resources,
 ) -> Quality | None:
     """None without times, or if either side of the split has too few rows."""
     dataset, rounds, task = evidence.dataset, evidence.rounds, problem.task
@@ -45,14 +45,14 @@ def quality_on_later_rows(
     split = Problem(task, earlier.astype(np.int8), problem.recipe, problem.plugins)
     members = np.flatnonzero(blend.shares.any(axis=0))
     fits = refit_where_possible(
-        split, [(0, candidates.trials[at].params) for at in members], effort
+        split, [(0, candidates.trials[at].params) for at in members], resources
     )
     if fits is None:
         return None
     branch = Branch.of(fits, blend.weights.mean(axis=0)[members], blend.offsets.mean(), blend.link)
     called = np.zeros(len(later), bool)
     earlier_model = replace(model, branches=(branch,))
-    called[later] = earlier_model.score(dataset.values[later], dataset.contents, effort) > cut
+    called[later] = earlier_model.score(dataset.values[later], dataset.contents, resources) > cut
 
     def positives_among(rows: Flags) -> Floats:
         """Draws of how many of these rows are positive, leaving out the labelled ones."""

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.data.sample import FOLDS, Sample, held_out_folds
 from autopu_optuna.data.task import Label, Task
+from autopu_optuna.ensemble.candidates import Blend, Candidates
+from autopu_optuna.ensemble.model import Branch, Model
+from autopu_optuna.ensemble.refit import Member, refit_where_possible
+from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.genes import Params
 from autopu_optuna.metrics.calibration import Curves
 from autopu_optuna.metrics.scores import auc
-from autopu_optuna.model.candidates import Blend, Candidates
-from autopu_optuna.model.effort import Effort
-from autopu_optuna.model.model import Branch, Model
-from autopu_optuna.model.refit import Member, refit_where_possible
 from autopu_optuna.search.problem import Problem
 from autopu_optuna.search.trials import SearchResult
 from autopu_optuna.tables import Dataset
@@ -34,14 +34,14 @@ class Members:
 
 
 def score_table(
-    dataset: Dataset, sample: Sample, blend: Blend, fitted: list[Member], effort: Effort
+    dataset: Dataset, sample: Sample, blend: Blend, fitted: list[Member], resources: Resources
 ) -> Members:
     """`fitted` are those of `blend_members`, on the sample."""
     branches = _branches(blend, fitted)
     scores, folds = np.empty(len(dataset.labelled)), held_out_folds(dataset, sample)
     unseen = np.setdiff1d(np.arange(len(scores)), sample.rows, assume_unique=True)
     scores[sample.rows] = blend.scores
-    scores[unseen] = _score(dataset, unseen, folds[unseen], branches, effort)
+    scores[unseen] = _score(dataset, unseen, folds[unseen], branches, resources)
     return Members(branches, scores)
 
 
@@ -52,7 +52,7 @@ def fit_members_on_checks(
     problem: Problem,
     candidates: Candidates,
     blend: Blend,
-    effort: Effort,
+    resources: Resources,
 ) -> Members | None:
     """The same members with the checked rows as labels, if they then rank held-out rows better.
 
@@ -72,16 +72,16 @@ def fit_members_on_checks(
     joined = Problem(
         replace(task, labels=labels).take(rows), folds[rows], problem.recipe, problem.plugins
     )
-    if (fits := refit_where_possible(joined, blend_members(candidates, blend), effort)) is None:
+    if (fits := refit_where_possible(joined, blend_members(candidates, blend), resources)) is None:
         return None
     branches = _branches(blend, fits)
     scores = np.empty(len(labels))
     positive = joined.task.labelled
-    scores[rows] = _score(dataset, rows, folds[rows], branches, effort)
+    scores[rows] = _score(dataset, rows, folds[rows], branches, resources)
     if auc(positive, scores[rows]) <= auc(positive, before.scores[rows]):
         return None
     unseen = np.setdiff1d(np.arange(len(scores)), rows, assume_unique=True)
-    scores[unseen] = _score(dataset, unseen, folds[unseen], branches, effort)
+    scores[unseen] = _score(dataset, unseen, folds[unseen], branches, resources)
     return Members(branches, scores)
 
 
@@ -105,7 +105,7 @@ def _score(
     rows: Indices,
     folds: NDArray[np.int8],
     branches: tuple[Branch, ...],
-    effort: Effort,
+    resources: Resources,
 ) -> Floats:
     """Each row by its own fold's branch, or by all of them where its fold is -1."""
     scores = np.empty(len(rows))
@@ -114,5 +114,5 @@ def _score(
         model = Model(
             dataset.schema, branches if fold < 0 else (branches[fold],), curves=_UNCALIBRATED
         )
-        scores[own] = model.score(dataset.values[rows[own]], dataset.contents, effort)
+        scores[own] = model.score(dataset.values[rows[own]], dataset.contents, resources)
     return scores

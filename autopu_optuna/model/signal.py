@@ -4,8 +4,8 @@ import numpy as np
 
 from autopu_optuna.arrays import Floats
 from autopu_optuna.data.task import Task
+from autopu_optuna.ensemble.candidates import Candidates
 from autopu_optuna.metrics.scores import placements
-from autopu_optuna.model.candidates import Candidates
 from autopu_optuna.model.grouping import design_effect
 from autopu_optuna.search.problem import Problem
 

@@ -11,20 +11,20 @@ import numpy as np
 
 from autopu_optuna.data.sample import FOLDS
 from autopu_optuna.data.task import Label, Task
+from autopu_optuna.ensemble.candidates import Candidates
+from autopu_optuna.ensemble.refit import out_of_fold, refit
+from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.genes import Params
 from autopu_optuna.learners.registry import predicted_seconds
 from autopu_optuna.metrics.blending import stretch
 from autopu_optuna.metrics.rank_calibration import RankPosterior
 from autopu_optuna.metrics.stacking import stacked_weights
 from autopu_optuna.model.calibrated import SLOWEST_LEFT_OUT, Ensemble, calibrated_result
-from autopu_optuna.model.candidates import Candidates
-from autopu_optuna.model.effort import Effort
-from autopu_optuna.model.refit import out_of_fold, refit
-from autopu_optuna.model.result import FitResult
 from autopu_optuna.model.signal import has_signal
-from autopu_optuna.recipes.planning import sample_seconds
-from autopu_optuna.recipes.recipe import Recipe
+from autopu_optuna.result import FitResult
+from autopu_optuna.search.planning import sample_seconds
 from autopu_optuna.search.problem import Problem
+from autopu_optuna.search.recipe import Recipe
 from autopu_optuna.search.trials import SearchResult, StoredTrial
 from autopu_optuna.tables import Dataset
 
@@ -75,18 +75,13 @@ def _survivors(candidates: Candidates, problem: Problem, seconds: float) -> Cand
         candidates = candidates.only(~np.isin(np.arange(len(costs)), dropped))
 
 
-def members(search: SearchResult, problem: Problem, rows: int) -> list[tuple[int, StoredTrial]]:
-    if not search.scores:
-        return []
-    survivors = _survivors(Candidates.of(search), problem, search.recipe.final_seconds or 0)
-    return [(fold, trial) for fold in range(FOLDS) for trial in survivors.trials]
-
-
-def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effort) -> FitResult:
+def build(
+    search: SearchResult, dataset: Dataset, problem: Problem, resources: Resources
+) -> FitResult:
     recipe, everyone, sample = search.recipe, Candidates.of(search), search.final_sample
     survivors = planned = _survivors(everyone, problem, recipe.final_seconds or 0)
     pace = max(_pace(recipe, everyone.trials, len(problem.folds)), 1e-3)
-    allowed = effort.allowance * effort.threads / pace
+    allowed = resources.allowance * resources.threads / pace
     if sum(_refit_seconds(recipe, trial) for trial in planned.trials) > allowed:
         survivors = _survivors(everyone, problem, allowed)
     searched = survivors.stack(problem.task.labelled, problem.folds).scores
@@ -96,7 +91,7 @@ def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effo
     learners: list[Params] = [trial.params for trial in survivors.trials]
     learners += [recipe.baseline] * (recipe.baseline not in learners)
     wanted = [(fold, params) for params in learners for fold in range(FOLDS)]
-    fitted = refit(whole, wanted, effort, search.stored_member, scoring=True)
+    fitted = refit(whole, wanted, resources, scoring=True)
     by_learner = [fitted[start : start + FOLDS] for start in range(0, len(fitted), FOLDS)]
     scores = np.array([out_of_fold(whole, own) for own in by_learner])
 
@@ -107,5 +102,5 @@ def build(search: SearchResult, dataset: Dataset, problem: Problem, effort: Effo
     voting = [by_learner[at][fold] for fold, at in np.argwhere(blend.shares).tolist()]
     baseline = scores[learners.index(recipe.baseline)]
     ensemble = Ensemble(whole, candidates, blend, voting, baseline, signal)
-    result = calibrated_result(ensemble, search, dataset, effort)
+    result = calibrated_result(ensemble, search, dataset, resources)
     return replace(result, budget_notes=[SLOWEST_LEFT_OUT] * (survivors is not planned))

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from autopu_optuna.model.model import Model
-from autopu_optuna.model.probe import Probe
-from autopu_optuna.model.reasons import MOST_REASONS, NEW_ROW_TRIES, Reason, Reasons, reasons_for
+from autopu_optuna.ensemble.model import Model
+from autopu_optuna.explain.probe import Probe
+from autopu_optuna.explain.reasons import MOST_REASONS, NEW_ROW_TRIES, Reason, Reasons, reasons_for
 from autopu_optuna.tables import Dataset, Rows, Schema
 from autopu_optuna.tables.schema import Column
 

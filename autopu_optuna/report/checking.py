@@ -9,9 +9,9 @@ import numpy as np
 
 from autopu_optuna.arrays import Indices
 from autopu_optuna.errors import InputError, option
-from autopu_optuna.model.result import FitResult
 from autopu_optuna.report.cells import spoken
 from autopu_optuna.report.sheets import id_column
+from autopu_optuna.result import FitResult
 from autopu_optuna.tables import Dataset
 from autopu_optuna.tables.checks import has_results, read_checks
 

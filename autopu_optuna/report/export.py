@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from autopu_optuna.ensemble.model_file import MODEL_FILE, save_model
 from autopu_optuna.errors import InputError
-from autopu_optuna.model.model_file import MODEL_FILE, save_model
-from autopu_optuna.model.result import FitResult
 from autopu_optuna.report.checking import to_check_columns, to_check_name
 from autopu_optuna.report.page import REPORT_FILE, write_report
 from autopu_optuna.report.result_set import ResultSet, replacing_results
 from autopu_optuna.report.scores import SCORES_FILE, score_columns
 from autopu_optuna.report.sheets import id_column, is_untouched_twin, make_folder, write_table
 from autopu_optuna.report.summary import summarise
+from autopu_optuna.result import FitResult
 from autopu_optuna.tables import atomic_path
 
 _SHORTLIST_FILE, _SUMMARY_FILE = "shortlist.csv", "summary.json"

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from autopu_optuna.digests import digest
-from autopu_optuna.model.result import FitResult
 from autopu_optuna.report.cells import reason_parts
 from autopu_optuna.report.checking import checked_id_column
+from autopu_optuna.result import FitResult
 
 LISTED_ROWS = 5_000
 _LONGEST_TEXT = 120

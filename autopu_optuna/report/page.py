@@ -9,14 +9,14 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 from plotly.offline import get_plotlyjs
 
+from autopu_optuna.explain.influence import influence
 from autopu_optuna.genes import Params
 from autopu_optuna.learners.registry import describe
-from autopu_optuna.model.influence import influence
-from autopu_optuna.model.result import FitResult
 from autopu_optuna.report import figures, responses
 from autopu_optuna.report.advice import advice, new_rows_sentence, random_hit_rate
 from autopu_optuna.report.cells import percent, span, spoken
 from autopu_optuna.report.listing import listing, shortened
+from autopu_optuna.result import FitResult
 from autopu_optuna.search.trials import StoredTrial, best_first
 from autopu_optuna.tables import atomic_path
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.model.influence import Influence, Response
+from autopu_optuna.explain.influence import Influence, Response
 from autopu_optuna.report.cells import cell
 from autopu_optuna.tables import Schema
 from autopu_optuna.tables.schema import Column

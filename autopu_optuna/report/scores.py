@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.model.result import FitResult
 from autopu_optuna.report.cells import reason_columns
 from autopu_optuna.report.sheets import id_column
+from autopu_optuna.result import FitResult
 
 SCORES_FILE = "scores.csv"
 WHOLE_NUMBERS = ("fold", "rank", "rank_low", "rank_high")

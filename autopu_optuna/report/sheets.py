@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from autopu_optuna.arrays import Floats, Indices
+from autopu_optuna.ensemble.model import Model
 from autopu_optuna.errors import InputError
-from autopu_optuna.model.model import Model
 from autopu_optuna.tables import Rows, Schema, atomic_path, write_csv, write_xlsx
 from autopu_optuna.tables.remarks import quote
 

@@ -6,8 +6,8 @@ from typing import Any
 from autopu_optuna import __version__
 from autopu_optuna.classifiers import classifier_spec
 from autopu_optuna.metrics.intervals import LEVEL
-from autopu_optuna.model.result import FitResult
 from autopu_optuna.report.checking import checks_summary
+from autopu_optuna.result import FitResult
 from autopu_optuna.search.trials import StoredTrial
 
 _MANY_TIES = 5

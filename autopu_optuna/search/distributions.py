@@ -11,7 +11,7 @@ from optuna.distributions import (
 from optuna.trial import BaseTrial
 
 from autopu_optuna.genes import Gene, OneOf, Range
-from autopu_optuna.recipes.space import Space
+from autopu_optuna.search.space import Space
 
 
 def distributions(space: Space) -> dict[str, BaseDistribution]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from autopu_optuna.errors import InputError
 from autopu_optuna.genes import Gene, OneOf, Params
-from autopu_optuna.recipes.recipe import Recipe
+from autopu_optuna.search.recipe import Recipe
 
 
 def completed(given: Params, recipe: Recipe, number: int) -> dict[str, Any]:

@@ -12,14 +12,14 @@ from autopu_optuna.classifiers import CLASSIFIER_NAMES
 from autopu_optuna.classifiers.fitted_plugin import FittedPlugin
 from autopu_optuna.classifiers.plugin import Plugin, Plugins, own_settings
 from autopu_optuna.classifiers.spelling import spelled
-from autopu_optuna.data.encoders import Encoding, fit_encoder
-from autopu_optuna.data.preparer import Preparer
-from autopu_optuna.data.shape import MOST_NUMBERS
 from autopu_optuna.data.task import Task
 from autopu_optuna.errors import ImpossibleFit, InputError
+from autopu_optuna.features.encoders import Encoding, fit_encoder
+from autopu_optuna.features.preparer import Preparer
+from autopu_optuna.features.shape import MOST_NUMBERS
 from autopu_optuna.genes import Gene, OneOf, Range
 from autopu_optuna.learners.threads import one_blas_thread
-from autopu_optuna.recipes.spaces import first_params
+from autopu_optuna.search.spaces import first_params
 
 _FORM = '{"name": (estimator, {"setting": an Optuna distribution})}'
 _SCORING_METHODS = ("predict_proba", "decision_function")

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from autopu_optuna.arrays import Indices
 from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
-from autopu_optuna.data.encoders import Encoder, Encoding, fit_encoder
-from autopu_optuna.data.preparer import Preparer
 from autopu_optuna.data.task import Task
+from autopu_optuna.features.encoders import Encoder, Encoding, fit_encoder
+from autopu_optuna.features.preparer import Preparer
 from autopu_optuna.genes import Params
 from autopu_optuna.learners.memo import Memo
 from autopu_optuna.learners.registry import encoding_of
 from autopu_optuna.learners.training import Training
-from autopu_optuna.recipes.recipe import Recipe
+from autopu_optuna.search.recipe import Recipe
 
 _KEPT_BYTES = 250 * 2**20  # Of the folds with an encoding of their own.
 

@@ -9,10 +9,10 @@ from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 
 from autopu_optuna.errors import InputError
 from autopu_optuna.genes import Params
-from autopu_optuna.recipes.recipe import TPE_START, Recipe
 from autopu_optuna.samplers import BOSampler, EBOSampler, GASampler
 from autopu_optuna.samplers.base import BatchSampler
 from autopu_optuna.search.distributions import distributions
+from autopu_optuna.search.recipe import TPE_START, Recipe
 
 _OURS: dict[str, Callable[..., BatchSampler]] = {
     "ga": GASampler,

@@ -1,6 +1,6 @@
 """Trials as plain records, and a search's whole result, apart from any database."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -13,10 +13,8 @@ from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers.plugin import Plugins
 from autopu_optuna.data.rounds import Rounds
 from autopu_optuna.data.sample import Sample
-from autopu_optuna.recipes.recipe import Recipe
-from autopu_optuna.recipes.settings import TO_CHECK, Aims
-
-StoredMember = Callable[[int, Mapping[str, Any]], bytes]  # Empty where there is none.
+from autopu_optuna.search.recipe import Recipe
+from autopu_optuna.search.settings import TO_CHECK, Aims
 
 
 @dataclass
@@ -44,7 +42,6 @@ class SearchResult:
         that may join an ensemble have them.
     exemptions : Why a rerun may give other trials or another model.
     attrs : The study's user attributes.
-    stored_member : For a fold's number and params, the member that a worker has fitted, if any.
     rounds, to_check : The user's checks so far, and how many rows to propose next.
     """
 
@@ -59,7 +56,6 @@ class SearchResult:
     scores: Mapping[int, Floats]
     exemptions: list[str] = field(default_factory=list)
     attrs: Mapping[str, Any] = field(default_factory=dict)
-    stored_member: StoredMember | None = None
     rounds: Rounds = field(default_factory=Rounds)
     to_check: int = TO_CHECK
 

@@ -9,14 +9,14 @@ import numpy as np
 from scipy.special import logit
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.data.bias import bias_scores, log_ages
 from autopu_optuna.data.sample import FOLDS, draw_sample
 from autopu_optuna.data.task import Label, Task
+from autopu_optuna.features.bias import bias_scores, log_ages
 from autopu_optuna.learners.registry import learn
 from autopu_optuna.learners.threads import one_blas_thread
 from autopu_optuna.metrics.labelling import Covariates, fit_labelling
-from autopu_optuna.recipes.recipe import Recipe
 from autopu_optuna.search.problem import Problem
+from autopu_optuna.search.recipe import Recipe
 from autopu_optuna.tables import Dataset
 
 # A row as likely to be labelled as this quantile of the labelled ones is always kept. A higher

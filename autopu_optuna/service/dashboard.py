@@ -16,7 +16,7 @@ from waitress import create_server, wasyncore
 
 from autopu_optuna.errors import InputError
 from autopu_optuna.service.dashboard_pages import ReadOnlyNotice, StudyProgress
-from autopu_optuna.service.database import Database
+from autopu_optuna.storage.database import Database
 
 PASSWORD_VARIABLE = "AUTOPU_DASHBOARD_PASSWORD"
 

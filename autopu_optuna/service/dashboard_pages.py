@@ -10,13 +10,13 @@ import bottle
 from optuna.trial import TrialState
 
 from autopu_optuna.errors import AutoPUError
-from autopu_optuna.recipes.settings import OBJECTIVES
+from autopu_optuna.search.settings import OBJECTIVES
 from autopu_optuna.search.strategies import Strategy
-from autopu_optuna.service import optuna_tables
-from autopu_optuna.service.database import Database
-from autopu_optuna.service.location import Location
-from autopu_optuna.service.status import describe
-from autopu_optuna.service.study import KEY_ATTR, Study
+from autopu_optuna.storage import optuna_tables
+from autopu_optuna.storage.database import Database
+from autopu_optuna.storage.location import Location
+from autopu_optuna.storage.study import KEY_ATTR, Study
+from autopu_optuna.workers.status import describe
 
 log = logging.getLogger(__name__)
 

@@ -11,14 +11,14 @@ import pandas as pd
 import pytest
 
 from autopu_optuna import AutoPUClassifier, EBOSampler
-from autopu_optuna.recipes.spaces import SPACES
 from autopu_optuna.search.distributions import distributions, suggest
 from autopu_optuna.search.objective import evaluate
-from autopu_optuna.service.database import Database
-from autopu_optuna.service.location import locate
-from autopu_optuna.service.status import progress
-from autopu_optuna.service.study import Study
+from autopu_optuna.search.spaces import SPACES
+from autopu_optuna.storage.database import Database
+from autopu_optuna.storage.location import locate
+from autopu_optuna.storage.study import Study
 from autopu_optuna.tables import read_dataset
+from autopu_optuna.workers.status import progress
 from tests import made_up
 from tests.made_up import AUTOPU, autopu, frame
 from tests.signalling import signalled

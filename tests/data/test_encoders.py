@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from autopu_optuna.data.encoder_state import encoder_from_state, encoder_to_state
-from autopu_optuna.data.encoders import Encoding, fit_encoder
-from autopu_optuna.data.numbers import Numbers, Part
 from autopu_optuna.data.task import Task
+from autopu_optuna.features.encoder_state import encoder_from_state, encoder_to_state
+from autopu_optuna.features.encoders import Encoding, fit_encoder
+from autopu_optuna.features.numbers import Numbers, Part
 from autopu_optuna.metrics.scores import auc
 from autopu_optuna.tables import Dataset, rows_of
 from tests.made_up import claims
@@ -91,7 +91,7 @@ def test_damaged_arrays_are_refused():
 
 @pytest.mark.parametrize("texts", [("", "Win  a\tPRIZE, win it", "a", "中奖 Straße"), ("",)])
 def test_runs_of_letters_are_those_of_the_whole_text(texts):
-    from autopu_optuna.data.terms import _counts, _hashed
+    from autopu_optuna.features.terms import _counts, _hashed
 
     whole = _hashed([t.casefold() for t in texts], analyzer="char_wb", ngram_range=(2, 4))
     assert (_counts(texts, True) != whole).nnz == 0

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis.extra.numpy import arrays
 from sklearn.preprocessing import StandardScaler
 
-from autopu_optuna.data import preparer
-from autopu_optuna.data.preparer import Preparer
+from autopu_optuna.features import preparer
+from autopu_optuna.features.preparer import Preparer
 from autopu_optuna.tables import Schema
 from autopu_optuna.tables.schema import Column
 

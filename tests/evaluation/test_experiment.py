@@ -8,7 +8,7 @@ from autopu_optuna import AutoPUClassifier, DFPUClassifier, SEMClassifier, TwoSt
 from autopu_optuna.evaluation.estimators import Estimator
 from autopu_optuna.evaluation.experiment import read_experiment
 from autopu_optuna.evaluation.grid import OuterFold
-from autopu_optuna.evaluation.means import Means
+from autopu_optuna.evaluation.run_options import RunOptions
 
 STUDIES = Path(__file__).parents[2] / "studies"
 
@@ -92,7 +92,7 @@ def test_no_classifier_is_refused_for_its_default_params():
     for kind in plain:
         if hasattr(kind(), "predict"):
             Estimator(f"{kind.__module__}.{kind.__name__}", kind().get_params(deep=False)).check(
-                Means()
+                RunOptions()
             )
 
 

@@ -12,19 +12,19 @@ import pytest
 from autopu_optuna import api
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.experiment import read_experiment
-from autopu_optuna.evaluation.means import Means
 from autopu_optuna.evaluation.records import Records
+from autopu_optuna.evaluation.run_options import RunOptions
 from autopu_optuna.evaluation.running import Run
-from autopu_optuna.service.location import locate
+from autopu_optuna.storage.location import locate
 from tests.service.harness import AUTOPU, process, wait_until_finished
 
 BAYES = 'bayes = { estimator = "sklearn.naive_bayes.GaussianNB" }'
 SEARCHES = "\n".join(f"s{n} = {{ preset = 'bo-1', trials = {n} }}" for n in (2, 3))
 
 
-def run(experiment, **means):
+def run(experiment, **options):
     """All lines of the results file afterwards."""
-    Run(experiment, Means(**means), say=lambda line: None).finish()
+    Run(experiment, RunOptions(**options), say=lambda line: None).finish()
     with experiment.results.open(newline="") as file:
         return list(csv.DictReader(file))
 

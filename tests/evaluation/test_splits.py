@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from autopu_optuna.evaluation.means import Means
+from autopu_optuna.evaluation.run_options import RunOptions
 from autopu_optuna.evaluation.running import measures
 from autopu_optuna.evaluation.searching import Search
 from autopu_optuna.evaluation.splits import COLUMN_USES, Predictions, split
@@ -51,7 +51,7 @@ def test_test_fold_and_hidden_labels_change_no_search():
     rows, search = cut(), Search.of({"preset": "bo-1", "population": 3, "trials": 4})
 
     def predict(table, rows):
-        return search.predict(rows.exercise(table, 0, 0), Means())
+        return search.predict(rows.exercise(table, 0, 0), RunOptions())
 
     flipped = ~TABLE.labelled
     flipped[rows.training[rows.labelled]] = True
@@ -85,7 +85,7 @@ def test_true_classes_reach_a_method_only_for_the_rows_that_it_asks_about():
     exercise, asked = cut().exercise(TABLE, 0, 0), []
     spied = replace(exercise, check=lambda rows: asked.append(rows) or exercise.check(rows))
     search = Search.of({"preset": "auto", "trials": 2, "checks": 9, "rounds": 2})
-    predictions = search.predict(spied, Means())
+    predictions = search.predict(spied, RunOptions())
     assert [len(rows) for rows in asked] == [5, 4]
     assert sorted(predictions.checked) == sorted({*np.concatenate(asked)})
     row = measures(TABLE, cut(), predictions)

@@ -5,9 +5,9 @@ import pytest
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.experiment import read_experiment
 from autopu_optuna.evaluation.grid import OuterFold
-from autopu_optuna.evaluation.means import Means
 from autopu_optuna.evaluation.published import Published
 from autopu_optuna.evaluation.report import Report
+from autopu_optuna.evaluation.run_options import RunOptions
 from autopu_optuna.evaluation.running import Run
 from tests.made_up import claims
 
@@ -15,7 +15,7 @@ from tests.made_up import claims
 def run(folder, text):
     (folder / "e.toml").write_text(text)
     experiment = read_experiment(folder / "e.toml", folder)
-    assert Run(experiment, Means(), lambda line: None).finish() == 0
+    assert Run(experiment, RunOptions(), lambda line: None).finish() == 0
     return pd.read_csv(experiment.results), Report.of(experiment, Published()).markdown()
 
 

@@ -7,9 +7,9 @@ from autopu_optuna.classifiers.state import from_state, to_state
 from autopu_optuna.errors import ImpossibleFit
 from autopu_optuna.learners.registry import learn
 from autopu_optuna.learners.training import Training
-from autopu_optuna.recipes.portfolio import PORTFOLIO
-from autopu_optuna.recipes.spaces import SPACES
 from autopu_optuna.search.distributions import suggest
+from autopu_optuna.search.portfolio import PORTFOLIO
+from autopu_optuna.search.spaces import SPACES
 from tests.made_up import blobs
 
 

@@ -4,7 +4,7 @@ import pytest
 from autopu_optuna.classifiers import classifier_spec
 from autopu_optuna.learners import training as module
 from autopu_optuna.learners.memo import Memo, Scored
-from autopu_optuna.learners.networks import layer_widths
+from autopu_optuna.learners.nas_genes import layer_widths
 from autopu_optuna.learners.training import Choice, Training
 from tests.made_up import blobs
 

@@ -8,10 +8,10 @@ from sklearn.metrics import roc_auc_score
 from autopu_optuna import AutoPUClassifier, api
 from autopu_optuna.data.sample import Sampling, draw_sample, held_out_folds
 from autopu_optuna.data.task import Task
+from autopu_optuna.ensemble.model import Model
+from autopu_optuna.explain.probe import Probe
 from autopu_optuna.learners.registry import learn
 from autopu_optuna.learners.training import Training
-from autopu_optuna.model.model import Model
-from autopu_optuna.model.probe import Probe
 from autopu_optuna.tables import Dataset
 from tests.made_up import blobs, late_labels
 

@@ -14,7 +14,7 @@ from autopu_optuna.metrics.checking import rank_bins, ranks_to_check
 from autopu_optuna.metrics.scores import retrieval
 from autopu_optuna.model.checking import next_round, round_results
 from autopu_optuna.model.evidence import Evidence
-from autopu_optuna.recipes.settings import Aims
+from autopu_optuna.search.settings import Aims
 from autopu_optuna.tables import BiasColumns, Dataset, Schema
 from autopu_optuna.tables.schema import Column
 

@@ -11,14 +11,15 @@ from sklearn.utils import estimator_html_repr
 from autopu_optuna import AutoPUClassifier, AutoPUError, InputError, api
 from autopu_optuna.classifiers import classifier_spec
 from autopu_optuna.data.sample import Sampling
+from autopu_optuna.ensemble import refit
+from autopu_optuna.ensemble.candidates import Candidates
 from autopu_optuna.errors import ImpossibleFit
-from autopu_optuna.model import ensemble, refit
-from autopu_optuna.model.candidates import Candidates
-from autopu_optuna.recipes import request
-from autopu_optuna.recipes.portfolio import BASELINE
+from autopu_optuna.model import ensemble
+from autopu_optuna.search import request
 from autopu_optuna.search.objective import evaluate
-from autopu_optuna.service import environment
-from autopu_optuna.service.worker import Worker
+from autopu_optuna.search.portfolio import BASELINE
+from autopu_optuna.storage import environment
+from autopu_optuna.workers.worker import Worker
 from tests.made_up import blobs
 
 X, S, Y = blobs()

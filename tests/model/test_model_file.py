@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autopu_optuna import AutoPUClassifier, InputError
-from autopu_optuna.model.model_file import load_model
+from autopu_optuna.ensemble.model_file import load_model
 from tests.made_up import blobs
 
 pytestmark = pytest.mark.xdist_group("model file")

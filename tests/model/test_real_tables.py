@@ -10,17 +10,16 @@ from scipy import sparse
 from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
-from autopu_optuna import AutoPUClassifier, work
+from autopu_optuna import AutoPUClassifier
 from autopu_optuna.data.sample import Sampling
-from autopu_optuna.data.shape import ANY_SHAPE, Shape
 from autopu_optuna.errors import InputError
+from autopu_optuna.features.shape import ANY_SHAPE, Shape
 from autopu_optuna.learners import boosted, mixture
 from autopu_optuna.learners.registry import learn
 from autopu_optuna.learners.training import Training
-from autopu_optuna.model import refit
-from autopu_optuna.recipes import request
-from autopu_optuna.recipes.request import Request
+from autopu_optuna.search import request
 from autopu_optuna.search.plugins import plugins_of
+from autopu_optuna.search.request import Request
 from autopu_optuna.tables import Dataset
 from tests.made_up import WORDS, autopu, blobs, claims, fit_result
 
@@ -128,21 +127,6 @@ def test_the_model_is_fitted_on_all_rows_and_none_scores_its_own_group(small_sea
     assert (np.ptp(sample.folds.reshape(300, 8), axis=1) == 0).all()
     assert chosen[result.shortlist[:300]].mean() < 0.35
     assert chosen[fit_result(replace(table, groups=None), trials=5).shortlist[:300]].mean() > 0.7
-
-
-def test_workers_refit_on_all_rows_to_the_same_model(small_search, tmp_path, monkeypatch):
-    from autopu_optuna import api
-    from autopu_optuna.service.location import locate
-    from autopu_optuna.service.submission import Submission
-
-    alone = AutoPUClassifier(n_trials=3).fit(FRAME, KNOWN).scores_.score
-    submission = Submission(None, Dataset.from_arrays(FRAME, KNOWN), Request.of("auto", trials=3))
-    api.submit(submission, locate(tmp_path), None)
-    work(tmp_path, n_jobs=2)
-    fitted_here, fit = [], refit.fit_member
-    monkeypatch.setattr(refit, "fit_member", lambda *a: (fitted_here.append(a[1]), fit(*a))[1])
-    assert AutoPUClassifier(storage=tmp_path).fit(FRAME, KNOWN).scores_.score.equals(alone)
-    assert all(params["family"] == "linear" for params in fitted_here)  # Only the baseline.
 
 
 def test_checks_join_a_table_with_text(fitted):

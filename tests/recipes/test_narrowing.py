@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 
 from autopu_optuna import AutoPUClassifier, InputError
 from autopu_optuna.genes import OneOf
-from autopu_optuna.recipes.narrowing import parse_only
-from autopu_optuna.recipes.request import Request
-from autopu_optuna.recipes.spaces import SPACES
 from autopu_optuna.search.distributions import suggest
+from autopu_optuna.search.narrowing import parse_only
+from autopu_optuna.search.request import Request
+from autopu_optuna.search.spaces import SPACES
 from autopu_optuna.search.strategies import Strategy
 from tests.made_up import blobs
 

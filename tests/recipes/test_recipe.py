@@ -8,15 +8,15 @@ import pytest
 
 from autopu_optuna import AutoPUClassifier, InputError
 from autopu_optuna.classifiers import classifier_spec
+from autopu_optuna.ensemble.candidates import candidate_trials
 from autopu_optuna.evaluation.searching import Search
-from autopu_optuna.model.candidates import candidate_trials
-from autopu_optuna.recipes.presets import PRESETS, Preset
-from autopu_optuna.recipes.recipe import Recipe, format_1_recipe
-from autopu_optuna.recipes.request import Request
-from autopu_optuna.recipes.spaces import SPACES
 from autopu_optuna.samplers.lexicographic import lexicographic_elite
+from autopu_optuna.search.presets import PRESETS, Preset
+from autopu_optuna.search.recipe import Recipe, format_1_recipe
+from autopu_optuna.search.request import Request
+from autopu_optuna.search.spaces import SPACES
 from autopu_optuna.search.trials import StoredTrial
-from autopu_optuna.service.study import write_record
+from autopu_optuna.storage.study import write_record
 from tests.made_up import blobs
 from tests.service.harness import fingerprint, opened, status, submit, trials, work
 

@@ -4,11 +4,11 @@ import optuna
 import pytest
 from optuna.distributions import CategoricalDistribution
 
-from autopu_optuna.recipes.presets import PRESETS
-from autopu_optuna.recipes.request import Request
-from autopu_optuna.recipes.settings import CHOICES
-from autopu_optuna.recipes.spaces import SPACES
 from autopu_optuna.search.distributions import distributions, suggest
+from autopu_optuna.search.presets import PRESETS
+from autopu_optuna.search.request import Request
+from autopu_optuna.search.settings import CHOICES
+from autopu_optuna.search.spaces import SPACES
 from autopu_optuna.search.strategies import Strategy
 
 BASE = {"iteration_count_1a": 3, "classifier_1a": "lda", "classifier_2": "knn", "flag_1b": False}

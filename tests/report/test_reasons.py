@@ -8,17 +8,17 @@ from hypothesis import strategies as st
 
 from autopu_optuna import AutoPUClassifier, InputError
 from autopu_optuna.classifiers.linear import Linear
-from autopu_optuna.data.preparer import Preparer
 from autopu_optuna.data.sample import Sample
-from autopu_optuna.model.influence import influence
-from autopu_optuna.model.model import Branch, Model
-from autopu_optuna.model.model_file import load_model, save_model
-from autopu_optuna.model.probe import Probe
-from autopu_optuna.model.rank_ranges import rank_ranges
-from autopu_optuna.model.reasons import Reason, affordable_scorings, reasons_within
-from autopu_optuna.model.seen import Seen
+from autopu_optuna.ensemble.column_stats import ColumnStats
+from autopu_optuna.ensemble.model import Branch, Model
+from autopu_optuna.ensemble.model_file import load_model, save_model
+from autopu_optuna.explain.influence import influence
+from autopu_optuna.explain.novelty import novelty_warnings
+from autopu_optuna.explain.probe import Probe
+from autopu_optuna.explain.rank_ranges import rank_ranges
+from autopu_optuna.explain.reasons import Reason, affordable_scorings, reasons_within
+from autopu_optuna.features.preparer import Preparer
 from autopu_optuna.report.cells import cell, new_row_reasons, reason_parts
-from autopu_optuna.report.novelty import novelty_warnings
 from autopu_optuna.tables import Dataset, Schema
 from autopu_optuna.tables.schema import Column
 from tests.made_up import autopu, dataset
@@ -50,7 +50,7 @@ def linear_model(table, used):
     branches = tuple(
         Branch((preparer,), (Linear(1.0 * (preparer.sources == column), 0.0),)) for column in used
     )
-    return Model(table.schema, branches, seen=Seen.of(table))
+    return Model(table.schema, branches, seen=ColumnStats.of(table))
 
 
 def linear_probe(table, used):
@@ -147,7 +147,7 @@ def test_a_model_that_kept_no_ranges_gives_no_warning_and_says_how_to_get_reason
 
 def test_ranges_of_the_wrong_shape_are_damage(tmp_path):
     model = linear_model(dataset(), [0])
-    save_model(replace(model, seen=Seen.of(dataset(features=5))), tmp_path / "m")
+    save_model(replace(model, seen=ColumnStats.of(dataset(features=5))), tmp_path / "m")
     with pytest.raises(InputError, match="damaged"):
         load_model(tmp_path / "m")
 
@@ -209,7 +209,7 @@ def test_typical_is_the_median_the_commonest_category_or_a_blank():
     columns = (Column("size"), Column("kind", "category", ("a", "b", "c", "d")), Column("tick"))
     values = np.array([[1, 2, 3, 90, np.nan, 9], [0, 1, 2, 3, 3, 0], [1, *[np.nan] * 4, 1]]).T
     table = Dataset(Schema(columns, ()), values, np.arange(6) == 5)
-    assert list(map(cell, columns, Seen.of(table).typical)) == ["2", "d", "blank"]
+    assert list(map(cell, columns, ColumnStats.of(table).typical)) == ["2", "d", "blank"]
 
 
 def test_yes_and_no_are_shown_as_typed_after_storing():

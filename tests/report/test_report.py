@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autopu_optuna.learners.registry import describe
-from autopu_optuna.recipes.spaces import SPACES
 from autopu_optuna.report import figures
 from autopu_optuna.report.advice import advice
 from autopu_optuna.report.cells import span
@@ -17,6 +16,7 @@ from autopu_optuna.report.export import write_results
 from autopu_optuna.report.listing import listing
 from autopu_optuna.report.page import write_report
 from autopu_optuna.search.distributions import suggest
+from autopu_optuna.search.spaces import SPACES
 from autopu_optuna.search.trials import StoredTrial
 from autopu_optuna.tables import read_dataset
 from autopu_optuna.tables.checks import read_checks

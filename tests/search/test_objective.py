@@ -6,9 +6,9 @@ from sklearn.metrics import f1_score
 from sklearn.preprocessing import StandardScaler
 
 from autopu_optuna.learners.memo import Memo
-from autopu_optuna.recipes.spaces import SPACES
 from autopu_optuna.search.distributions import suggest
 from autopu_optuna.search.objective import evaluate
+from autopu_optuna.search.spaces import SPACES
 from tests import made_up
 from tests.made_up import blobs, dataset
 

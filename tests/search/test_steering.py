@@ -10,8 +10,8 @@ from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
 from autopu_optuna import AutoPUClassifier, InputError, pu_scorer
-from autopu_optuna.recipes.request import Request
 from autopu_optuna.search.enqueued import completed
+from autopu_optuna.search.request import Request
 from tests.made_up import blobs
 from tests.service.harness import fingerprint, status, submit, trials, work
 

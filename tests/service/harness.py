@@ -18,17 +18,16 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from autopu_optuna.recipes.request import Request
-from autopu_optuna.search.objective import evaluate
+from autopu_optuna.search.request import Request
 from autopu_optuna.service.dashboard import dashboard_server
-from autopu_optuna.service.database import Database
-from autopu_optuna.service.location import locate
-from autopu_optuna.service.runners import Pool
-from autopu_optuna.service.status import describe
-from autopu_optuna.service.study import Study
-from autopu_optuna.service.submission import Submission
-from autopu_optuna.service.worker import Worker
+from autopu_optuna.storage.database import Database
+from autopu_optuna.storage.location import locate
+from autopu_optuna.storage.study import Study
 from autopu_optuna.tables import Dataset
+from autopu_optuna.workers.runners import Pool
+from autopu_optuna.workers.status import describe
+from autopu_optuna.workers.submission import Submission
+from autopu_optuna.workers.worker import Worker
 from tests.service.objectives import cheap, no_warm_up
 
 ROOT = Path(__file__).parents[2]
@@ -105,9 +104,8 @@ def dask_script():
 def work(
     url, name="s", *, objective=cheap, fold_objective=None, runners=1, stop=lambda: False, **options
 ):
-    """Be a worker, of every study if `name` is None. A stand-in objective gets no refits."""
+    """Be a worker, of every study if `name` is None."""
     options["fold_objective"] = fold_objective
-    options.setdefault("refits", "always" if objective is evaluate else "never")
     with (
         Pool(runners, warm_up=no_warm_up) as pool,
         Database(locate(url), patience=math.inf) as database,

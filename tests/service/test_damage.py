@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from autopu_optuna import api
 from autopu_optuna.cli.wording import status_line
 from autopu_optuna.errors import InputError
-from autopu_optuna.service.status import describe_all
+from autopu_optuna.workers.status import describe_all
 from tests.service.harness import opened, status, submit, trials, work
 from tests.service.objectives import scored
 

@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from autopu_optuna.errors import AutoPUError, InputError
-from autopu_optuna.service import backends, optuna_tables, own_tables
-from autopu_optuna.service.database import Database
-from autopu_optuna.service.location import in_memory, locate
-from autopu_optuna.service.study import study_names
+from autopu_optuna.storage import backends, optuna_tables, own_tables
+from autopu_optuna.storage.database import Database
+from autopu_optuna.storage.location import in_memory, locate
+from autopu_optuna.storage.study import study_names
 from tests.service.harness import opened, submit, wait_for, wait_until_finished, working
 
 

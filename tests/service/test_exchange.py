@@ -4,10 +4,11 @@ import numpy as np
 import sqlalchemy as sa
 
 from autopu_optuna.learners.memo import Scored
-from autopu_optuna.service import environment, queue
-from autopu_optuna.service.exchange import Exchange
-from autopu_optuna.service.own_tables import fits
-from autopu_optuna.service.planner import Crew, Planner
+from autopu_optuna.storage import environment
+from autopu_optuna.storage.own_tables import fits
+from autopu_optuna.workers import queue
+from autopu_optuna.workers.exchange import Exchange
+from autopu_optuna.workers.planner import Capacity, Planner
 from tests.service.harness import opened, submit, work
 
 NEWS = {
@@ -27,7 +28,7 @@ def stored(study):
 def test_costly_fits_reach_other_workers_once_and_leave_with_the_study(url, monkeypatch):
     submit(url)
     with opened(url) as first, opened(url) as second:
-        Planner(first, Crew()).advance(claim(first))
+        Planner(first, Capacity()).advance(claim(first))
         own = claim(first)
         first.database.write(lambda connection: Exchange().publish(connection, own, NEWS))
         assert stored(first) == 0  # It is still alone.

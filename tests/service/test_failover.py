@@ -7,8 +7,7 @@ import sqlalchemy as sa
 
 from autopu_optuna import api
 from autopu_optuna.errors import InputError
-from autopu_optuna.search.objective import evaluate
-from autopu_optuna.service import planner, queue
+from autopu_optuna.workers import queue
 from tests.postgres import Postgres, programs
 from tests.programs import need
 from tests.service.harness import (
@@ -88,16 +87,3 @@ def test_a_gap_that_an_earlier_version_left_is_named_and_then_filled(sqlite_url,
     submit(sqlite_url, trials=30, **BO)
     work(sqlite_url, objective=cheap)
     assert fingerprint(trials(sqlite_url)) == undisturbed
-
-
-def test_a_failover_while_the_refits_are_planned_does_not_end_the_worker(sqlite_url, monkeypatch):
-    def read_across_a_failover(study):
-        monkeypatch.undo()
-        study.database.session += 1
-        return study.scores(99)
-
-    submit(sqlite_url, trials=2)
-    monkeypatch.setattr(planner, "read_search", read_across_a_failover)
-    work(sqlite_url, objective=evaluate)
-    assert planner.read_search is api.read_search
-    assert status(sqlite_url)["state"] == "finished"

@@ -7,8 +7,8 @@ import psycopg2.errorcodes
 import pytest
 
 from autopu_optuna.errors import AutoPUError, InputError
-from autopu_optuna.service.database import Database
-from autopu_optuna.service.location import locate
+from autopu_optuna.storage.database import Database
+from autopu_optuna.storage.location import locate
 from tests.postgres import free_port
 from tests.service.harness import status, submit, wait_for, wait_until_finished, work, working
 
@@ -25,7 +25,7 @@ def drop_connections(postgres, url):
 
 
 def test_every_error_code_is_waited_out_or_ends_in_one_line(postgres_url, monkeypatch):
-    monkeypatch.setattr("autopu_optuna.service.database.time.sleep", lambda seconds: None)
+    monkeypatch.setattr("autopu_optuna.storage.database.time.sleep", lambda seconds: None)
     known = {code for name, code in vars(psycopg2.errorcodes).items() if name.isupper()}
     codes = sorted(code for code in known if len(code) == 5 and code[:2] not in ("00", "01"))
     assert len(codes) > 200

@@ -1,21 +1,17 @@
-"""Folds and refits that are queued apart change no result."""
+"""Folds that are queued apart change no result."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
 
 from autopu_optuna import api
-from autopu_optuna.model import final, refit
-from autopu_optuna.model.effort import Effort
-from autopu_optuna.recipes import planning
-from autopu_optuna.recipes.portfolio import BASELINE
+from autopu_optuna.ensemble.resources import Resources
+from autopu_optuna.model import final
 from autopu_optuna.search.objective import TrialResult, evaluate, evaluate_fold
-from autopu_optuna.service import folds, own_tables, planner, queue
-from autopu_optuna.service.planner import Crew, Planner
-from autopu_optuna.tables import Dataset
-from tests.made_up import claims
+from autopu_optuna.storage import own_tables
+from autopu_optuna.workers import folds, planner, queue
+from autopu_optuna.workers.planner import Capacity, Planner
 from tests.service.harness import opened, status, submit, trials, work, work_together
 from tests.service.objectives import cheap_fold, faulty_fold
 
@@ -38,74 +34,54 @@ def results(url):
 
 def model_scores(url):
     with opened(url) as study:
-        result = final.build(api.read_search(study), study.table(), Effort())
-        return result.model.probability(study.table().values, Effort()).tolist(), list(
+        result = final.build(api.read_search(study), study.table(), Resources())
+        return result.model.probability(study.table().values, Resources()).tolist(), list(
             result.held_out
         )
 
 
 def blobs(url, prefix):
     with opened(url) as study:
-        return study.database.read(lambda c: own_tables.blob_names(c, study.key, prefix))
+        names = study.database.read(lambda c: c.execute(own_tables.blobs.select()).all())
+    return {row.name for row in names if row.name.startswith(prefix)}
 
 
 @pytest.mark.usefixtures("_all_slow")
 @pytest.mark.parametrize("preset", ["auto", "ebo-2"])
-def test_workers_that_share_folds_and_refits_give_the_same_study_and_model(
+def test_workers_that_share_folds_give_the_same_study_and_model(
     sqlite_url, postgres_url, monkeypatch, preset
 ):
     finished, finish = [], folds.finish
     monkeypatch.setattr(folds, "finish", lambda *a: (finished.append(a[1]), finish(*a)))
     for url in (sqlite_url, postgres_url):
         submit(url, preset=preset, population=4, trials=9)
-    work(sqlite_url, refits="if shared", **REAL)
-    assert (finished, blobs(sqlite_url, "refit")) == ([], set())
+    work(sqlite_url, **REAL)
+    assert finished == []
     alone = model_scores(sqlite_url)
 
     work_together(postgres_url, count=2, **REAL)
     assert len(finished) >= 5
     assert results(postgres_url) == results(sqlite_url)
     assert blobs(postgres_url, "trial") == set()
-    fitted_here, fit = [], refit.fit_member
-    monkeypatch.setattr(refit, "fit_member", lambda *a: (fitted_here.append(a[1]), fit(*a))[1])
     assert model_scores(postgres_url) == alone
-    assert [params for params in fitted_here if params != BASELINE] == []  # That is no member.
 
 
-def test_workers_refit_a_stack_on_all_rows_though_the_search_saw_a_sample(url, monkeypatch):
-    monkeypatch.setattr(planning, "_FEWEST_ROWS", 200)
-    monkeypatch.setattr(planning, "_MOST_ROWS", 200)
-    table, labels, _ = claims(400)
-    submit(url, data=Dataset.from_arrays(table, labels), preset="auto", trials=3)
-    work(url, runners=2, **REAL)
-    with opened(url) as study:
-        search, dataset = api.read_search(study), study.table()
-        assert len(search.sample.rows) < len(search.final_sample.rows) == 400
-        alone = final.build(replace(search, stored_member=None), dataset, Effort())
-        fitted_here, fit = [], refit.fit_member
-        monkeypatch.setattr(refit, "fit_member", lambda *a: (fitted_here.append(a[1]), fit(*a))[1])
-        shared = final.build(search, dataset, Effort())
-    np.testing.assert_array_equal(shared.probabilities, alone.probabilities)
-    assert [params for params in fitted_here if params != search.recipe.baseline] == []
-    assert len(blobs(url, "refit")) > len(fitted_here)
-
-
-def queued_folds(url, crew):
+def queued_folds(url, capacity):
     submit(url)
     with opened(url) as study:
         claim = study.database.write(lambda connection: queue.claim(connection, study, 30))
-        Planner(study, crew).advance(claim)
+        Planner(study, capacity).advance(claim)
         rows = study.database.read(lambda c: c.execute(own_tables.queue.select()).all())
     return sum(row.fold != queue.UNSPLIT for row in rows)
 
 
 @pytest.mark.parametrize(("runners", "count"), [(1, 0), (4, 0), (12, 30)])
 def test_a_first_batch_is_split_only_if_runners_would_stand_idle(sqlite_url, runners, count):
-    assert queued_folds(sqlite_url, Crew(runners, splits_trials=True)) == count
+    assert queued_folds(sqlite_url, Capacity(runners, splits_trials=True)) == count
 
 
 def test_a_trial_with_some_folds_done_waits_and_loses_them_with_its_budget(url):
-    queued_folds(url, Crew(12, splits_trials=True))
+    queued_folds(url, Capacity(12, splits_trials=True))
     with opened(url) as study:
         for _ in range(7):
             claim = study.database.write(lambda connection: queue.claim(connection, study, 30))
@@ -120,29 +96,12 @@ def test_a_trial_with_some_folds_done_waits_and_loses_them_with_its_budget(url):
     assert blobs(url, "trial") == set()
 
 
-@pytest.mark.parametrize("runners", [1, 12])
-def test_a_late_result_is_not_taken_for_its_trials_refit(url, runners):
-    queued_folds(url, Crew(runners, splits_trials=True))
-    with opened(url) as study:
-        write = study.database.write
-        late = write(lambda connection: queue.claim(connection, study, 30))
-        write(lambda connection: queue.finish(connection, late, 0.5, {}, np.zeros(3)))
-        refit_of_it = queue.Piece(late.number, late.trial_id, 0, fold=0, refit=True)
-        write(lambda connection: queue.add(connection, study, [refit_of_it]))
-        if late.fold == queue.UNSPLIT:
-            write(lambda connection: queue.finish(connection, late, 0.9, {}, np.ones(3)))
-        else:
-            write(partial(folds.finish, done=late, result=cheap_fold(None, {}, 0), combine=_mean))
-        assert late.number in write(lambda connection: queue.numbers(connection, study))
-        assert not study.scores(late.number).any()
-
-
 def _mean(results):
     return TrialResult([each.auc for each in results], results, None)
 
 
 def test_a_bug_in_one_fold_fails_its_trial_and_leaves_nothing(url):
-    queued_folds(url, Crew(12, splits_trials=True))
+    queued_folds(url, Capacity(12, splits_trials=True))
     submit(url, trials=6)
     work(url, fold_objective=partial(faulty_fold, trials(url)[1].params))
     assert "ZeroDivisionError" in trials(url)[1].attrs["error"]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autopu_optuna.errors import InputError
-from autopu_optuna.service.location import locate
+from autopu_optuna.storage.location import locate
 
 
 @pytest.mark.parametrize("scheme", ["postgres", "postgresql", "postgresql+psycopg"])

@@ -11,8 +11,8 @@ from optuna.trial import TrialState
 from optuna_dashboard import get_note
 
 from autopu_optuna.errors import InputError
-from autopu_optuna.service import own_tables
-from autopu_optuna.service.location import locate
+from autopu_optuna.storage import own_tables
+from autopu_optuna.storage.location import locate
 from tests.postgres import free_port
 from tests.service.harness import fetch, opened, process, submit, trials, wait_for, work, working
 from tests.service.objectives import cheap, faulty, logged

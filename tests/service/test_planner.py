@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autopu_optuna.recipes.spaces import SPACES
 from autopu_optuna.search.distributions import suggest
+from autopu_optuna.search.spaces import SPACES
 from autopu_optuna.search.strategies import own_sampler
-from autopu_optuna.service import queue
-from autopu_optuna.service.planner import Crew, Planner
+from autopu_optuna.workers import queue
+from autopu_optuna.workers.planner import Capacity, Planner
 from tests.service.harness import (
     dashboard,
     fetch,
@@ -99,7 +99,7 @@ def test_a_study_given_more_trials_equals_an_uninterrupted_one(tmp_path_factory,
 def test_a_sampler_sees_its_own_trials_as_other_planners_read_them(sqlite_url):
     submit(sqlite_url, sampler="tpe", batch_size=10, trials=11)
     with opened(sqlite_url) as study:
-        database, planner = study.database, Planner(study, Crew())
+        database, planner = study.database, Planner(study, Capacity())
         while claim := database.write(lambda c: queue.claim(c, study, 30)):
             if claim.number == queue.PLAN:
                 planner.advance(claim)
@@ -112,7 +112,7 @@ def test_a_sampler_sees_its_own_trials_as_other_planners_read_them(sqlite_url):
 def test_a_planner_that_comes_back_late_adds_nothing(url):
     submit(url)
     with opened(url) as study:
-        database, late = study.database, Planner(study, Crew())
+        database, late = study.database, Planner(study, Capacity())
         claim = database.write(lambda c: queue.claim(c, study, lease=0))
         batch = late._plan(range(6))
         work(url, stop=lambda: len(study.trials()) == 12)

@@ -9,9 +9,9 @@ import pytest
 
 from autopu_optuna import api
 from autopu_optuna.cli import main
+from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.errors import AutoPUError
 from autopu_optuna.model import final
-from autopu_optuna.model.effort import Effort
 from autopu_optuna.report.export import write_results
 from autopu_optuna.search.objective import evaluate
 from tests.service.harness import opened, submit, work
@@ -22,7 +22,7 @@ def result(tmp_path_factory):
     submit(url := tmp_path_factory.mktemp("study"), trials=3)
     work(url, objective=evaluate)
     with opened(url) as study:
-        return final.build(api.read_search(study), study.table(), Effort())
+        return final.build(api.read_search(study), study.table(), Resources())
 
 
 @pytest.fixture

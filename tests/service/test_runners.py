@@ -10,8 +10,8 @@ import pytest
 
 from autopu_optuna import resources
 from autopu_optuna.errors import AutoPUError
-from autopu_optuna.service import child, runners
-from autopu_optuna.service.runners import Pool, runner_count
+from autopu_optuna.workers import child, runners
+from autopu_optuna.workers.runners import Pool, runner_count
 from tests.service.objectives import endless_warm_up, no_warm_up, stdin_is_null
 
 

@@ -12,9 +12,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from autopu_optuna.errors import InputError
-from autopu_optuna.service import migrations, own_tables
-from autopu_optuna.service.database import Database
-from autopu_optuna.service.location import locate
+from autopu_optuna.storage import migrations, own_tables
+from autopu_optuna.storage.database import Database
+from autopu_optuna.storage.location import locate
 from tests.service.harness import ROOT, status, submit, trials, work
 
 # As `pg_dump` shows the tables that version 0.1.0 made.

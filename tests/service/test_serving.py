@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from autopu_optuna.cli import display, main
-from autopu_optuna.service import runners
+from autopu_optuna.workers import runners
 from tests.postgres import free_port
 from tests.service.harness import AUTOPU, process, status, submit, wait_for, work
 from tests.service.objectives import no_warm_up

@@ -4,7 +4,7 @@ import pytest
 
 from autopu_optuna import AutoPUClassifier
 from autopu_optuna.errors import InputError
-from autopu_optuna.service import environment
+from autopu_optuna.storage import environment
 from tests.service.harness import (
     arrays,
     fingerprint,

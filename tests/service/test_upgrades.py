@@ -7,9 +7,9 @@ import optuna
 import pytest
 
 from autopu_optuna.cli.wording import status_line
-from autopu_optuna.service import own_tables
-from autopu_optuna.service.status import describe_all
-from autopu_optuna.service.study import FORMAT, write_record
+from autopu_optuna.storage import own_tables
+from autopu_optuna.storage.study import FORMAT, write_record
+from autopu_optuna.workers.status import describe_all
 from tests.service.harness import opened, submit, trials, wait_until_finished, work, working
 
 

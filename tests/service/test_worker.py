@@ -7,9 +7,10 @@ from functools import partial
 import pytest
 
 from autopu_optuna.errors import AutoPUError
-from autopu_optuna.service import leases, own_tables, queue
-from autopu_optuna.service.runners import Pool
-from autopu_optuna.service.worker import Worker
+from autopu_optuna.storage import own_tables
+from autopu_optuna.workers import leases, queue
+from autopu_optuna.workers.runners import Pool
+from autopu_optuna.workers.worker import Worker
 from tests.service.harness import (
     ROOT,
     fingerprint,
@@ -80,7 +81,7 @@ def test_a_late_result_does_not_replace_the_first(url, undisturbed):
 def test_a_database_crash_in_mid_trial_loses_nothing(
     postgres, postgres_url, gate, undisturbed, caplog, monkeypatch
 ):
-    monkeypatch.setattr("autopu_optuna.service.worker._GRACE_SECONDS", 300)
+    monkeypatch.setattr("autopu_optuna.workers.worker._GRACE_SECONDS", 300)
     submit(postgres_url)
     with working(postgres_url, count=2, objective=partial(logged, gate.log), lease=300) as workers:
         wait_for(lambda: len(gate.evaluations()) == 2)

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from autopu_optuna import tables
-from autopu_optuna.data.preparer import Preparer
 from autopu_optuna.errors import InputError
+from autopu_optuna.features.preparer import Preparer
 from autopu_optuna.tables import Dataset, Schema, rows_of
 
 TABLE = """id,x,papers,lab,seen,zone,label

@@ -1,0 +1,168 @@
+"""A column's terms: the words or letter sequences of its texts, or a sparse matrix's columns."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array
+
+from autopu_optuna.arrays import Floats, Indices
+from autopu_optuna.data.task import Task
+from autopu_optuna.features.levels import INNER_FOLDS, leaning, others
+from autopu_optuna.tables import Contents, Schema
+from autopu_optuna.tables.contents import places
+from autopu_optuna.tables.texts import TERM
+
+# Saved models hold the hashes of terms, so these two and `TERM` never change.
+_HASHES, LONGEST_TEXT = 2**20, 10_000
+_MOST_TERMS, _FEW_ENTRIES = 100_000, 30_000
+_MOST_CACHED_CHARACTERS = {False: 60_000_000, True: 5_000_000}  # By whether they make n-grams.
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """
+    Attributes
+    ----------
+    source : The column.
+    by_letters : Whether a text's terms are its runs of 2 to 4 characters, and not its words.
+    kept : (terms,): the hashes, or the matrix's columns, that two training rows or more had.
+    scales : (terms,): a text term's rarity (IDF), or 1 over a matrix column's largest size.
+    leanings : (terms,): how much each favours the positives.
+    telling : Places in `kept` of the terms that tell the positives best.
+    """
+
+    source: int
+    by_letters: bool
+    kept: Indices
+    scales: Floats
+    leanings: Floats
+    telling: Indices
+
+    @classmethod
+    def fit(cls, task: Task, source: int, by_letters: bool, telling: int) -> "Terms":
+        cells, counts = _cells(task.schema, source, task.values, task.contents, by_letters)
+        present, share = _presence(counts).T, float(task.labelled.mean())
+        rows, positives = (
+            present @ np.bincount(each, minlength=counts.shape[0]).astype(float)
+            for each in (cells, cells[task.labelled])
+        )
+        kept = np.flatnonzero(rows >= 2)
+        kept = np.sort(kept[np.argsort(-rows[kept], kind="stable")[:_MOST_TERMS]])
+        rows, positives = rows[kept], positives[kept]
+        if task.schema.sparse_width:
+            entries = _only(counts, kept)
+            scales = 1 / abs(entries).max(axis=0).toarray() if len(kept) else np.empty(0)
+            positives_sum = abs(entries).T @ np.bincount(
+                cells[task.labelled], minlength=counts.shape[0]
+            )
+            seen, expected = positives_sum * scales, share * abs(entries).sum(axis=0) * scales
+        else:
+            scales, seen, expected = 1 + np.log(len(cells) / rows), positives, share * rows
+        best = np.argsort(-np.abs(seen - expected) / np.sqrt(expected + 1), kind="stable")
+        return cls(
+            source, by_letters, kept, scales, leaning(positives, rows, share), best[:telling]
+        )
+
+    def weights(self, schema: Schema, values: Floats, contents: Contents) -> tuple[Indices, Any]:
+        """Each row's place among the different cells, and those as a CSR matrix (cells, terms)."""
+        cells, counts = _cells(schema, self.source, values, contents, self.by_letters)
+        matrix = _only(counts, self.kept)
+        matrix.data *= self.scales[matrix.indices]
+        return cells, matrix if schema.sparse_width else _of_unit_length(matrix)
+
+    def inputs(self, cells: Indices, matrix: Any, leanings: Floats | None = None) -> list[Floats]:
+        """Few and dense: the terms' mean leaning, their number, and the telling terms."""
+        if leanings is None:
+            leanings = (_of_unit_length(matrix).power(2) @ self.leanings)[cells]
+        telling = matrix[:, self.telling].toarray()[cells]
+        return [leanings, np.log1p(np.diff(matrix.indptr))[cells], *telling.T]
+
+    def training_inputs(self, task: Task, inner: Indices) -> list[Floats]:
+        """As `inputs`, with each row's leanings from the other inner folds."""
+        cells, matrix = self.weights(task.schema, task.values, task.contents)
+        size, present = matrix.shape[0] * INNER_FOLDS, _presence(matrix).T
+        slots = cells * INNER_FOLDS + inner
+        rows, positives = (
+            others(
+                present @ np.bincount(each, minlength=size).reshape(-1, INNER_FOLDS).astype(float)
+            )
+            for each in (slots, slots[task.labelled])
+        )
+        leanings = leaning(positives, rows, float(task.labelled.mean()))
+        return self.inputs(
+            cells, matrix, (_of_unit_length(matrix).power(2) @ leanings)[cells, inner]
+        )
+
+
+def term_columns(schema: Schema) -> list[int]:
+    return [at for at, c in enumerate(schema.columns) if c.is_content or c.has_words]
+
+
+def _cells(
+    schema: Schema, source: int, values: Floats, contents: Contents, by_letters: bool
+) -> tuple[Indices, Any]:
+    """Each row's place among the different cells, and their counts (cells, hashes or columns)."""
+    column = values[:, source]
+    if schema.sparse_width:
+        used, cells = np.unique(places(column), return_inverse=True)
+        return cells, diags_array(1.0 * (used >= 0)) @ contents[source][used]
+    known, new = schema.columns[source].categories, contents.get(source, ())
+    texts, referred = ("", *known, *new), places(column)
+    codes = np.where(referred >= 0, len(known) + referred, np.nan_to_num(column, nan=-1))
+    used, cells = np.unique(codes.astype(np.intp) + 1, return_inverse=True)
+    if sum(map(len, texts)) > _MOST_CACHED_CHARACTERS[by_letters] or (known and new):
+        return cells, _counts.__wrapped__(tuple(texts[at] for at in used), by_letters)
+    return cells, _counts(texts, by_letters)[used]
+
+
+@lru_cache(maxsize=16)
+def _counts(texts: tuple[str, ...], by_letters: bool) -> Any:
+    """1 for each hash that a text has. It depends on no label, so the folds share it."""
+    folded = [text[:LONGEST_TEXT].casefold() for text in texts]
+    if not by_letters:
+        return _hashed(folded, analyzer=TERM.findall)
+    # No run of letters spans a space, so each different word is cut only once.
+    words: dict[str, int] = {}
+    held = [[words.setdefault(word, len(words)) for word in text.split()] for text in folded]
+    starts = np.cumsum([0, *map(len, held)], dtype=np.int32)
+    columns = np.fromiter(chain.from_iterable(held), np.int32)
+    parts = np.ones(len(columns), np.float32), columns, starts
+    runs = _hashed([*words, ""], analyzer="char_wb", ngram_range=(2, 4))
+    counts = csr_array(parts, shape=(len(texts), len(words) + 1)) @ runs
+    counts.data[:] = 1
+    counts.sort_indices()
+    return counts
+
+
+def _hashed(texts: list[str], **cut: Any) -> Any:
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    hasher = HashingVectorizer(
+        n_features=_HASHES, binary=True, norm=None, alternate_sign=False, dtype=np.float32, **cut
+    )
+    return csr_array(hasher.transform(texts))
+
+
+def _only(counts: Any, kept: Indices) -> Any:
+    """The columns `kept`, which are in order."""
+    if counts.nnz > _FEW_ENTRIES or not len(kept):
+        return csr_array(counts[:, kept], dtype=np.float64)
+    # SciPy's way walks all the million columns, which is most of the time for a few rows.
+    columns = kept.searchsorted(counts.indices).clip(max=len(kept) - 1)
+    is_kept = kept[columns] == counts.indices
+    starts = np.append(0, is_kept.cumsum())[counts.indptr]
+    parts = counts.data[is_kept].astype(np.float64), columns[is_kept], starts
+    return csr_array(parts, shape=(counts.shape[0], len(kept)))
+
+
+def _presence(matrix: Any) -> Any:
+    return csr_array((np.ones(matrix.nnz), matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def _of_unit_length(matrix: Any) -> Any:
+    owners = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+    scaled = matrix.data / np.sqrt(np.bincount(owners, matrix.data**2))[owners].clip(1e-150)
+    return csr_array((scaled, matrix.indices, matrix.indptr), shape=matrix.shape)

@@ -1,0 +1,1 @@
+"""From scores, labels and checks to estimates and advice. Pure functions of arrays."""

@@ -1,1 +1,0 @@
-"""What a study searches and how, as data. Nothing here runs a trial."""

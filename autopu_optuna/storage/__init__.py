@@ -1,0 +1,1 @@
+"""The database: studies, projects and checks, on SQLite or PostgreSQL."""
