@@ -1,7 +1,8 @@
 """A bounded cache of what fitted classifiers scored."""
 
-from collections import OrderedDict
 from dataclasses import dataclass
+
+from cachetools import LRUCache
 
 from autopu_optuna.arrays import Floats
 
@@ -25,31 +26,23 @@ class Memo:
     """Least recently used entries leave first. A key covers all that its entry depends on."""
 
     def __init__(self, capacity_bytes: int = 128 * 2**20) -> None:
-        self._room = capacity_bytes
-        self._entries: OrderedDict[bytes, Scored] = OrderedDict()
-        self._news: dict[bytes, Scored] = {}
+        self._entries = LRUCache[bytes, Scored](capacity_bytes, getsizeof=lambda entry: entry.size)
+        self._new_keys: list[bytes] = []
 
     def get(self, key: bytes) -> Scored | None:
-        if key in self._entries:
-            self._entries.move_to_end(key)
         return self._entries.get(key)
 
     def put(self, key: bytes, entry: Scored) -> None:
-        self._news[key] = entry
+        self._new_keys.append(key)
         self.learn({key: entry})
 
     def learn(self, entries: dict[bytes, Scored]) -> None:
         """Take in entries that another process computed."""
         for key, entry in entries.items():
-            if key not in self._entries:
+            if key not in self._entries and entry.size <= self._entries.maxsize:
                 self._entries[key] = entry
-                self._room -= entry.size
-        while self._room < 0:
-            key, entry = self._entries.popitem(last=False)
-            self._news.pop(key, None)
-            self._room += entry.size
 
     def take_news(self) -> dict[bytes, Scored]:
-        """The entries computed here since the last call."""
-        news, self._news = self._news, {}
-        return news
+        """The entries computed here since the last call, unless they have left already."""
+        keys, self._new_keys = self._new_keys, []
+        return {key: self._entries[key] for key in keys if key in self._entries}

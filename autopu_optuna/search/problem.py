@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from autopu_optuna.arrays import Indices
@@ -28,6 +29,10 @@ class Fold:
     X_held_out: Any
 
 
+def _size(fold: Fold) -> int:
+    return fold.training.X.nbytes
+
+
 class Problem:
     """`folds` has the validation fold of each of the task's rows."""
 
@@ -47,7 +52,8 @@ class Problem:
         # no fits in common.
         settings = recipe.settings
         self._memo = memo if settings.engine == "fast" and not settings.is_encoded else None
-        self._prepared: dict[tuple[int, Encoding | None], Fold] = {}
+        self._shared: dict[int, Fold] = {}
+        self._encoded = LRUCache[tuple[int, Encoding], Fold](_KEPT_BYTES, getsizeof=_size)
 
     def encoding(self, params: Params) -> Encoding | None:
         """None for the one preparation that all learners of the other spaces share."""
@@ -55,14 +61,15 @@ class Problem:
 
     def fold(self, index: int, encoding: Encoding | None = None) -> Fold:
         """It is kept for the next call. With an encoding, only one thread may call this."""
-        key = index, encoding
-        if key not in self._prepared:
-            self._prepared[key] = self.prepare(index, encoding)
-        fold = self._prepared[key]
-        if encoding is not None:
-            self._prepared[key] = self._prepared.pop(key)
-            while sum(each.training.X.nbytes for each in self._prepared.values()) > _KEPT_BYTES:
-                del self._prepared[next(iter(self._prepared))]  # The longest unused.
+        if encoding is None:
+            if index not in self._shared:
+                self._shared[index] = self.prepare(index, None)
+            return self._shared[index]
+        fold = self._encoded.get((index, encoding))
+        if fold is None:
+            fold = self.prepare(index, encoding)
+            if _size(fold) <= _KEPT_BYTES:
+                self._encoded[index, encoding] = fold
         return fold
 
     def prepare(self, index: int, encoding: Encoding | None) -> Fold:

@@ -18,7 +18,9 @@ def test_the_memo_drops_the_least_recently_used_entry():
     memo.put(b"c", entry)
     assert [memo.get(key) is not None for key in (b"a", b"b", b"c")] == [True, False, True]
     assert set(memo.take_news()) == {b"a", b"c"}
+    memo.put(b"too large", Scored(np.zeros(1_000), 0, 0))
     assert memo.take_news() == {}
+    assert memo.get(b"c") is entry
 
 
 def test_a_row_limit_thins_the_common_class_first(monkeypatch):
