@@ -17,7 +17,7 @@ Indices: TypeAlias = NDArray[np.intp]
 
 _INDEX = "index.json"
 # What zipfile and NumPy raise, depending on which byte is wrong.
-_SIGNS_OF_DAMAGE = (
+DAMAGE_ERRORS = (
     zipfile.BadZipFile,
     zlib.error,
     tokenize.TokenError,
@@ -54,7 +54,7 @@ def unpack(content: bytes) -> tuple[Any, dict[str, np.ndarray]]:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             index = json.loads(archive.read(_INDEX))
             return index["header"], {name: _read_array(archive, name) for name in index["arrays"]}
-    except _SIGNS_OF_DAMAGE as error:
+    except DAMAGE_ERRORS as error:
         raise ValueError(f"it is damaged ({error})") from error
 
 

@@ -1,12 +1,11 @@
 """The rows on which candidates are scored, and their folds. A study stores both."""
 
-import io
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from autopu_optuna.arrays import Flags, Indices
+from autopu_optuna.arrays import Flags, Indices, pack, unpack
 from autopu_optuna.data.task import Label, Task
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables import Dataset
@@ -32,14 +31,13 @@ class Sample:
     folds: NDArray[np.int8]
 
     def to_bytes(self) -> bytes:
-        buffer = io.BytesIO()
-        np.savez(buffer, rows=self.rows.astype("<i8"), folds=self.folds)
-        return buffer.getvalue()
+        return pack(None, {"rows": self.rows.astype("<i8"), "folds": self.folds})
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Sample":
-        with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-            return cls(arrays["rows"].astype(np.intp), arrays["folds"])
+        """Read what `to_bytes` wrote, or raise ValueError."""
+        _, arrays = unpack(content)
+        return cls(arrays["rows"].astype(np.intp), arrays["folds"])
 
 
 def draw_sample(task: Task, sampling: Sampling, seed: int) -> Sample:

@@ -2,9 +2,6 @@
 
 import hashlib
 import json
-import math
-import struct
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,16 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.arrays import Flags, Floats, pack, unpack
 from autopu_optuna.errors import InputError, options_spelled
 from autopu_optuna.tables.contents import Contents, compacted
 from autopu_optuna.tables.remarks import READ_AS_TEXT, counted
 from autopu_optuna.tables.schema import BiasColumns, Schema, texts
-from autopu_optuna.tables.sparse import matrix_from_bytes, matrix_to_bytes
+from autopu_optuna.tables.sparse import matrix_arrays, matrix_digest, matrix_from_arrays
 
-_MAGIC = b"AUTOPUDS"
-_FORMATS = (1, 2)  # 2 adds the fields from `negative` on, and is written only for those
-_PREFIX = struct.Struct("<8sIIQ")  # magic, format, checksum of the rest, length of the JSON
 # The options that messages may offer to those who pass arrays or frames.
 ARGUMENTS = {"group": "groups", **{name: name for name in ("bias", "time", "categorical", "text")}}
 
@@ -140,117 +134,108 @@ class Dataset:
         )
 
     def digests(self) -> dict[str, str]:
-        """A hash of each part's content, whatever dialect it was written in."""
+        """A hash of each part's content, whatever dialect it was written in.
+
+        Stored studies are compared by these, so their values must never change.
+        """
         ids = None if self.ids is None else list(self.ids)
         parts: dict[str, bytes | memoryview] = {
             "columns": _described(self.schema),
             "ids": json.dumps(ids).encode(),
-            **self._buffers(),
+            "groups": b"",
         }
+        for name, array in self._arrays().items():
+            parts[name] = array.ravel().view("u1").data
         if self._texts():
             parts["texts"] = json.dumps(self._texts()).encode()
         if self.bias is not None:
             parts["bias"] = _described(self.bias.schema) + parts["bias"]
-        return {name: hashlib.sha256(part).hexdigest() for name, part in parts.items()}
+        digests = {name: hashlib.sha256(part).hexdigest() for name, part in parts.items()}
+        if self.schema.sparse_width:
+            digests["matrix"] = matrix_digest(self.contents[0])
+        return digests
 
     def to_bytes(self) -> bytes:
-        """A versioned, checksummed form: JSON, then little-endian arrays."""
-        fields = {
+        """The stored form. A change to it needs a migration."""
+        header = {
             "schema": self.schema.to_json(),
-            "rows": len(self.labelled),
             "ids": None if self.ids is None else list(self.ids),
-            "grouped": self.groups is not None,
             "notes": self.notes,
             "warnings": self.warnings,
-            **({"source": self.source} if self.source else {}),
-        }
-        additions = {
-            "has_negatives": self.negative is not None,
-            "bias": self.bias and self.bias.schema.to_json(),
-            "time": self.times is not None and [self.time_name, self.time_is_date],
+            "bias": None if self.bias is None else self.bias.schema.to_json(),
+            "time_name": self.time_name,
+            "time_is_date": self.time_is_date,
             "kept": {name: list(column) for name, column in self.kept.items()},
+            "source": self.source,
             "texts": self._texts(),
         }
-        additions = {name: value for name, value in additions.items() if value}
-        header = json.dumps(fields | additions).encode()
-        parts: list[bytes | memoryview] = [header, *self._buffers().values()]
-        checksum = 0
-        for part in parts:
-            checksum = zlib.crc32(part, checksum)
-        prefix = _PREFIX.pack(_MAGIC, 2 if additions or self.contents else 1, checksum, len(header))
-        return b"".join([prefix, *parts])
+        arrays = self._arrays()
+        if self.schema.sparse_width:
+            arrays |= matrix_arrays(self.contents[0])
+        return pack(header, arrays)
 
     @classmethod
-    def from_bytes(cls, stored: bytes | bytearray | memoryview) -> "Dataset":
+    def from_bytes(cls, stored: bytes) -> "Dataset":
         """Read what `to_bytes` wrote, or raise ValueError."""
         try:
-            return cls._unpack(memoryview(stored).cast("B"))
-        except (KeyError, TypeError, ValueError, struct.error) as error:
+            dataset = cls._from_parts(*unpack(stored))
+            dataset._check_shapes()
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ValueError(f"The stored table cannot be read: {error}") from error
+        return dataset
 
     def _texts(self) -> list[tuple[int, tuple[str, ...]]]:
         return [] if self.schema.sparse_width else sorted(self.contents.items())
 
-    def _buffers(self) -> dict[str, memoryview]:
-        """The arrays as bytes, in the order in which they are stored."""
-        matrix = matrix_to_bytes(self.contents[0]) if self.schema.sparse_width else None
+    def _arrays(self) -> dict[str, np.ndarray]:
+        """Those that the table has, with the same bytes on every machine."""
         arrays = {
             "feature values": (self.values, "<f8"),
-            "groups": (np.empty(0) if self.groups is None else self.groups, "<i8"),
-            "labels": (self.labelled, "u1"),
-            "negatives": (self.negative, "u1"),
+            "groups": (self.groups, "<i8"),
+            "labels": (self.labelled, "?"),
+            "negatives": (self.negative, "?"),
             "bias": (None if self.bias is None else self.bias.values, "<f8"),
             "times": (self.times, "<f8"),
-            "matrix": (matrix and np.frombuffer(matrix, "u1"), "u1"),
         }
         return {
-            name: np.asarray(array, dtype).ravel().view("u1").data
+            name: np.ascontiguousarray(array, dtype)
             for name, (array, dtype) in arrays.items()
             if array is not None
         }
 
     @classmethod
-    def _unpack(cls, stored: memoryview) -> "Dataset":
-        magic, version, checksum, length = _PREFIX.unpack_from(stored)
-        body = stored[_PREFIX.size :]
-        if magic == _MAGIC and version not in _FORMATS:
-            raise ValueError(f"its format is {version}, not {_FORMATS[-1]}; upgrade autopu-optuna")
-        if magic != _MAGIC or zlib.crc32(body) != checksum:
-            raise ValueError("it is damaged")
-        fields = json.loads(bytes(body[:length]))
-        rows, rest = fields["rows"], body[length:]
-
-        def next_array(stored_type: str, dtype: type, *width: int) -> NDArray[Any]:
-            nonlocal rest
-            array = np.frombuffer(rest, stored_type, math.prod(width, start=rows))
-            rest = rest[array.nbytes :]
-            return array.astype(dtype).reshape(rows, *width)
-
-        schema = Schema.from_json(fields["schema"])
-        values = next_array("<f8", np.float64, len(schema.names))
-        groups = next_array("<i8", np.int64) if fields["grouped"] else None
-        labelled = next_array("u1", bool)
-        added: dict[str, Any] = {}
-        if "has_negatives" in fields:
-            added["negative"] = next_array("u1", bool)
-        if "bias" in fields:
-            columns = Schema.from_json(fields["bias"])
-            added["bias"] = BiasColumns(columns, next_array("<f8", np.float64, len(columns.names)))
-        if "time" in fields:
-            added["times"] = next_array("<f8", np.float64)
-            added["time_name"], added["time_is_date"] = fields["time"]
-        added["contents"] = {int(at): texts(cells) for at, cells in fields.get("texts", ())}
+    def _from_parts(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Dataset":
+        schema = Schema.from_json(header["schema"])
+        contents: dict[int, Any] = {int(at): texts(cells) for at, cells in header["texts"]}
         if schema.sparse_width:
-            added["contents"][0] = matrix_from_bytes(bytes(rest), schema.sparse_width)
-            rest = rest[:0]
-        if "source" in fields:
-            [added["source"]] = texts([fields["source"]])
-        kept = {name: texts(column) for name, column in dict(fields.get("kept", {})).items()}
-        ids = None if fields["ids"] is None else texts(fields["ids"])
-        if len(rest) or any(len(cells) != rows for cells in (*kept.values(), ids or labelled)):
+            contents[0] = matrix_from_arrays(arrays, schema.sparse_width)
+        bias = None
+        if header["bias"] is not None:
+            bias = BiasColumns(Schema.from_json(header["bias"]), arrays["bias"])
+        return cls(
+            schema,
+            values=arrays["feature values"],
+            labelled=arrays["labels"],
+            ids=None if header["ids"] is None else texts(header["ids"]),
+            groups=arrays.get("groups"),
+            notes=texts(header["notes"]),
+            warnings=texts(header["warnings"]),
+            negative=arrays.get("negatives"),
+            bias=bias,
+            times=arrays.get("times"),
+            time_name=header["time_name"],
+            time_is_date=header["time_is_date"],
+            kept={name: texts(column) for name, column in header["kept"].items()},
+            source=header["source"],
+            contents=contents,
+        )
+
+    def _check_shapes(self) -> None:
+        rows = len(self.labelled)
+        parts = [self.ids, *self.kept.values(), *self._arrays().values()]
+        has_all_rows = all(len(part) == rows for part in parts if part is not None)
+        if not has_all_rows or self.values.shape != (rows, len(self.schema.names)):
             raise ValueError("its parts differ in length")
-        remarks = texts(fields["notes"]), texts(fields["warnings"])
-        return cls(schema, values, labelled, ids, groups, *remarks, kept=kept, **added)
 
 
 def _described(schema: Schema) -> bytes:

@@ -1,6 +1,8 @@
 """A sparse matrix as a table of one column, whose cells refer to the matrix's rows."""
 
+import hashlib
 import io
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -38,20 +40,28 @@ def sparse_values(data: Any, width: int) -> tuple[Floats, Contents]:
     return references(np.arange(matrix.shape[0]))[:, None], {0: matrix}
 
 
-def matrix_to_bytes(matrix: Any) -> bytes:
-    """The same bytes for the same entries."""
-    content = io.BytesIO()
-    for array, stored in ((matrix.indptr, "<i8"), (matrix.indices, "<i4"), (matrix.data, "<f8")):
-        np.save(content, array.astype(stored), allow_pickle=False)
-    return content.getvalue()
+def matrix_arrays(matrix: Any) -> dict[str, np.ndarray]:
+    """The same arrays for the same entries."""
+    return {
+        "indptr": np.asarray(matrix.indptr, "<i8"),
+        "indices": np.asarray(matrix.indices, "<i4"),
+        "data": np.asarray(matrix.data, "<f8"),
+    }
 
 
-def matrix_from_bytes(stored: bytes, width: int) -> Any:
-    """Raises ValueError if they are damaged."""
+def matrix_from_arrays(arrays: Mapping[str, np.ndarray], width: int) -> Any:
+    """Raises ValueError if they make no matrix of that width."""
     from scipy.sparse import csr_array
 
-    content = io.BytesIO(stored)
-    starts, columns, entries = (np.load(content, allow_pickle=False) for _ in range(3))
-    matrix = csr_array((entries, columns, starts), shape=(len(starts) - 1, width))
+    shape = len(arrays["indptr"]) - 1, width
+    matrix = csr_array((arrays["data"], arrays["indices"], arrays["indptr"]), shape=shape)
     matrix.check_format()
     return matrix
+
+
+def matrix_digest(matrix: Any) -> str:
+    """Of the arrays as .npy files, which is what stored studies hold."""
+    content = io.BytesIO()
+    for array in matrix_arrays(matrix).values():
+        np.save(content, array, allow_pickle=False)
+    return hashlib.sha256(content.getbuffer()).hexdigest()

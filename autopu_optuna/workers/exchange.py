@@ -3,13 +3,12 @@
 A cache changes no score, so any of this may be lost or come late.
 """
 
-import struct
 from collections import defaultdict
 from collections.abc import Iterable
 
-import numpy as np
 import sqlalchemy as sa
 
+from autopu_optuna.arrays import pack, unpack
 from autopu_optuna.learners.memo import Scored
 from autopu_optuna.storage import environment
 from autopu_optuna.storage.own_tables import checksum, fits
@@ -18,7 +17,6 @@ from autopu_optuna.workers.runners import Runner
 
 News = dict[bytes, Scored]
 
-_HEADER = struct.Struct("<16sddQ")  # key, fit seconds, predict seconds, number of scores
 _WORTH_SENDING_SECONDS = 0.002
 _MAX_MESSAGE_BYTES = 2**20
 _MAX_MESSAGES = 100  # The newest that a worker takes at once.
@@ -51,7 +49,8 @@ class Exchange:
 
     def publish(self, connection: sa.Connection, done: Claim, news: News) -> None:
         """A worker that is alone on a study spares the storage."""
-        if (content := _pack(news)) and has_other_workers(connection, done):
+        if (chosen := _worth_sending(news)) and has_other_workers(connection, done):
+            content = _to_bytes(chosen)
             row = {"study_key": done.study_key, "number": done.number, "worker": done.worker}
             row |= {"cpu": environment.cpu_type(), "checksum": checksum(content)}
             connection.execute(fits.insert(), row | {"content": content})
@@ -64,24 +63,23 @@ class Exchange:
         rows = connection.execute(_NEWEST, since | claim.row).all()
         self._last_read[claim.study_key] = max(claim.newest_fit, rows[0].id if rows else 0)
         whole = (row.content for row in rows if row.checksum == checksum(row.content))
-        return {key: entry for content in whole for key, entry in _unpack(content)}
+        return {key: entry for content in whole for key, entry in _from_bytes(content).items()}
 
 
-def _pack(news: News) -> bytes:
-    message = bytearray()
+def _worth_sending(news: News) -> News:
+    chosen, room = {}, _MAX_MESSAGE_BYTES
     for key, entry in news.items():
-        has_room = len(message) + entry.size <= _MAX_MESSAGE_BYTES
-        if has_room and entry.fit_seconds >= _WORTH_SENDING_SECONDS:
-            scores = entry.probabilities.astype("<f8")
-            message += _HEADER.pack(key, entry.fit_seconds, entry.predict_seconds, len(scores))
-            message += scores.tobytes()
-    return bytes(message)
+        if entry.size <= room and entry.fit_seconds >= _WORTH_SENDING_SECONDS:
+            chosen[key] = entry
+            room -= entry.size
+    return chosen
 
 
-def _unpack(message: bytes) -> Iterable[tuple[bytes, Scored]]:
-    at = 0
-    while at < len(message):
-        key, fit_seconds, predict_seconds, count = _HEADER.unpack_from(message, at)
-        scores = np.frombuffer(message, "<f8", count, at + _HEADER.size)
-        at += _HEADER.size + scores.nbytes
-        yield key, Scored(scores, fit_seconds, predict_seconds)
+def _to_bytes(news: News) -> bytes:
+    seconds = {key.hex(): (each.fit_seconds, each.predict_seconds) for key, each in news.items()}
+    return pack(seconds, {key.hex(): each.probabilities for key, each in news.items()})
+
+
+def _from_bytes(content: bytes) -> News:
+    seconds, probabilities = unpack(content)
+    return {bytes.fromhex(key): Scored(probabilities[key], *seconds[key]) for key in seconds}

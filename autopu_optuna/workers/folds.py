@@ -1,12 +1,11 @@
 """A slow trial's folds are queued apart. Whoever finishes the last one records the trial."""
 
-import json
 import logging
 from collections.abc import Callable, Sequence
 
-import numpy as np
 import sqlalchemy as sa
 
+from autopu_optuna.arrays import pack, unpack
 from autopu_optuna.data.sample import FOLDS
 from autopu_optuna.metrics.scores import Retrieval
 from autopu_optuna.search.objective import FoldResult, TrialResult
@@ -52,18 +51,13 @@ def finish(
 
 
 def to_bytes(result: FoldResult) -> bytes:
-    """A line of JSON, and then the probabilities. Both keep every digit."""
-    fields = vars(result) | {
-        "probabilities": None,
-        "row_limited": sorted(result.row_limited),
-    }
-    return json.dumps(fields).encode() + b"\n" + result.probabilities.astype("<f8").tobytes()
+    fields = vars(result) | {"row_limited": sorted(result.row_limited)}
+    probabilities = fields.pop("probabilities").astype("<f8")
+    return pack(fields, {"probabilities": probabilities})
 
 
 def from_bytes(stored: bytes) -> FoldResult:
-    line, _, probabilities = stored.partition(b"\n")
-    fields = json.loads(line)
-    fields["probabilities"] = np.frombuffer(probabilities, "<f8")
+    fields, arrays = unpack(stored)
     fields["retrieval"] = Retrieval(*fields["retrieval"])
     fields["row_limited"] = frozenset(fields["row_limited"])
-    return FoldResult(**fields)
+    return FoldResult(arrays["probabilities"], **fields)

@@ -107,6 +107,10 @@ def test_a_released_storage_is_upgraded_whole_and_takes_new_studies(released):
     with Database(locate(released)) as database:
         assert database.read(differences_from_the_code) == []
     after = content(released)
+    for tables in (before, after):
+        for blob in tables["autopu_blobs"]:
+            if blob["name"] in ("table", "folds"):  # test_stored_formats.py reads these.
+                blob["content"] = "converted"
     for name, rows in before.items():
         assert [
             {k: new[k] for k in old} for old, new in zip(rows, after[name], strict=True)

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -30,12 +31,21 @@ def test_bytes_keep_everything(dataset):
     assert again.digests() == dataset.digests()
 
 
-def test_any_damaged_or_missing_byte_is_noticed(dataset):
+def test_a_damaged_or_missing_byte_is_noticed_or_changes_nothing(dataset):
     stored = dataset.to_bytes()
     for at in range(len(stored)):
-        for damaged in (stored[:at], stored[:at] + bytes([stored[at] ^ 1]) + stored[at + 1 :]):
-            with pytest.raises(ValueError, match="cannot be read"):
-                Dataset.from_bytes(damaged)
+        with pytest.raises(ValueError, match="cannot be read"):
+            Dataset.from_bytes(stored[:at])
+        # Some bytes of a zip file, such as its dates, are never read.
+        with suppress(ValueError):
+            again = Dataset.from_bytes(stored[:at] + bytes([stored[at] ^ 1]) + stored[at + 1 :])
+            assert again.to_bytes() == stored
+
+
+@pytest.mark.parametrize("change", [{"ids": ("a",)}, {"values": np.zeros((3, 9))}])
+def test_stored_parts_that_do_not_fit_together_are_refused(dataset, change):
+    with pytest.raises(ValueError, match="differ in length"):
+        Dataset.from_bytes(replace(dataset, **change).to_bytes())
 
 
 @pytest.mark.parametrize(

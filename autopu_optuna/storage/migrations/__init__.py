@@ -10,6 +10,7 @@ REVISIONS = (
     "2",
     "3",
     "4",
+    "5",
 )  # Listed here too, so that opening a storage need not load Alembic.
 VERSION_TABLE = "autopu_version"
 
