@@ -2,6 +2,9 @@
 
 import gzip
 import json
+import sqlite3
+import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +13,15 @@ import pandas as pd
 import pytest
 
 from autopu_optuna import AutoPUClassifier
+from autopu_optuna.errors import InputError
+from autopu_optuna.storage import own_tables
+from autopu_optuna.storage.migrations.released_formats import convert_table
+from autopu_optuna.tables import Dataset
+from tests.cli import conftest as cli
 from tests.made_up import autopu
+from tests.service.harness import opened, trials
+
+command = cli.command
 
 FIXTURES = Path(__file__).parent / "fixtures"
 in_each_format = pytest.mark.parametrize(
@@ -20,6 +31,17 @@ in_each_format = pytest.mark.parametrize(
 
 def expected(folder, part, file="expected.json"):
     return json.loads((folder / file).read_text())[part].items()
+
+
+def assert_same_ranking(found, before, *, is_exact):
+    """Each has the probabilities by row, best first. Only `auto` may use today's estimates."""
+    assert found.keys() == before.keys()
+    if is_exact:
+        assert list(found) == list(before)
+        assert found == pytest.approx(before, abs=1e-5)
+    else:
+        places = [list(found).index(row) for row in before]
+        assert np.corrcoef(places, range(len(places)))[0, 1] > 0.9
 
 
 @in_each_format
@@ -45,9 +67,10 @@ def test_a_stored_study_has_its_trials_and_table_and_exports(folder, tmp_path):
         summary = json.loads((tmp_path / name / "summary.json").read_text())
         assert summary["best"]["params"] == known["best"]
         shortlist = pd.read_csv(tmp_path / name / "shortlist.csv", dtype={"name": str})
-        assert shortlist.name.tolist() == rankings[name]["ids"]
-        assert shortlist.probability.tolist() == pytest.approx(
-            rankings[name]["probabilities"], abs=1e-5
+        assert_same_ranking(
+            dict(zip(shortlist.name, shortlist.probability, strict=True)),
+            dict(zip(rankings[name]["ids"], rankings[name]["probabilities"], strict=True)),
+            is_exact=name != "auto",
         )
 
 
@@ -64,3 +87,120 @@ def test_a_stored_study_and_model_of_a_table_with_text(tmp_path):
     assert json.loads((tmp_path / "summary.json").read_text())["best"]["params"] == known["best"]
     # An export fits again, and on another CPU a last digit may turn a tree's split.
     assert np.corrcoef(pd.read_csv(tmp_path / "scores.csv").score, known["scores"])[0, 1] > 0.98
+
+
+RELEASES = {
+    folder.name.removeprefix("release-"): json.loads((folder / "expected.json").read_text())
+    for folder in sorted(FIXTURES.glob("release-*"))
+}
+STUDIES = [(commit, out) for commit, known in RELEASES.items() for out in known["studies"]]
+
+
+@pytest.fixture
+def restore(request, tmp_path, monkeypatch):
+    """Enter a copy of a release's folders. Returns a study's storage, and what is known of it."""
+
+    def run(commit, out):
+        folder, known = FIXTURES / f"release-{commit}", RELEASES[commit]["studies"][out]
+        with tarfile.open(folder / "folders.tar.gz") as archive:
+            archive.extractall(tmp_path, filter="data")
+        monkeypatch.chdir(tmp_path)
+        if known["storage"] == "folder":
+            return out, known
+        url = request.getfixturevalue("postgres_url")
+        dump = gzip.decompress((folder / "postgres.sql.gz").read_bytes()).decode()
+        request.getfixturevalue("postgres").sql(dump, url)
+        return url, known
+
+    return run
+
+
+def stored_trials(storage, known):
+    return [[trial.params, trial.value] for trial in trials(storage, known["study"])]
+
+
+def assert_same_checks(out, known):
+    checks = json.loads(Path(out, "summary.json").read_text())["checks"]
+    if known["checks"]:
+        assert check_counts(checks) == check_counts(known["summary_checks"])
+    else:
+        assert not (checks and checks["rounds"])
+
+
+def check_counts(checks):
+    return checks["positives"], [(each["checked"], each["found"]) for each in checks["rounds"]]
+
+
+@pytest.mark.parametrize(("commit", "out"), STUDIES)
+def test_a_releases_study_opens_whole_and_resumes(restore, command, commit, out):
+    storage, known = restore(commit, out)
+    assert stored_trials(storage, known) == known["trials"]
+    with opened(storage, known["study"]) as study:
+        assert study.table().digests() == known["digests"]
+
+    if "shortlist" in known:
+        given = ("--storage", storage, "--study", known["study"], "--out", "export")
+        status, _, error = command("export", *given)
+        assert status == 0, error
+        assert_same_checks("export", known)
+        key = next(iter(known["shortlist"]))
+        found = pd.read_csv("export/shortlist.csv").set_index(key).probability.to_dict()
+        before = dict(zip(*known["shortlist"].values(), strict=True))
+        assert_same_ranking(found, before, is_exact="--preset" in known["arguments"])
+
+    given = ("--out", out) if storage == out else ("--out", out, "--storage", storage)
+    status, _, error = command("fit", *known["arguments"], *given, "--trials", 4, "--workers", 1)
+    assert status == 0, error
+    assert_same_checks(out, known)
+    resumed = stored_trials(storage, known)
+    assert [value is not None for _, value in resumed] == [True] * 4
+    assert all(trial in resumed for trial in known["trials"] if trial[1] is not None)
+    if "--preset" in known["arguments"]:
+        params, values = zip(*RELEASES[commit]["published_with_more_trials"], strict=True)
+        assert [trial[0] for trial in resumed] == list(params)
+        assert [trial[1] for trial in resumed] == pytest.approx(values)
+
+
+@pytest.mark.parametrize(
+    ("commit", "out"),
+    [(c, out) for c, out in STUDIES if "probabilities" in RELEASES[c]["studies"][out]],
+)
+def test_a_releases_model_predicts_as_it_did(restore, commit, out):
+    _, known = restore(commit, out)
+    table = pd.read_csv(known["arguments"][0])
+    found = AutoPUClassifier.load(f"{out}/model.autopu").predict_proba(table)[:, 1]
+    np.testing.assert_allclose(found, known["probabilities"], atol=1e-6)
+
+
+def test_a_releases_sparse_table_keeps_its_digests(restore):
+    restore("3873276", "auto")
+    table = Dataset.from_bytes(convert_table(Path("sparse-table.bin").read_bytes()))
+    assert table.digests() == RELEASES["3873276"]["sparse_digests"]
+    assert table.contents[0].toarray().tolist() == np.eye(4, 6).tolist()
+
+
+@pytest.mark.parametrize("name", ["table", "folds"])
+@pytest.mark.parametrize("version", ["format-1", "format-2"])  # Only the second has checksums.
+def test_a_damaged_blob_is_left_as_it_is_and_stops_no_other_study(tmp_path, caplog, version, name):
+    file = tmp_path / "study.db"
+    file.write_bytes(gzip.decompress((FIXTURES / version / "study.db.gz").read_bytes()))
+    with closing(sqlite3.connect(file)) as connection, connection:
+        [(key,)] = connection.execute(
+            "SELECT value_json ->> '$' FROM study_user_attributes JOIN studies USING (study_id) "
+            "WHERE key = 'autopu:key' AND study_name = 'auto'"
+        )
+        connection.execute(
+            "UPDATE autopu_blobs SET content = substr(content, 1, 99) "
+            "WHERE study_key = ? AND name = ?",
+            (key, name),
+        )
+    with opened(tmp_path, "waiting") as study:
+        assert study.table().digests() == study.data["digests"]
+        assert len(study.sample().rows) == study.data["sample_rows"]
+    [warning] = [record.message for record in caplog.records if record.levelname == "WARNING"]
+    assert f"{name} of the study with the key {key} is damaged" in warning
+    with opened(tmp_path, "auto") as study:
+        query = own_tables.blobs.select().filter_by(study_key=key, name=name)
+        assert len(study.database.read(lambda c: c.execute(query).one()).content) == 99
+        with pytest.raises((InputError, ValueError), match="damaged"):
+            (study.table if name == "table" else study.sample)()

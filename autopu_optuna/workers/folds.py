@@ -52,8 +52,8 @@ def finish(
 
 def to_bytes(result: FoldResult) -> bytes:
     fields = vars(result) | {"row_limited": sorted(result.row_limited)}
-    probabilities = fields.pop("probabilities").astype("<f8")
-    return pack(fields, {"probabilities": probabilities})
+    del fields["probabilities"]
+    return pack(fields, {"probabilities": result.probabilities})
 
 
 def from_bytes(stored: bytes) -> FoldResult:
