@@ -80,9 +80,7 @@ def fit(
         stopped_at = run(study, pool, resources, watcher)
         watcher.searched()
         dataset = submission.dataset_for(study.recipe)
-        result = final.build(read_search(study, stopped_at), dataset, resources)
-    # Stored members cannot be read once the database is closed.
-    return replace(result, search=replace(result.search, stored_member=None))
+        return final.build(read_search(study, stopped_at), dataset, resources)
 
 
 def work(
@@ -175,7 +173,7 @@ def run(study: Study, pool: Pool, resources: Resources, watcher: Watcher) -> int
                 )
         return tell_callbacks() or resources.remaining <= reserve
 
-    Worker(study.database, pool, study, refits="if shared").run(should_stop)
+    Worker(study.database, pool, study).run(should_stop)
     if watcher.progress:
         watcher.progress(progress(study))
     if waiting := study.enqueued_beyond_budget():

@@ -41,16 +41,11 @@ def expected_seconds(
     return sum(_cost(best, rows, threads) for best in best_trials(1))
 
 
-def members(search: SearchResult, problem: Problem, rows: int) -> list[tuple[int, StoredTrial]]:
-    best = _in_order_of_preference(search)[0]
-    return [(fold, best) for fold in (WHOLE, *range(FOLDS))]
-
-
 def build(
     search: SearchResult, dataset: Dataset, problem: Problem, resources: Resources
 ) -> FitResult:
     def fitted(params: Params) -> Model:
-        [member] = refit(problem, [(WHOLE, params)], resources, search.stored_member)
+        [member] = refit(problem, [(WHOLE, params)], resources)
         return Model(dataset.schema, (Branch((member.encoder,), (member.predictor,)),))
 
     ranked = _in_order_of_preference(search)
@@ -116,6 +111,6 @@ def _held_out(
 ) -> Floats:
     """NaN if the learner cannot be fitted on every fold."""
     try:
-        return held_out_scores(problem, trial.params, resources, search.stored_member)
+        return held_out_scores(problem, trial.params, resources)
     except ImpossibleFit:
         return np.full(len(problem.folds), np.nan)

@@ -9,7 +9,7 @@ from autopu_optuna.storage.location import Location
 
 
 @dataclass(frozen=True)
-class Means:
+class RunOptions:
     """`pythons` is by environment. With `cold`, a search reuses no earlier search's fits.
 
     `results` has this outer fold's searches, for methods that differ only in their checks.
@@ -27,5 +27,5 @@ class Means:
         if self.timed and self.storage:
             raise InputError("other workers' CPU time cannot be counted: drop --timed or --storage")
 
-    def for_row(self, key: str, after_search: bool) -> "Means":
+    def for_row(self, key: str, after_search: bool) -> "RunOptions":
         return replace(self, study_name=f"evaluate-{key}", cold=self.timed or not after_search)

@@ -11,7 +11,7 @@ from autopu_optuna.checks import check_choice, seconds, whole_number
 from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.entries import check_keys, content_key
-from autopu_optuna.evaluation.run_options import Means
+from autopu_optuna.evaluation.run_options import RunOptions
 from autopu_optuna.evaluation.splits import COLUMN_USES, TOP, Exercise, Predictions
 from autopu_optuna.features.shape import Shape
 from autopu_optuna.report.summary import summarise
@@ -92,29 +92,29 @@ class Search:
         limits = {name: value for name, value in limits.items() if value}
         return {**resolved, **whole, **timeout, **checks, **column, **limits}
 
-    def check(self, means: Means) -> None:
-        if means.storage:
-            Database(means.storage, create=True).close()
+    def check(self, options: RunOptions) -> None:
+        if options.storage:
+            Database(options.storage, create=True).close()
 
-    def predict(self, exercise: Exercise, means: Means) -> Predictions:
+    def predict(self, exercise: Exercise, options: RunOptions) -> Predictions:
         if self.checks and exercise.check is None:
             raise InputError("this dataset has no true classes to check its training rows by")
         exercise = exercise.with_column_as(self.column)
         request = self.for_table(Shape.of(exercise.training)).request.with_seed(exercise.seed)
         request = replace(request, to_check=self._round_size(0))
         unchecked = content_key(replace(self, checks=0).definition)
-        with Pool(means.workers, cold=means.cold) as pool:
+        with Pool(options.workers, cold=options.cold) as pool:
             pool.wait_until_warm()
             start, resources = (
                 _cpu_seconds(pool),
-                Resources(means.workers, self.time_budget or math.inf),
+                Resources(options.workers, self.time_budget or math.inf),
             )
-            submission = Submission(means.study_name, exercise.training, request)
-            if means.cold or means.storage or unchecked not in means.results:
-                first = api.fit(submission, means.storage or in_memory(), pool, resources)
-            elif (first := means.results[unchecked]).search.to_check != request.to_check:
+            submission = Submission(options.study_name, exercise.training, request)
+            if options.cold or options.storage or unchecked not in options.results:
+                first = api.fit(submission, options.storage or in_memory(), pool, resources)
+            elif (first := options.results[unchecked]).search.to_check != request.to_check:
                 first = api.refit(first.search, submission, resources)
-            means.results[unchecked] = first
+            options.results[unchecked] = first
             result = self._checked(first, exercise, request, resources)
             contents = exercise.training.contents
             scores = result.model.probability(
@@ -127,7 +127,7 @@ class Search:
         tops = first.estimates.top if first.estimates else []
         summary["hits"] = next((asdict(t.hits) for t in tops if t.length == TOP and t.hits), None)
         details = {
-            "cache": "storage" if means.storage else "cold" if means.cold else "shared",
+            "cache": "storage" if options.storage else "cold" if options.cold else "shared",
             "trials": summary["trials"],
             "failed_trials": summary["failed_trials"],
             "genes": {name: _rounded(value) for name, value in result.best.params.items()},

@@ -66,19 +66,12 @@ def _affordable(
         candidates = candidates.only(costs < costs[spent.argmax()])
 
 
-def members(search: SearchResult, problem: Problem, rows: int) -> list[tuple[int, StoredTrial]]:
-    if not search.scores:
-        return []
-    candidates, blend = _affordable(Candidates.of(search), problem, rows, Resources())
-    return [(fold, candidates.trials[at]) for fold, at in np.argwhere(blend.shares).tolist()]
-
-
 def build(
     search: SearchResult, dataset: Dataset, problem: Problem, resources: Resources
 ) -> FitResult:
     settings, everyone, rows = search.recipe.settings, Candidates.of(search), len(dataset.labelled)
     candidates, blend = _affordable(everyone, problem, rows, resources)
-    fitted = refit(problem, blend_members(candidates, blend), resources, search.stored_member)
+    fitted = refit(problem, blend_members(candidates, blend), resources)
     baseline = held_out_scores(problem, search.recipe.baseline, resources)
     signal = has_signal(problem, everyone, blend.scores)
     ensemble = Ensemble(problem, candidates, blend, fitted, baseline, signal)

@@ -11,7 +11,7 @@ from autopu_optuna.learners.threads import one_blas_thread
 from autopu_optuna.model import ensemble, stack
 from autopu_optuna.result import FitResult
 from autopu_optuna.search.problem import Problem
-from autopu_optuna.search.trials import SearchResult, StoredTrial
+from autopu_optuna.search.trials import SearchResult
 from autopu_optuna.tables import Dataset
 
 FINAL_MODELS = {
@@ -21,15 +21,6 @@ FINAL_MODELS = {
     "ensemble": ensemble,
     "stack": stack,
 }
-
-
-def members(search: SearchResult, sampled: Dataset, rows: int) -> list[tuple[int, StoredTrial]]:
-    """The folds and trials that `build` will refit, given time. The whole table has `rows`."""
-    if all(trial.value is None for trial in search.trials):
-        return []
-    problem = Problem(Task.of(sampled), search.sample.folds, search.recipe, search.plugins)
-    with one_blas_thread():
-        return FINAL_MODELS[search.recipe.settings.final_model].members(search, problem, rows)
 
 
 def build(search: SearchResult, dataset: Dataset, resources: Resources) -> FitResult:

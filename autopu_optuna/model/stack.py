@@ -75,13 +75,6 @@ def _survivors(candidates: Candidates, problem: Problem, seconds: float) -> Cand
         candidates = candidates.only(~np.isin(np.arange(len(costs)), dropped))
 
 
-def members(search: SearchResult, problem: Problem, rows: int) -> list[tuple[int, StoredTrial]]:
-    if not search.scores:
-        return []
-    survivors = _survivors(Candidates.of(search), problem, search.recipe.final_seconds or 0)
-    return [(fold, trial) for fold in range(FOLDS) for trial in survivors.trials]
-
-
 def build(
     search: SearchResult, dataset: Dataset, problem: Problem, resources: Resources
 ) -> FitResult:
@@ -98,7 +91,7 @@ def build(
     learners: list[Params] = [trial.params for trial in survivors.trials]
     learners += [recipe.baseline] * (recipe.baseline not in learners)
     wanted = [(fold, params) for params in learners for fold in range(FOLDS)]
-    fitted = refit(whole, wanted, resources, search.stored_member, scoring=True)
+    fitted = refit(whole, wanted, resources, scoring=True)
     by_learner = [fitted[start : start + FOLDS] for start in range(0, len(fitted), FOLDS)]
     scores = np.array([out_of_fold(whole, own) for own in by_learner])
 

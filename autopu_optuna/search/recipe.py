@@ -99,7 +99,11 @@ def format_1_recipe(settings: Settings) -> Recipe:
     """What a study meant that stored only its settings."""
     space = SPACES[settings.space]
     if settings.space == "wide":
-        stored = files("autopu_optuna.recipes").joinpath("format_1_wide.json").read_text("utf-8")
+        stored = (
+            files("autopu_optuna.storage.migrations")
+            .joinpath("format_1_wide.json")
+            .read_text("utf-8")
+        )
         space = Space.from_json(json.loads(stored))
     sampling = Sampling(positives=5_000, unlabelled=10_000, cells=50_000_000, features=1_000)
     return Recipe(settings, space, dict.fromkeys(parts_of(settings, space), 1), sampling)

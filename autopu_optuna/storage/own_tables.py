@@ -50,7 +50,6 @@ queue = sa.Table(
     sa.Column("study_id", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("fold", sa.Integer, primary_key=True, autoincrement=False, server_default="-1"),
-    sa.Column("refit", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("study_key", sa.String(32), nullable=False),
     sa.Column("trial_id", sa.Integer),
     sa.Column("cost", sa.Double, nullable=False, default=0.0),
@@ -120,10 +119,6 @@ def read_blob(connection: sa.Connection, study_key: str, name: str) -> bytes:
 
 def _named(study_key: str, prefix: str) -> tuple[sa.ColumnElement[bool], ...]:
     return blobs.c.study_key == study_key, blobs.c.name.startswith(prefix)
-
-
-def blob_names(connection: sa.Connection, study_key: str, prefix: str) -> set[str]:
-    return set(connection.scalars(sa.select(blobs.c.name).where(*_named(study_key, prefix))))
 
 
 def forget_blobs(connection: sa.Connection, study_key: str, prefix: str) -> None:

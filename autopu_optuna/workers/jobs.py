@@ -50,18 +50,3 @@ def run(
         _problem = Problem(task, folds, recipe, plugins, _memo)
     assert _problem is not None
     return job(_problem, params), _memo.take_news()
-
-
-def refit(problem: "Problem", params: dict[str, Any], fold: int) -> bytes | None:
-    """A member of the final model as it is stored, or None if it cannot be fitted."""
-    from autopu_optuna.ensemble.refit import packed_member
-    from autopu_optuna.errors import ImpossibleFit
-
-    try:
-        return packed_member(problem, params, fold)
-    except ImpossibleFit:
-        return None  # Whoever builds the model meets this again, and knows what to do.
-
-
-def skip(problem: "Problem", params: dict[str, Any]) -> None:
-    pass

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from autopu_optuna.genes import Params
 from autopu_optuna.search.objective import FoldResult, TrialResult, combine
 from autopu_optuna.search.problem import Problem
-from autopu_optuna.workers import folds, jobs, queue, refits
+from autopu_optuna.workers import folds, queue
 from autopu_optuna.workers.queue import Claim
 from autopu_optuna.workers.roster import Served
 
@@ -21,10 +21,7 @@ class Objective:
     fold: Callable[..., FoldResult] | None
 
 
-def job_for(claim: Claim, served: Served, objective: Objective) -> Callable[..., Any]:
-    if claim.refit:
-        # With other versions it would be another model, so that is left to whoever builds it.
-        return jobs.skip if served.study.other_versions() else partial(jobs.refit, fold=claim.fold)
+def job_for(claim: Claim, objective: Objective) -> Callable[..., Any]:
     if claim.fold == queue.UNSPLIT:
         return objective.trial
     assert objective.fold is not None
@@ -32,9 +29,7 @@ def job_for(claim: Claim, served: Served, objective: Objective) -> Callable[...,
 
 
 def store_result(connection: sa.Connection, done: Claim, served: Served, result: Any) -> None:
-    if done.refit:
-        refits.finish(connection, done, result)
-    elif done.fold == queue.UNSPLIT:
+    if done.fold == queue.UNSPLIT:
         queue.finish(connection, done, *queue.outcome(result))
     else:
         folds.finish(connection, done, result, partial(combine, Problem(*served.problem_parts)))

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from functools import cache
 from itertools import takewhile
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any
 
 import optuna
 import sqlalchemy as sa
@@ -16,7 +16,6 @@ from optuna.trial import TrialState
 
 from autopu_optuna.data.sample import FOLDS
 from autopu_optuna.errors import InputError
-from autopu_optuna.model import final
 from autopu_optuna.search.distributions import distributions, suggest
 from autopu_optuna.search.enqueued import completed
 from autopu_optuna.search.strategies import Strategy
@@ -24,25 +23,21 @@ from autopu_optuna.search.trials import StoredTrial, frozen, quiet_study
 from autopu_optuna.storage import optuna_tables
 from autopu_optuna.storage.own_tables import forget_fits
 from autopu_optuna.storage.study import Study, is_enqueued
-from autopu_optuna.workers import queue, refits
+from autopu_optuna.workers import queue
 from autopu_optuna.workers.queue import Claim, Piece
-from autopu_optuna.workers.search_result import read_search
 
 log = logging.getLogger(__name__)
 
 _SHARED_TRIALS = 100  # Before a new batch, so many trials' cached fits stay for other workers.
 _SLOW_SECONDS = 0.5  # From here on, five claims in place of one cost a trial a few percent.
 
-Refits = Literal["always", "if shared", "never"]
-
 
 @dataclass(frozen=True)
-class Crew:
+class Capacity:
     """What a planner knows of its own worker. It decides how work is queued, and no result."""
 
     runners: int = 1
     splits_trials: bool = False
-    refits: Refits = "never"
 
 
 class _Rewound(Exception):
@@ -54,7 +49,6 @@ class _Need(Enum):
 
     BATCH = auto()
     RESULTS = auto()
-    REFITS = auto()
     NOTHING = auto()
 
 
@@ -75,9 +69,9 @@ def _choices(trial: StoredTrial) -> list[tuple[str, str]]:
 class Planner:
     """Any number of planners may run at once: they all compute the same batch."""
 
-    def __init__(self, study: Study, crew: Crew) -> None:
+    def __init__(self, study: Study, capacity: Capacity) -> None:
         self._study = study
-        self._crew = crew
+        self._capacity = capacity
         self._distributions = distributions(study.recipe.space)
         self._forget()
 
@@ -117,26 +111,7 @@ class Planner:
         need = self._step(claim, [])
         if need is _Need.BATCH:
             need = self._step(claim, self._plan(self._strategy.batch(len(self._history))))
-        if need is _Need.REFITS:
-            study = self._study
-            members = final.members(read_search(study), study.sampled_table(), study.data["rows"])
-            need = study.database.write(lambda c: self._store_refits(c, claim, members))
         return need is _Need.NOTHING
-
-    def _store_refits(
-        self, connection: sa.Connection, claim: Claim, members: list[tuple[int, StoredTrial]]
-    ) -> _Need:
-        study = self._study
-        budget, queued = self._lock(connection)
-        if queue.PLAN not in queued:
-            return _Need.NOTHING
-        # The study may have been given more trials meanwhile, or another planner may be first.
-        is_next = budget <= len(self._history) and queued == {queue.PLAN}
-        if is_next and not refits.add(connection, study, members):
-            queue.drop(connection, study)
-            return _Need.NOTHING
-        queue.release(connection, claim)
-        return _Need.RESULTS
 
     def _lock(self, connection: sa.Connection) -> tuple[int, set[int]]:
         """Lock the study. Returns its budget, and the numbers that it has in the queue."""
@@ -157,13 +132,7 @@ class Planner:
 
     def _runners(self, connection: sa.Connection) -> int:
         """How many there are at the least."""
-        return self._crew.runners + len(self._study.database.backend.other_workers(connection))
-
-    def _wants_refits(self, connection: sa.Connection, claim: Claim) -> bool:
-        crew = self._crew
-        if claim.refit or crew.refits == "never" or self._study.other_versions():
-            return False
-        return crew.refits == "always" or self._runners(connection) > crew.runners
+        return self._capacity.runners + len(self._study.database.backend.other_workers(connection))
 
     def _expected_seconds(self, trial: StoredTrial) -> float:
         """A guess, which is 0 before any trial has ended."""
@@ -172,7 +141,7 @@ class Planner:
 
     def _pieces(self, connection: sa.Connection, trials: list[StoredTrial]) -> Iterator[Piece]:
         """A slow trial's folds go apart. So do a first batch's, if runners would stand idle."""
-        runners = cache(lambda: self._runners(connection) if self._crew.splits_trials else 1)
+        runners = cache(lambda: self._runners(connection) if self._capacity.splits_trials else 1)
         for trial in trials:
             seconds = self._expected_seconds(trial)
             is_slow = seconds >= _SLOW_SECONDS if self._history else runners() > len(trials)
@@ -203,8 +172,6 @@ class Planner:
         open_trials = self._settle_repeats(connection, recent, budget)
         finished = list(takewhile(lambda trial: trial.state.is_finished(), recent))
         if known + len(finished) >= budget:
-            if self._wants_refits(connection, claim):
-                return finished, _Need.REFITS
             queue.drop(connection, study)
             return finished, _Need.NOTHING
         new = [t for t in open_trials if "repeat_of" not in t.attrs and t.number not in queued]

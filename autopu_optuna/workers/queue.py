@@ -1,4 +1,4 @@
-"""Claims on a study's work: its trials or their folds, its final refits, and its planning.
+"""Claims on a study's work: its trials or their folds, and its planning.
 
 A study is unfinished exactly while it has rows here. Every piece of work is a pure function, so
 work done twice is harmless: the first result stands.
@@ -31,8 +31,6 @@ _OF_TRIAL = (
     queue.c.number == sa.bindparam("trial"),
     # After a failover, a trial may have been planned again under another id.
     queue.c.trial_id.is_not_distinct_from(sa.bindparam("stored_as", type_=sa.Integer)),
-    # A late result of a trial must not pass for its refit, which has the same number and fold.
-    (queue.c.refit == sa.bindparam("is_refit")) | (queue.c.number == PLAN),
 )
 _ROW = (*_OF_TRIAL, queue.c.fold == sa.bindparam("piece"))
 _HELD = (*_ROW, queue.c.worker == sa.bindparam("holder"))
@@ -78,46 +76,38 @@ class Piece:
     trial_id: int
     cost: float
     fold: int = UNSPLIT
-    refit: bool = False
 
 
 @dataclass(frozen=True)
 class Claim:
-    """`refit` on a planning row means that the study's refits have been queued."""
-
     study_id: int
     study_key: str
     number: int
     trial_id: int
     worker: int
     fold: int = UNSPLIT
-    refit: bool = False
     params: dict[str, Any] = field(default_factory=dict, compare=False)
     newest_fit: int = field(default=0, compare=False)  # The id of the study's last shared fits.
 
     @classmethod
     def of(cls, row: sa.Row[Any], worker: int) -> "Claim":
-        return cls(
-            row.study_id, row.study_key, row.number, row.trial_id, worker, row.fold, row.refit
-        )
+        return cls(row.study_id, row.study_key, row.number, row.trial_id, worker, row.fold)
 
     @property
     def row(self) -> dict[str, Any]:
         """The values that the statements above take."""
         study = {"id": self.study_id, "key": self.study_key, "holder": self.worker}
         trial = {"trial": self.number, "stored_as": self.trial_id}
-        return study | trial | {"piece": self.fold, "is_refit": self.refit}
+        return study | trial | {"piece": self.fold}
 
     @property
     def is_trial(self) -> bool:
         """Whether it is a trial, or a fold of one."""
-        return self.number != PLAN and not self.refit
+        return self.number != PLAN
 
     def __str__(self) -> str:
         if self.number == PLAN:
             return "The planning"
-        if self.refit:
-            return f"A refit of trial {self.number}"
         return f"Trial {self.number}" + ("" if self.fold == UNSPLIT else f", fold {self.fold},")
 
 
@@ -140,7 +130,7 @@ def _change_planning(connection: sa.Connection, study: Study, **values: Any) -> 
 def wake(connection: sa.Connection, study: Study) -> None:
     """Have a worker look at what the study still needs."""
     optuna_tables.lock_study(connection, study.id)
-    if not _change_planning(connection, study, refit=False):
+    if not _change_planning(connection, study, study_key=study.key):  # It finds the row, if any.
         row = {"study_id": study.id, "study_key": study.key, "number": PLAN, "due": NOW}
         connection.execute(queue.insert().values(row))
     announce_work(connection, study.key)
@@ -151,8 +141,6 @@ def add(connection: sa.Connection, study: Study, pieces: Iterable[Piece]) -> Non
     if rows := [owner | vars(piece) for piece in pieces]:
         connection.execute(queue.insert(), rows)
         announce_work(connection, study.key)
-    if any(row["refit"] for row in rows):
-        _change_planning(connection, study, refit=True)
 
 
 def drop(connection: sa.Connection, study: Study, start: int = PLAN) -> None:
@@ -184,7 +172,6 @@ def claim(connection: sa.Connection, study: Study, lease: float) -> Claim | Offe
     connection.execute(_TAKE, taken.row | {"lease": lease})
     if taken.is_trial:
         optuna_tables.start_trial(connection, taken.trial_id)
-    if taken.number != PLAN:
         taken.params.update(optuna_tables.trial_params(connection, taken.trial_id))
     return taken
 
@@ -240,18 +227,14 @@ def folds_prefix(number: int) -> str:
 
 
 def fail(connection: sa.Connection, held: Claim, attrs: Mapping[str, Any]) -> None:
-    """End the trial. A refit is only left to whoever builds the model."""
-    if held.refit:
-        remove(connection, held)
-    else:
-        finish(connection, held, None, attrs)
+    finish(connection, held, None, attrs)
 
 
 def release(connection: sa.Connection, held: Claim, **counts: int) -> None:
     """Hand the work back, if this worker still holds it."""
     if not connection.execute(_FREE, held.row | counts).rowcount or held.number == PLAN:
         return
-    if held.is_trial and set(holders(connection, held)) == {None}:
+    if set(holders(connection, held)) == {None}:
         optuna_tables.reset_trial(connection, held.trial_id)
     announce_work(connection, held.study_key)
 

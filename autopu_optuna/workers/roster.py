@@ -16,7 +16,7 @@ from autopu_optuna.storage import environment
 from autopu_optuna.storage.database import Database
 from autopu_optuna.storage.study import Limits, Study, StudyGone, limits_of
 from autopu_optuna.workers import queue, time_budget, turns
-from autopu_optuna.workers.planner import Crew, Planner
+from autopu_optuna.workers.planner import Capacity, Planner
 from autopu_optuna.workers.turns import Unfinished
 
 log = logging.getLogger(__name__)
@@ -28,14 +28,14 @@ _REFUSAL_SECONDS = 60.0  # Then a worker looks again, because the cause may have
 class Served:
     """An unfinished study that this worker has accepted."""
 
-    def __init__(self, study: Study, crew: Crew) -> None:
+    def __init__(self, study: Study, capacity: Capacity) -> None:
         study.check_versions()
         self.study = study
         self.entry = Unfinished(study.id, study.key, study.name)
         self.sample = study.sample()
         self.limits = study.database.read(study.limits)
         self.uncounted_seconds = 0.0  # Served, and not yet taken from its time budget.
-        self._crew = crew
+        self._capacity = capacity
         self._joined_in: int | None = None
         self.count_time()
 
@@ -60,17 +60,12 @@ class Served:
 
     @cached_property
     def planner(self) -> Planner:
-        return Planner(self.study, self._crew)
+        return Planner(self.study, self._capacity)
 
     @cached_property
     def problem_parts(self) -> tuple[Any, ...]:
         study = self.study
         return Task.of(study.sampled_table()), self.sample.folds, study.recipe, study.plugins
-
-    def final_problem_parts(self) -> tuple[Any, ...]:
-        """For a refit on all rows. They are not kept, because the table may be large."""
-        study, sample = self.study, self.study.final_sample()
-        return Task.of(study.table()).take(sample.rows), sample.folds, study.recipe, study.plugins
 
     def count_time(self) -> None:
         seconds, self.uncounted_seconds = self.uncounted_seconds, 0.0
@@ -83,15 +78,15 @@ class Roster:
     """A study is loaded when its turn comes, so that a backlog costs a worker nothing."""
 
     def __init__(
-        self, database: Database, only: Study | None, plugins: Plugins, crew: Crew
+        self, database: Database, only: Study | None, plugins: Plugins, capacity: Capacity
     ) -> None:
         self._database = database
         self._plugins = plugins
-        self._crew = crew
+        self._capacity = capacity
         self._loaded: dict[str, Served] = {}  # By study key, the least recently used first.
         self._refusals: dict[str, tuple[str, float]] = {}  # The reason, and until when.
         self.verdicts: dict[str, str | None] = {}  # By study name: why it is refused, or None.
-        self.only = None if only is None else Served(only, crew)
+        self.only = None if only is None else Served(only, capacity)
         if only is not None and self.only is not None:
             self._loaded[only.key] = self.only
             database.write(lambda connection: queue.wake(connection, only))
@@ -115,7 +110,7 @@ class Roster:
         with self.isolating(entry):
             study = Study(self._database, entry.name, self._plugins)
             if study.key == entry.key:  # Else it was deleted, and another has taken its name.
-                self._loaded[entry.key] = Served(study, self._crew)
+                self._loaded[entry.key] = Served(study, self._capacity)
                 self.verdicts[entry.name] = None
                 log.info("Serving study %r", entry.name)
         return self._loaded.get(entry.key)

@@ -1,12 +1,9 @@
 """Read from a stored study all that its final model needs."""
 
-from functools import partial
-
 from autopu_optuna.ensemble.candidates import candidate_trials
 from autopu_optuna.search.trials import SearchResult
 from autopu_optuna.storage.failures import Damaged
 from autopu_optuna.storage.study import Study
-from autopu_optuna.workers import refits
 from autopu_optuna.workers.status import describe
 
 
@@ -33,7 +30,6 @@ def read_search(study: Study, count: int | None = None) -> SearchResult:
         {trial.number: study.scores(trial.number) for trial in needed},
         status["exemptions"],
         study.user_attrs(),
-        None if versions else partial(refits.read, study),
         study.database.read(study.rounds),
         study.to_check(),
     )

@@ -25,7 +25,7 @@ from autopu_optuna.workers import jobs, leases, queue, turns
 from autopu_optuna.workers.alarm import Alarm
 from autopu_optuna.workers.exchange import Exchange, News
 from autopu_optuna.workers.pieces import Objective, job_for, store_result
-from autopu_optuna.workers.planner import Crew, Refits
+from autopu_optuna.workers.planner import Capacity
 from autopu_optuna.workers.queue import Claim, Offered
 from autopu_optuna.workers.roster import Roster, Served
 from autopu_optuna.workers.runners import JobFailed, Pool, Runner, RunnerDied
@@ -60,8 +60,6 @@ class Worker:
     Parameters
     ----------
     until_idle : End when every study has ended or is refused, in place of waiting for more.
-    refits : When to queue the final model's refits. A caller that builds the model next gains from
-        that only "if shared" with other workers.
     objective, fold_objective : Tests and benchmarks give stand-ins. With no `fold_objective`, no
         trial's folds are queued apart.
     """
@@ -75,7 +73,6 @@ class Worker:
         lease: float = DEFAULT_LEASE,
         plugins: Plugins = NO_PLUGINS,
         until_idle: bool = False,
-        refits: Refits = "always",
         objective: Callable[..., TrialResult] = evaluate,
         fold_objective: Callable[..., FoldResult] | None = evaluate_fold,
     ) -> None:
@@ -84,8 +81,8 @@ class Worker:
         self._lease = lease
         self._until_idle = until_idle
         self._objective = Objective(objective, fold_objective)
-        crew = Crew(len(pool.runners), fold_objective is not None, refits)
-        self._roster = Roster(database, study, plugins, crew)
+        capacity = Capacity(len(pool.runners), fold_objective is not None)
+        self._roster = Roster(database, study, plugins, capacity)
         self._running: dict[Runner, _Running] = {}
         self._turns: dict[Runner, Turn] = {}
         self._in_hand: set[Claim] = set()  # Not yet given to a runner, or not yet recorded.
@@ -266,12 +263,9 @@ class Worker:
             turn.add(time.monotonic() - started, is_setup=is_first)
 
     def _start(self, served: Served, claim: Claim, runner: Runner, session: int) -> None:
-        job = job_for(claim, served, self._objective)
-        is_final = claim.refit and served.study.recipe.final_sampling is not None
-        key, parts = served.study.key + " final" * is_final, None
-        if runner.problem_key != key:
-            parts = served.final_problem_parts() if is_final else served.problem_parts
-        runner.problem_key = key
+        job = job_for(claim, self._objective)
+        parts = None if runner.problem_key == served.study.key else served.problem_parts
+        runner.problem_key = served.study.key
         result = runner.call(jobs.run, job, claim.params, parts, self._exchange.take(runner))
         result.add_done_callback(self._alarm.ring)
         started = time.monotonic()

@@ -18,7 +18,6 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from autopu_optuna.search.objective import evaluate
 from autopu_optuna.search.request import Request
 from autopu_optuna.storage.database import Database
 from autopu_optuna.storage.location import locate
@@ -105,9 +104,8 @@ def dask_script():
 def work(
     url, name="s", *, objective=cheap, fold_objective=None, runners=1, stop=lambda: False, **options
 ):
-    """Be a worker, of every study if `name` is None. A stand-in objective gets no refits."""
+    """Be a worker, of every study if `name` is None."""
     options["fold_objective"] = fold_objective
-    options.setdefault("refits", "always" if objective is evaluate else "never")
     with (
         Pool(runners, warm_up=no_warm_up) as pool,
         Database(locate(url), patience=math.inf) as database,
