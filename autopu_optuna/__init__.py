@@ -4,12 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from autopu_optuna.api import work
     from autopu_optuna.errors import AutoPUError, InputError
     from autopu_optuna.estimator import AutoPUClassifier
     from autopu_optuna.learners.estimators import DFPUClassifier, SEMClassifier, TwoStepClassifier
     from autopu_optuna.learners.scorers import pu_scorer
+    from autopu_optuna.project.project import Project
     from autopu_optuna.samplers import BOSampler, EBOSampler, GASampler
+    from autopu_optuna.workers.running import work
 
 __version__ = "0.2.0"
 
@@ -21,6 +22,7 @@ __all__ = [
     "EBOSampler",
     "GASampler",
     "InputError",
+    "Project",
     "SEMClassifier",
     "TwoStepClassifier",
     "pu_scorer",
@@ -36,10 +38,11 @@ _HOMES = {
     "EBOSampler": "samplers",
     "GASampler": "samplers",
     "InputError": "errors",
+    "Project": "project.project",
     "SEMClassifier": "learners.estimators",
     "TwoStepClassifier": "learners.estimators",
     "pu_scorer": "learners.scorers",
-    "work": "api",
+    "work": "workers.running",
 }
 
 

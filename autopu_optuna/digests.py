@@ -1,8 +1,10 @@
 """Content hashes, for cache keys, seeds and study names."""
 
 import hashlib
+from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 def digest(*parts: object) -> bytes:
@@ -16,3 +18,10 @@ def digest(*parts: object) -> bytes:
             state.update(repr(part).encode())
         state.update(b"\0")
     return state.digest()[:16]
+
+
+def text_hashes(texts: Iterable[str]) -> NDArray[np.uint64]:
+    """One for each text. Stored tables hold these, so they never change."""
+    encoded = (text.encode(errors="surrogatepass") for text in texts)
+    digests = b"".join(hashlib.blake2b(each, digest_size=8).digest() for each in encoded)
+    return np.frombuffer(digests, "<u8").astype(np.uint64)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,7 +17,6 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from autopu_optuna import api
 from autopu_optuna.arrays import Floats
 from autopu_optuna.checks import flag, seconds, share, whole_number
 from autopu_optuna.ensemble.model_file import load_model
@@ -25,7 +24,9 @@ from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.errors import InputError, options_spelled
 from autopu_optuna.explain.novelty import novelty_warnings
 from autopu_optuna.genes import Params
+from autopu_optuna.inference.aims import Aims
 from autopu_optuna.learners.base import PUEstimator
+from autopu_optuna.project.project import Project, best_params
 from autopu_optuna.report.cells import new_row_reasons
 from autopu_optuna.report.checking import to_check_columns
 from autopu_optuna.report.export import export_model, export_report
@@ -36,17 +37,19 @@ from autopu_optuna.result import FitResult
 from autopu_optuna.search.callbacks import Callback, checked_callbacks
 from autopu_optuna.search.plugins import plugins_of
 from autopu_optuna.search.request import Request
-from autopu_optuna.search.settings import Aims
-from autopu_optuna.storage.location import in_memory, locate
-from autopu_optuna.tables import Rows
-from autopu_optuna.tables.checks import checks_from_vector
+from autopu_optuna.storage.database import Database
+from autopu_optuna.storage.location import Location, locate
+from autopu_optuna.tables import Rows, rows_of
+from autopu_optuna.tables.checks import FINGERPRINT, checks_from_vector
 from autopu_optuna.workers.runners import Pool, runner_count
-from autopu_optuna.workers.status import Progress
+from autopu_optuna.workers.status import SearchProgress
 from autopu_optuna.workers.submission import Submission
 
 _ARGUMENTS = {
     "time": "time",
     "prior": "prior",
+    "random_labels": "random_labels",
+    "check_for": "check_for",
     "plugin": "classifiers",
     "start_study": "start_from=(storage, name)",
 }
@@ -80,6 +83,10 @@ class AutoPUClassifier(PUEstimator):
         the unlabelled rows.
     case_control : bool
         The unlabelled rows are a sample of their own, as background points are.
+    random_labels : bool
+        The known positives are a random sample of all positives, so the ranges may be narrower.
+    check_for : {"hits", "count"}, optional
+        What the rows in `to_check_` are for. By default the count until it is pinned, then hits.
     trial_timeout : float, optional
         Seconds after which a trial is killed, in place of 3,600.
     sampler, space, objective, final_model, engine, population, batch_size : optional
@@ -112,6 +119,7 @@ class AutoPUClassifier(PUEstimator):
         A copy of the study in memory.
     best_params_ : dict
     best_score_ : float
+        Both are None with under five labelled rows, as no search is run.
     threshold_ : float
         `predict` gives the positive class above this probability. It may be set after `fit`.
     summary_ : dict
@@ -152,6 +160,8 @@ class AutoPUClassifier(PUEstimator):
         goal: str = "f1",
         prior: float | None = None,
         case_control: bool = False,
+        random_labels: bool = False,
+        check_for: str | None = None,
         trial_timeout: float | None = None,
         sampler: str | None = None,
         space: str | None = None,
@@ -180,6 +190,8 @@ class AutoPUClassifier(PUEstimator):
         self.goal = goal
         self.prior = prior
         self.case_control = case_control
+        self.random_labels = random_labels
+        self.check_for = check_for
         self.trial_timeout = trial_timeout
         self.sampler = sampler
         self.space = space
@@ -215,34 +227,54 @@ class AutoPUClassifier(PUEstimator):
         """
         budget = math.inf if self.time_budget is None else seconds("time_budget", self.time_budget)
         resources = Resources(runner_count("n_jobs", self.n_jobs), budget)
-        location = in_memory() if self.storage is None else locate(self.storage)
-        callbacks = checked_callbacks(self.callbacks)
+        location = None if self.storage is None else locate(self.storage)
         with options_spelled(_ARGUMENTS):
             roles = {name: getattr(self, name) for name in ("bias", "time", "categorical", "text")}
             request, dataset = self._request(), self._read(X, y, groups, **roles)
-            results = {} if checked is None else {"checked": checks_from_vector(checked, dataset)}
-            submission = Submission(self.study_name, dataset, request, results)
-            asked = (submission.identity, request.trials)
-            if results and self.storage is None and getattr(self, "_asked", None) == asked:
-                result = api.refit(self._result.search, submission, resources)
-            else:
-                with Pool(resources.threads) as pool, _progress_bar(self.verbose) as show:
-                    watcher = api.Watcher(progress=show, callbacks=callbacks)
-                    result = api.fit(submission, location, pool, resources, watcher)
+            results = {} if checked is None else checks_from_vector(checked, len(dataset.labelled))
+            read_as = partial(rows_of, data=X)
+            submission = Submission(self.study_name, dataset, request, results, read_as=read_as)
+            result = self._search(submission, location, resources, goes_on=checked is not None)
         self._warn_of_more(dataset, result.dataset)
-        self._asked = asked
         self.study_ = result.search.to_optuna()
         self.summary_ = summarise(result)
-        self.best_params_, self.best_score_ = result.best.params, result.best.value
+        best = result.best
+        self.best_params_ = best.params if best else None
+        self.best_score_ = best.value if best else None
         self.shortlist_ = result.shortlist
         self._result: FitResult = result
         self._index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(len(result.scores))
         self.__dict__.pop("scores_", None)  # An earlier fit's.
-        self.to_check_ = pd.DataFrame(to_check_columns(result), self._index[result.to_check])
+        columns = to_check_columns(result, result.to_check)
+        columns.pop(FINGERPRINT, None)  # The index says which row each one is.
+        self.to_check_ = pd.DataFrame(columns, self._index[result.to_check])
         self._model = result.model
         self.threshold_ = result.model.threshold
         self._fitted_on(result.dataset, y)
         return self
+
+    def _search(
+        self, submission: Submission, location: Location | None, resources: Resources, goes_on: bool
+    ) -> FitResult:
+        """Without a storage, the estimator keeps its project as bytes, for a round of checks."""
+        callbacks = checked_callbacks(self.callbacks)
+        asked = (submission.project_name, submission.digests_for(submission.request.recipe))
+        asked += (submission.request.identity(), submission.request.trials)  # type: ignore[assignment]
+        earlier, stored = getattr(self, "_in_memory", (None, None))
+        is_resumed = location is None and goes_on and earlier == asked
+        storage = location or Database.from_bytes(stored if is_resumed else None)
+        project = Project.submit(storage, submission, adopt_versions=True)
+        with project.database:
+            if is_resumed:
+                result = project.result(resources, len(self._result.search.trials))
+            else:
+                with Pool(resources.threads) as pool, _progress_bar(self.verbose) as show:
+                    result = project.fit(pool, resources, show, callbacks)
+            result.study.loaded_branches()
+            self._in_memory = (
+                (asked, project.database.to_bytes()) if location is None else (None, None)
+            )
+        return result
 
     @cached_property
     def scores_(self) -> pd.DataFrame:
@@ -323,7 +355,7 @@ class AutoPUClassifier(PUEstimator):
             self.preset,
             trials=None if self.n_trials is None else whole_number("n_trials", self.n_trials),
             trial_timeout=self.trial_timeout,
-            aims=Aims(self.goal, self.prior, self.case_control),
+            aims=Aims(self.goal, self.prior, self.case_control, self.random_labels, self.check_for),
             only=self.only,
             plugins=plugins_of(self.classifiers),
             start=_start(self.start_from),
@@ -352,11 +384,11 @@ def _start(source: Any) -> Sequence[Params]:
             f"start_from is a {type(source).__name__}: give a storage, (storage, study name), or "
             "a fitted estimator's study_"
         )
-    return api.best_params(source, name)
+    return best_params(source, name)
 
 
 @contextmanager
-def _progress_bar(verbose: Any) -> Iterator[Callable[[Progress], None] | None]:
+def _progress_bar(verbose: Any) -> Iterator[Callable[[SearchProgress], None] | None]:
     if not flag("verbose", min(verbose, 1) if isinstance(verbose, int) else verbose):
         yield None
         return
@@ -370,7 +402,7 @@ def _progress_bar(verbose: Any) -> Iterator[Callable[[Progress], None] | None]:
     with Bar(*columns, TimeRemainingColumn(), console=console, redirect_stdout=False) as bar:
         task = bar.add_task("trials", total=None)
 
-        def show(state: Progress) -> None:
+        def show(state: SearchProgress) -> None:
             text = "trials" if state.best is None else f"trials, best score {state.best:.4f}"
             bar.update(task, completed=state.finished, total=state.budget, description=text)
 

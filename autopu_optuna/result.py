@@ -1,78 +1,279 @@
-"""What a search comes to."""
+"""What a study comes to, given the checks. Each part is worked out when it is first needed."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logit
 
-from autopu_optuna.arrays import Floats, Indices
-from autopu_optuna.data.task import labels_of
-from autopu_optuna.ensemble.model import Model
+from autopu_optuna.arrays import Flags, Floats, Indices
+from autopu_optuna.data.markers import marker_columns
+from autopu_optuna.data.task import Label, Labels, with_labels
+from autopu_optuna.ensemble.column_stats import ColumnStats
+from autopu_optuna.ensemble.ensemble import Ensemble
+from autopu_optuna.ensemble.model import Branch, Calibration, Model
+from autopu_optuna.ensemble.reranking import Reranked, Reranker
 from autopu_optuna.explain.probe import Probe
 from autopu_optuna.explain.rank_ranges import rank_ranges
 from autopu_optuna.explain.reasons import Reasons, affordable_scorings, reasons_within
-from autopu_optuna.model.checking import Checking
-from autopu_optuna.model.estimates import Estimates
+from autopu_optuna.inference import estimates, proposals, stopping
+from autopu_optuna.inference.aims import Aims
+from autopu_optuna.inference.evidence import Evidence
+from autopu_optuna.inference.posterior import Posterior
+from autopu_optuna.inference.signal import has_signal
+from autopu_optuna.metrics.intervals import Interval
 from autopu_optuna.search.trials import SearchResult, StoredTrial
 from autopu_optuna.tables import Dataset
+from autopu_optuna.tables.check_history import Check, CheckHistory
+from autopu_optuna.tables.row_keys import TableRows, places_of
+
+_LENGTHS = (5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000)
 
 
-@dataclass(frozen=True)
-class FitResult:
-    """
-    Attributes
-    ----------
-    best : The highest-scoring trial that could be refitted.
-    members : The trials in the model, each with its weight.
-    scores : (rows,): the model's score, which for an ensemble is held out.
-    held_out : (rows,): the score from a model that was not fitted on the row.
-    keys : (rows,): what the shortlist ranks by: the score, moved by any bias and time columns.
-    probabilities : (rows,): what the shortlist gives, which may round to a tie.
-    estimates, checking : None for the published final models, which give none.
-    cautions : A sentence under each code that applies.
-    tie_breaks : (rows,): what ranks rows of equal score, if not their order in the table.
-    row_limited : The classifiers that met their row limit in the model's own fit.
-    size_notes, budget_notes : How the table's size, and a time budget, changed the model.
+@dataclass(eq=False)
+class FittedStudy:
+    """A study once its ensemble is built. No check changes any of it.
+
+    `branches` are the ensemble's fitted learners, or a function that reads them from the storage:
+    ranking needs only their stored scores.
     """
 
-    dataset: Dataset
+    table: Dataset
+    rows: TableRows
     search: SearchResult
-    model: Model
-    best: StoredTrial
-    members: list[tuple[StoredTrial, float]]
-    scores: Floats
-    held_out: Floats
-    keys: Floats
-    probabilities: Floats
-    estimates: Estimates | None
-    checking: Checking | None
-    cautions: dict[str, str]
-    tie_breaks: Floats | None = None
-    row_limited: frozenset[str] = frozenset()
-    size_notes: list[str] = field(default_factory=list)
-    budget_notes: list[str] = field(default_factory=list)
+    ensemble: Ensemble
+    branches: tuple[Branch, ...] | Callable[[], tuple[Branch, ...]]
+
+    def loaded_branches(self) -> tuple[Branch, ...]:
+        if callable(self.branches):
+            self.branches = self.branches()
+        return self.branches
+
+    def places(self, keys: Sequence[int]) -> Indices:
+        """The row from 0 that has each of these different keys, or -1."""
+        return places_of(self.rows.keys, keys)
+
+    @cached_property
+    def reranker(self) -> Reranker:
+        search = self.search
+        return Reranker(self.table, search.final_sample, search.recipe.settings.seed)
+
+
+@dataclass(frozen=True, eq=False)
+class FitResult:
+    """`round_size` is the number of rows to propose for checking."""
+
+    study: FittedStudy
+    history: CheckHistory
+    aims: Aims
+    round_size: int
+
+    @property
+    def search(self) -> SearchResult:
+        return self.study.search
+
+    @property
+    def ensemble(self) -> Ensemble:
+        return self.study.ensemble
+
+    @property
+    def has_estimates(self) -> bool:
+        """The published final models give none, and learn nothing from checks."""
+        return self.search.recipe.settings.has_estimates
+
+    @property
+    def best(self) -> StoredTrial | None:
+        return None if self.ensemble.best is None else self.search.trials[self.ensemble.best]
+
+    @cached_property
+    def checks(self) -> dict[int, Check]:
+        """By row from 0, the checks in force, in their order, but for those of rows now gone."""
+        current = self.history.current
+        rows = self.study.places(list(current)).tolist()
+        return {row: check for row, check in zip(rows, current.values(), strict=True) if row >= 0}
+
+    @cached_property
+    def labels(self) -> Labels:
+        """(rows,). A checked row is unlabelled here, even if the table now has it labelled."""
+        labels = self.study.rows.labels.copy()
+        labels[list(self.checks)] = Label.UNLABELLED
+        return labels
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return with_labels(self.study.table, self.labels)
 
     @cached_property
     def status(self) -> NDArray[np.object_]:
         """(rows,): what is known of each row, in words."""
-        words = np.array(["unlabelled", "labelled", "confirmed negative"], dtype=object)
-        status, rounds = words[labels_of(self.dataset)], self.search.rounds
-        status[rounds.rows] = np.where(rounds.results, "checked positive", "checked negative")
+        status = np.array(["unlabelled", "labelled", "confirmed negative"], dtype=object)[
+            self.labels
+        ]
+        for row, check in self.checks.items():
+            status[row] = "checked positive" if check.result else "checked negative"
         return status
 
+    @cached_property
+    def reranked(self) -> Reranked | None:
+        """None where the ensemble's own scores stand."""
+        if not self.has_estimates:
+            return None
+        results = {row: bool(check.result) for row, check in self.checks.items()}
+        return self.study.reranker.rerank(self.ensemble.scores, self.labels, results)
+
     @property
-    def to_check(self) -> Indices:
-        """The rows proposed for checking, best first."""
-        return np.empty(0, np.intp) if self.checking is None else self.checking.to_check
+    def scores(self) -> Floats:
+        """(rows,): held out, but for the published winner's."""
+        scores = self.ensemble.scores if self.reranked is None else self.reranked.scores
+        assert scores is not None
+        return scores
+
+    @cached_property
+    def marker_columns(self) -> dict[str, Indices]:
+        """By name, each column that gives labels away, with the known positives that it marks."""
+        return marker_columns(self.dataset) if self.has_estimates else {}
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        # A column that gives a positive's label away says nothing of where hidden ones rank.
+        scores = self.scores.copy()
+        for rows in self.marker_columns.values():
+            scores[rows] = np.nan
+        return Evidence(
+            scores,
+            self.labels,
+            np.array(list(self.checks), np.intp),
+            np.array([check.result for check in self.checks.values()], bool),
+            self.aims,
+            self.ensemble.exposure,
+            self.dataset.groups,
+            self.search.recipe.settings.seed,
+        )
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        return Posterior(self.evidence)
+
+    @cached_property
+    def signal(self) -> bool | None:
+        return has_signal(self.evidence, self.ensemble.planned_signal)
+
+    @property
+    def has_count(self) -> bool:
+        """Whether anything can be said of the true classes."""
+        return self.has_estimates and self.signal is not False
+
+    @property
+    def probabilities(self) -> Floats:
+        """(rows,): what the shortlist gives, which may round to a tie."""
+        return self.posterior.probabilities if self.has_estimates else self.scores
+
+    @property
+    def sort_values(self) -> Floats:
+        """(rows,): what the shortlist ranks by: the score, moved by any bias and time columns."""
+        if self.ensemble.exposure is None:
+            return self.scores
+        return logit(self.probabilities.clip(1e-15, 1 - 1e-15))
 
     @cached_property
     def shortlist(self) -> Indices:
-        """The rows that are still unlabelled, best first."""
-        rows = np.flatnonzero(self.status == "unlabelled")
-        if self.tie_breaks is not None:
-            rows = rows[np.argsort(-self.tie_breaks[rows], kind="stable")]
-        return rows[np.argsort(-self.keys[rows], kind="stable")]
+        """The rows that are still unlabelled and unchecked, best first."""
+        rows = np.flatnonzero(self.evidence.unchecked)
+        for values in (self.ensemble.tie_breaks, self.scores, self.sort_values):
+            if values is not None:
+                rows = rows[np.argsort(-values[rows], kind="stable")]
+        return rows
+
+    def listed_without(self, keys: Sequence[int]) -> Indices:
+        return self.shortlist[~np.isin(self.shortlist, self.study.places(keys))]
+
+    @property
+    def lengths(self) -> list[int]:
+        """Of the tops of the shortlist that have figures."""
+        listed = len(self.shortlist)
+        return [length for length in _LENGTHS if length <= listed / 2] or [1][:listed]
+
+    @cached_property
+    def hidden_counts(self) -> Indices:
+        """(draws, lengths + 1): the positives in each top, and in the whole shortlist."""
+        return estimates.hidden_counts(self.posterior, self.lengths)
+
+    def interval_of(self, draws: np.ndarray) -> Interval:
+        return Interval.of_draws(draws, self.posterior.weights)
+
+    def progress(self, target_recall: float) -> stopping.Progress:
+        if not self.has_count:
+            return stopping.progress(self.evidence, None, None, target_recall)
+        hidden, weights = self.hidden_counts[:, -1], self.posterior.weights
+        return stopping.progress(self.evidence, hidden, weights, target_recall)
+
+    @cached_property
+    def check_for(self) -> str:
+        """What the proposed rows are for: "count" until that is pinned, and then "hits"."""
+        if not self.has_estimates:
+            return "hits"
+        if self.aims.check_for is not None:
+            return self.aims.check_for
+        hidden = self.interval_of(self.hidden_counts[:, -1])
+        return "hits" if proposals.is_pinned(hidden, self.evidence.known_positives) else "count"
+
+    def proposed(self, count: int, check_for: str, listed: Indices | None = None) -> Indices:
+        """Rows to check, best first, out of `listed` or else the shortlist."""
+        listed = self.shortlist if listed is None else listed
+        if check_for == "hits" or not self.has_estimates or not count:
+            return listed[:count]
+        return listed[proposals.ranks_for_count(self.posterior, listed, count)]
+
+    @cached_property
+    def to_check(self) -> Indices:
+        """The rows of to_check.csv."""
+        return self.proposed(self.round_size if self.has_estimates else 0, self.check_for)
+
+    def forecasts(self, rows: Indices) -> list[tuple[float, float]]:
+        """For each row, its probability and the standard error of that."""
+        errors = self.posterior.chances(rows).std(axis=0) if self.has_estimates else 0 * rows
+        return list(zip(self.probabilities[rows].tolist(), errors.tolist(), strict=True))
+
+    def with_results(self, rows: Indices, results: Flags) -> "FitResult":
+        """After a round of checks that is not stored, as in a simulation."""
+        keys, forecasts = self.study.rows.keys[rows].tolist(), self.forecasts(rows)
+        given = (
+            Check(key, "", result, "simulation", score=score, score_error=error)
+            for key, result, (score, error) in zip(keys, results.tolist(), forecasts, strict=True)
+        )
+        return replace(self, history=self.history.with_round(given))
+
+    def with_aims(self, aims: Aims) -> "FitResult":
+        other = replace(self, aims=aims)
+        vars(other)["reranked"] = self.reranked  # No aim changes it.
+        return other
+
+    @cached_property
+    def before_checks(self) -> "FitResult":
+        return replace(self, history=CheckHistory()) if self.history.entries else self
+
+    @cached_property
+    def calibration_and_cut(self) -> tuple[Calibration, float]:
+        knots, log_odds, cut = estimates.calibration_and_cut(self.posterior)
+        return Calibration(knots, log_odds), cut
+
+    @property
+    def threshold(self) -> float:
+        if not self.has_estimates:
+            return 0.5
+        calibration, cut = self.calibration_and_cut
+        return float(calibration(np.array([cut]))[0])
+
+    @cached_property
+    def model(self) -> Model:
+        branches = self.study.loaded_branches()
+        if self.reranked is not None:
+            branches = self.reranked.joined_with(branches)
+        calibration = self.calibration_and_cut[0] if self.has_estimates else None
+        stats = ColumnStats.of(self.dataset)
+        return Model(self.dataset.schema, branches, self.threshold, calibration, stats)
 
     @property
     def probe(self) -> Probe:
@@ -87,12 +288,13 @@ class FitResult:
 
     @cached_property
     def reasons(self) -> Reasons:
-        """Worked out on first use, as the rank ranges are."""
-        others = np.flatnonzero(self.status != "unlabelled")
+        others = np.flatnonzero(~self.evidence.unchecked)
         others = others[np.argsort(-self.scores[others], kind="stable")]
         return reasons_within(self.probe, self.shortlist, others, self.affordable_scorings)
 
     @cached_property
     def rank_ranges(self) -> Floats:
         """(2, rows): the best and the worst rank that another run might give."""
-        return rank_ranges(self.probe, self.shortlist, self.scores, self.keys)
+        scores = np.nan_to_num(self.scores, nan=np.nanmax(self.scores))
+        values = scores if self.ensemble.exposure is None else self.sort_values
+        return rank_ranges(self.probe, self.shortlist, scores, values)

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 
-from autopu_optuna import api
+from autopu_optuna.project.project import Project
 from autopu_optuna.data.sample import draw_sample
 from autopu_optuna.data.task import Task
 from autopu_optuna.ensemble.resources import Resources
@@ -57,7 +57,9 @@ def problem(data, preset="ebo-1", memo=None, **settings):
 def fit_result(data, preset="auto", name="s", **options):
     with Pool(1) as pool:
         submission = Submission(name, data, Request.of(preset, **options))
-        return api.fit(submission, in_memory(), pool, Resources())
+        project = Project.submit(in_memory(), submission)
+        with project.database:
+            return project.fit(pool, Resources())
 
 
 def late_labels(seed, rows=3000, drift=0.0):

@@ -13,7 +13,7 @@ from autopu_optuna.urls import without_urls
 
 if TYPE_CHECKING:
     from autopu_optuna.ensemble.resources import Resources
-    from autopu_optuna.workers.status import Progress
+    from autopu_optuna.workers.status import SearchProgress
 
 _STARTING = "starting workers; the first run compiles them"
 _LOG_LINE_SECONDS = 10
@@ -59,7 +59,7 @@ def show_logs(level: int = logging.WARNING) -> None:
 
 
 @contextmanager
-def progress_bar(resources: "Resources") -> Iterator[Callable[["Progress"], None]]:
+def progress_bar(resources: "Resources") -> Iterator[Callable[["SearchProgress"], None]]:
     """A bar on a terminal, and elsewhere a line now and then."""
     from rich import progress as rich
     from rich.console import Console
@@ -71,7 +71,7 @@ def progress_bar(resources: "Resources") -> Iterator[Callable[["Progress"], None
     first: tuple[float, int] | None = None
     next_line = 0.0
 
-    def show(state: "Progress") -> None:
+    def show(state: "SearchProgress") -> None:
         nonlocal first, next_line
         now = time.monotonic()
         if not (console.is_terminal or first or state.finished):
@@ -87,7 +87,7 @@ def progress_bar(resources: "Resources") -> Iterator[Callable[["Progress"], None
         yield show
 
 
-def _describe(state: "Progress", done: int, elapsed: float, remaining: float) -> str:
+def _describe(state: "SearchProgress", done: int, elapsed: float, remaining: float) -> str:
     parts = [f"{state.finished}/{state.budget} trials"]
     if state.best is not None:
         parts.append(f"best score {state.best:.4f}")

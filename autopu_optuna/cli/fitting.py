@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,6 +18,7 @@ from autopu_optuna.cli.options import (
     PluginModules,
     SearchOptions,
     Storage,
+    Update,
     Workers,
     grouped,
 )
@@ -25,9 +27,9 @@ from autopu_optuna.cli.wording import status_line, summary_lines
 
 if TYPE_CHECKING:
     from autopu_optuna.result import FitResult
-    from autopu_optuna.tables import Dataset
+    from autopu_optuna.workers.submission import Submission
 
-_DEFAULT_STUDY = "autopu"
+DEFAULT_STUDY = "autopu"
 
 
 @grouped
@@ -38,32 +40,31 @@ def fit(
     out: Out = Path("autopu-out"),
     workers: Workers = -1,
     storage: OptionalStorage = None,
-    study: Annotated[str, Option(help="The study's name.")] = _DEFAULT_STUDY,
+    study: Annotated[str, Option(help="The study's name.")] = DEFAULT_STUDY,
     checked: Checked = None,
+    update: Update = False,
     search: SearchOptions,
     reading: Reading,
 ) -> None:
     """Search a table, and write a shortlist and a model. Run it again to resume."""
     inputs = _inputs(data, columns, checked)
 
-    def read() -> "Dataset":
+    def submission() -> "Submission":
         from autopu_optuna.report.export import check_is_no_result
 
         for source in inputs:
             check_is_no_result(source, out)
-        return columns.read(data, reading)
+        return _submission(study, data, columns, reading, search, checked, update)
 
-    run_fit(read, search, out, workers, storage, study, checked or (), inputs)
+    run_fit(submission, search, out, workers, storage, inputs)
 
 
 def run_fit(
-    read: Callable[[], "Dataset"],
+    read: Callable[[], "Submission"],
     options: SearchOptions,
     out: Path,
     workers: int,
     storage: str | None = None,
-    name: str = _DEFAULT_STUDY,
-    checked: Sequence[Path] = (),
     inputs: Sequence[str | Path] = (),
 ) -> "FitResult":
     from autopu_optuna.workers.runners import Pool, runner_count
@@ -71,31 +72,27 @@ def run_fit(
     start, budget, threads = time.monotonic(), options.budget(), runner_count("--workers", workers)
     # The pool comes first, so that the runners load beside this process.
     with Pool(threads) as pool, ExitStack() as searching:
-        from autopu_optuna import api
         from autopu_optuna.ensemble.resources import Resources
+        from autopu_optuna.project.project import Project
         from autopu_optuna.report.export import write_results
         from autopu_optuna.storage.location import STUDY_FILE, locate
-        from autopu_optuna.storage.sqlite_file import restrict_storage
-        from autopu_optuna.workers.submission import Submission
         from autopu_optuna.written_files import make_folder
 
         resources = Resources(threads, budget or math.inf, start)
-        request, location = options.request(), locate(storage or out / STUDY_FILE)
-        dataset = read()
-        submission = Submission(name, dataset, request, _read_checks(checked, dataset))
-        make_folder(out)
-        if location.file:
-            restrict_storage(location.file, inputs)
-            inputs = [*inputs, location.file]  # It holds the checks of earlier rounds.
-        searching.callback(pool.close, keep=False)  # The final model needs their memory more.
-        watcher = api.Watcher(
-            submitted=lambda: _say_what_was_read(dataset),
-            progress=searching.enter_context(display.progress_bar(resources)),
-            searched=searching.close,
+        location, submission = locate(storage or out / STUDY_FILE), read()
+        project = Project.submit(
+            location,
+            submission,
+            adopt_versions=True,
+            inputs=inputs,
+            before_opening=lambda: make_folder(out),
         )
+        _say_what_was_read(submission)
+        searching.callback(pool.close, keep=False)  # The final model needs their memory more.
+        show = searching.enter_context(display.progress_bar(resources))
         try:
-            result = api.fit(submission, location, pool, resources, watcher)
-            _show_results(*write_results(result, out, inputs), out)
+            result = project.fit(pool, resources, show, searched=searching.close)
+            _show_results(*write_results(result, out, [*inputs, *project.files]), out)
         except KeyboardInterrupt:
             display.say("Interrupted. Finished trials are stored: the same command resumes.")
             raise
@@ -111,21 +108,19 @@ def submit(
     search: SearchOptions,
     reading: Reading,
     checked: Checked = None,
+    update: Update = False,
 ) -> None:
     """Store a table and a search for workers to run, or give a study more trials."""
-    from autopu_optuna import api
+    from autopu_optuna.project.project import Project
     from autopu_optuna.storage.location import locate
-    from autopu_optuna.storage.sqlite_file import restrict_storage
-    from autopu_optuna.workers.submission import Submission
+    from autopu_optuna.workers.status import describe
 
-    request, budget, location = search.request(), search.budget(), locate(storage)
-    dataset = columns.read(data, reading)
-    submission = Submission(study, dataset, request, _read_checks(checked or (), dataset))
-    if location.file:
-        restrict_storage(location.file, _inputs(data, columns, checked))
-    status = api.submit(submission, location, budget)
-    _say_what_was_read(submission.dataset)
-    display.result([status_line(status)])
+    budget, location = search.budget(), locate(storage)
+    submission = _submission(study, data, columns, reading, search, checked, update, budget)
+    project = Project.submit(location, submission, inputs=_inputs(data, columns, checked))
+    _say_what_was_read(submission)
+    with project.database:
+        display.result([status_line(describe(project.study()))])
 
 
 def export(
@@ -135,14 +130,35 @@ def export(
     plugin: PluginModules = None,
 ) -> None:
     """Write a study's results so far, even while it runs."""
-    from autopu_optuna import api
-    from autopu_optuna.ensemble.resources import Resources
+    from autopu_optuna.project.project import Project
+    from autopu_optuna.report.export import write_results
     from autopu_optuna.search.plugins import load_plugins
+    from autopu_optuna.storage.database import Database
     from autopu_optuna.storage.location import locate
-    from autopu_optuna.workers.runners import runner_count
+    from autopu_optuna.written_files import make_folder
 
-    resources, plugins = Resources(runner_count("workers", -1)), load_plugins(plugin or ())
-    _show_results(*api.export(locate(storage), study, plugins, resources, out), out)
+    project = Project.open(Database(locate(storage)), study, load_plugins(plugin or ()))
+    make_folder(out)
+    _show_results(*write_results(project.result(is_final=True), out, project.files), out)
+
+
+def _submission(
+    name: str,
+    data: str,
+    columns: Columns,
+    reading: Reading,
+    search: SearchOptions,
+    checked: Sequence[Path] | None,
+    update: bool,
+    time_budget: float | None = None,
+) -> "Submission":
+    from autopu_optuna.tables import read_rows
+    from autopu_optuna.workers.submission import Submission
+
+    request = search.request()
+    read_as = partial(read_rows, data, reading=reading.options(), join=columns.join or ())
+    dataset = columns.read(data, reading)
+    return Submission(name, dataset, request, checked or (), update, time_budget, read_as)
 
 
 def _inputs(data: str, columns: Columns, checked: Sequence[Path] | None) -> list[str | Path]:
@@ -150,21 +166,8 @@ def _inputs(data: str, columns: Columns, checked: Sequence[Path] | None) -> list
     return [data, *known, *(columns.join or ()), *(checked or ())]
 
 
-def _read_checks(files: Sequence[Path], dataset: "Dataset") -> dict[str, dict[int, bool]]:
-    """By the file's folder and name, under which it may later correct itself."""
-    from autopu_optuna.tables.checks import read_checks
-
-    if len(files) > 1:
-        read_checks(files, dataset)  # It names the rows at which two files disagree.
-    checked: dict[str, dict[int, bool]] = {}
-    for file in files:
-        if not (results := read_checks([file], dataset)):
-            display.warn([f"{file} has no new result: fill in its result column with yes or no."])
-        checked.setdefault(f"{file.resolve().parent.name}/{file.name}", {}).update(results)
-    return checked
-
-
-def _say_what_was_read(dataset: "Dataset") -> None:
+def _say_what_was_read(submission: "Submission") -> None:
+    dataset = submission.table_for(submission.request.recipe)
     for note in dataset.notes:
         display.say(note)
     display.warn(dataset.warnings)

@@ -11,8 +11,9 @@ from typer import Option
 
 from autopu_optuna.checks import seconds
 from autopu_optuna.errors import InputError
+from autopu_optuna.inference.aims import CHECK_FOR, GOALS, TARGET_RECALL, Aims
 from autopu_optuna.search.presets import PRESETS
-from autopu_optuna.search.settings import CHOICES, GOALS, TO_CHECK, Aims
+from autopu_optuna.search.settings import CHOICES, TO_CHECK
 
 if TYPE_CHECKING:
     from autopu_optuna.search.request import Request
@@ -29,6 +30,13 @@ Seed = Annotated[int, Option(help="The same data, settings and seed give the sam
 Checked = Annotated[
     list[Path] | None,
     Option(metavar="FILE", help="Ids with a result: a filled-in to_check.csv. Repeatable."),
+]
+Update = Annotated[
+    bool,
+    Option("--update", help="The table or its labels have changed: go on, with the checks so far."),
+]
+TargetRecall = Annotated[
+    float, Option(metavar="R", help="The share of all positives to find before stopping.")
 ]
 PluginModules = Annotated[
     list[str] | None,
@@ -53,6 +61,18 @@ class SearchOptions:
     case_control: Annotated[
         bool, Option("--case-control", help="The unlabelled rows are a background sample.")
     ] = False
+    random_labels: Annotated[
+        bool,
+        Option("--random-labels", help="The known positives are a random sample: narrower ranges."),
+    ] = False
+    check_for: Annotated[
+        str | None,
+        Option(
+            metavar="|".join(CHECK_FOR),
+            help="What the proposed rows are for. [default: the count until it is pinned]",
+        ),
+    ] = None
+    target_recall: TargetRecall = TARGET_RECALL
     to_check: Annotated[int, Option(metavar="N", help="Rows to propose for checking.")] = TO_CHECK
     sampler: Annotated[str | None, _one_of("sampler")] = None
     space: Annotated[str | None, _one_of("space")] = None
@@ -84,7 +104,7 @@ class SearchOptions:
         return None if self.time_budget is None else seconds("--time-budget", self.time_budget)
 
     def request(self) -> "Request":
-        from autopu_optuna import api
+        from autopu_optuna.project.project import best_params
         from autopu_optuna.search.narrowing import parse_only
         from autopu_optuna.search.plugins import load_plugins
         from autopu_optuna.search.request import Request
@@ -97,7 +117,7 @@ class SearchOptions:
             raise InputError("--start-study names a study of --start-from: give that too")
         given["only"] = parse_only(given["only"] or ())
         plugins = load_plugins(given.pop("plugin") or ())
-        start = () if source is None else api.best_params(source, name)
+        start = () if source is None else best_params(source, name)
         return Request.of(**given, aims=aims, plugins=plugins, start=start)
 
 

@@ -37,9 +37,9 @@ def predict(
     reading: Reading,
 ) -> None:
     """Score a table's rows with a saved model."""
-    from autopu_optuna import api
     from autopu_optuna.ensemble.model_file import MODEL_FILE, load_model
     from autopu_optuna.ensemble.resources import Resources
+    from autopu_optuna.report import predictions
     from autopu_optuna.report.sheets import write_table
     from autopu_optuna.search.plugins import load_plugins
     from autopu_optuna.tables import read_rows, write_csv
@@ -63,7 +63,7 @@ def predict(
     if out and out.exists() and (out.is_dir() or any(map(out.samefile, inputs))):
         raise InputError(f"--out {out} is a folder or the input: name a file for the predictions")
     resources = Resources(runner_count("workers", -1))
-    columns, warnings = api.predict(loaded, rows, resources, with_reasons=reasons)
+    columns, warnings = predictions.predict(loaded, rows, resources, with_reasons=reasons)
     display.warn(warnings)
     if out:
         display.warn(write_table(out, columns, [model, data, *(join or ())]))

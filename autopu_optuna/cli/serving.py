@@ -55,11 +55,11 @@ def status(
     """Show how far studies have got."""
     from autopu_optuna.storage.database import Database
     from autopu_optuna.storage.location import locate
-    from autopu_optuna.storage.study import Study
+    from autopu_optuna.storage.projects import open_study
     from autopu_optuna.workers.status import describe, describe_all
 
     with Database(locate(storage)) as database:
-        found = describe_all(database) if study is None else [describe(Study(database, study))]
+        found = describe_all(database) if study is None else [describe(open_study(database, study))]
     if as_json:
         print(json.dumps(found if study is None else found[0], indent=2))
     else:

@@ -1,9 +1,8 @@
 """A status or a summary as lines for the terminal."""
 
-from collections.abc import Iterator
 from typing import Any
 
-from autopu_optuna.search.settings import OBJECTIVES
+_MOST_LINES = 11  # One more says where the results are.
 
 
 def status_line(status: dict[str, Any]) -> str:
@@ -21,22 +20,24 @@ def status_line(status: dict[str, Any]) -> str:
     return f"{status['study']}: {', '.join(parts)}"
 
 
-def summary_lines(summary: dict[str, Any]) -> Iterator[str]:
-    from autopu_optuna.report.advice import advice, new_rows_sentence
+def summary_lines(summary: dict[str, Any]) -> list[str]:
+    """At most `_MOST_LINES`, the most useful first. The report says the rest."""
+    from autopu_optuna.report.advice import advice
 
     advised = advice(summary)
-    yield f"{advised.headline}."
-    yield from (f"Caution: {text}" for text in summary["cautions"].values())
-    yield from (f"{heading}: {text}" for heading, text in advised.paragraphs.items())
-    yield from filter(None, [new_rows_sentence(summary)])
-    yield ""
-    best, objective = summary["best"], OBJECTIVES[summary["settings"]["objective"]]
-    failed = f" ({summary['failed_trials']} failed)" if summary["failed_trials"] else ""
-    yield f"Ran {summary['trials']} of {summary['trial_budget']} trials{failed}."
-    yield f"Best: trial {best['trial']}, scoring {best['score']:.4f} (cross-validated {objective})."
-    if len(summary["members"]) == 1:
-        yield "  " + ", ".join(f"{name}={value}" for name, value in best["params"].items())
-    else:
-        yield f"The model blends {len(summary['members'])} learners."
-    yield from summary["limits"]
-    yield from (f"A rerun may differ: {reason}." for reason in summary["exemptions"])
+    cautions = [
+        f"Caution: {text.split('. ')[0].rstrip('.')}." for text in summary["cautions"].values()
+    ]
+    lines = [f"{advised.headline}.", *advised.lines[:1], *cautions, *advised.lines[1:]]
+    lines += [f"A rerun may differ: {reason}." for reason in summary["exemptions"]]
+    lines += [_search_line(summary), *summary["limits"]]
+    return lines[:_MOST_LINES]
+
+
+def _search_line(summary: dict[str, Any]) -> str:
+    ran = f"Ran {summary['trials']} of {summary['trial_budget']} trials"
+    if summary["failed_trials"]:
+        ran += f" ({summary['failed_trials']} failed)"
+    if (best := summary["best"]) is None:
+        return f"{ran}."
+    return f"{ran}. Best: trial {best['trial']}, scoring {best['score']:.4f}."

@@ -11,6 +11,10 @@ from autopu_optuna.errors import InputError
 from autopu_optuna.tables import Dataset
 
 FOLDS = 5
+_UNEVEN_GROUPS = (
+    f"the groups cannot be split into {FOLDS} folds that each hold labelled and unlabelled rows: "
+    "use smaller groups, or none"
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,10 @@ class Sample:
         return cls(arrays["rows"].astype(np.intp), arrays["folds"])
 
 
-def draw_sample(task: Task, sampling: Sampling, seed: int) -> Sample:
+def draw_sample(
+    task: Task, sampling: Sampling, seed: int, *, as_published: bool = True, for_trials: bool = True
+) -> Sample:
+    """Trials need a positive in every fold. `as_published` has scikit-learn's folds for groups."""
     rng = np.random.default_rng(seed)
     room = sampling.cells // task.values.shape[1]
     positives = _at_most(np.flatnonzero(task.labelled), min(sampling.positives, room // 2), rng)
@@ -53,32 +60,63 @@ def draw_sample(task: Task, sampling: Sampling, seed: int) -> Sample:
     negatives = _at_most(negatives, min(sampling.positives, room), rng)
     rows = np.sort(np.concatenate([positives, others, negatives]))
     groups = None if task.groups is None else task.groups[rows]
-    return Sample(rows, _folds(task.labelled[rows], groups, seed))
+    labelled = task.labelled[rows]
+    _check_enough(labelled, groups, FOLDS if for_trials else 1)
+    if for_trials and (as_published or groups is None):
+        return Sample(rows, _stratified_folds(labelled, groups, seed))
+    return Sample(rows, _dealt_folds(labelled, rows if groups is None else groups, rng))
+
+
+def positive_groups(dataset: Dataset) -> int:
+    """How many different cases are known to be positive."""
+    if dataset.groups is None:
+        return int(dataset.labelled.sum())
+    return len(np.unique(dataset.groups[dataset.labelled]))
 
 
 def _at_most(rows: Indices, limit: int, rng: np.random.Generator) -> Indices:
     return rows if len(rows) <= limit else rng.choice(rows, limit, replace=False)
 
 
-def _folds(labelled: Flags, groups: NDArray | None, seed: int) -> NDArray[np.int8]:
-    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
-
-    for kind, rows in (("labelled positives", labelled), ("unlabelled rows", ~labelled)):
+def _check_enough(labelled: Flags, groups: NDArray | None, fewest_positives: int) -> None:
+    sides = (
+        ("labelled positives", labelled, fewest_positives),
+        ("unlabelled rows", ~labelled, FOLDS),
+    )
+    for kind, rows, fewest in sides:
         count = int(rows.sum()) if groups is None else len(np.unique(groups[rows]))
-        if count < FOLDS:
+        if count < fewest:
             unit = kind if groups is None else f"groups with {kind}"
             raise InputError(
-                f"too few {unit} to cross-validate: there are {count}; give at least {FOLDS}"
+                f"too few {unit} to cross-validate: there are {count}; give at least {fewest}"
             )
+
+
+def _dealt_folds(labelled: Flags, groups: NDArray, rng: np.random.Generator) -> NDArray[np.int8]:
+    """The groups are dealt to the folds like cards: those with most positives first, then by size.
+
+    scikit-learn's splitter takes minutes for many groups, and cannot deal under five positives.
+    """
+    groups = np.unique(groups, return_inverse=True)[1]
+    positives, sizes = np.bincount(groups, labelled), np.bincount(groups)
+    order = np.lexsort((rng.random(len(sizes)), -sizes, -positives))
+    by_group = np.empty(len(sizes), np.int8)
+    by_group[order] = np.arange(len(sizes)) % FOLDS
+    folds = by_group[groups]
+    if len(np.unique(folds[~labelled])) < FOLDS:
+        raise InputError(_UNEVEN_GROUPS)
+    return folds
+
+
+def _stratified_folds(labelled: Flags, groups: NDArray | None, seed: int) -> NDArray[np.int8]:
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
     splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
     splits = splitter(FOLDS, shuffle=True, random_state=seed).split(labelled, labelled, groups)
     folds = np.empty(len(labelled), np.int8)
     for fold, (_, validation) in enumerate(splits):
         if labelled[validation].all() or not labelled[validation].any():
-            raise InputError(
-                f"the groups cannot be split into {FOLDS} folds that each hold labelled and "
-                "unlabelled rows: use smaller groups, or none"
-            )
+            raise InputError(_UNEVEN_GROUPS)
         folds[validation] = fold
     return folds
 

@@ -75,3 +75,10 @@ class Task:
     def _arrays(self) -> dict[str, Any]:
         names = (name for name in self.__dataclass_fields__ if name not in ("schema", "contents"))
         return {name: array for name in names if (array := getattr(self, name)) is not None}
+
+
+def with_labels(dataset: Dataset, labels: Labels) -> Dataset:
+    negative = labels == Label.NEGATIVE
+    return replace(
+        dataset, labelled=labels == Label.POSITIVE, negative=negative if negative.any() else None
+    )

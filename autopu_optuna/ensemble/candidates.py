@@ -1,8 +1,7 @@
 """The trials that may join an ensemble, and their weights in each fold."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +9,9 @@ from numpy.typing import NDArray
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.data.sample import FOLDS
 from autopu_optuna.digests import digest
+from autopu_optuna.ensemble.model import stretch
+from autopu_optuna.ensemble.weights import vote_shares
 from autopu_optuna.errors import AutoPUError
-from autopu_optuna.metrics.blending import soft_weights, stretch
-from autopu_optuna.metrics.rank_calibration import Link
-from autopu_optuna.metrics.stacking import stacked_weights
 from autopu_optuna.search.recipe import Recipe
 from autopu_optuna.search.trials import SearchResult, StoredTrial, best_first
 
@@ -33,7 +31,8 @@ def candidate_trials(recipe: Recipe, trials: list[StoredTrial]) -> list[StoredTr
 
 
 def _is_planned(recipe: Recipe, trial: StoredTrial) -> bool:
-    return trial.number in recipe.planned and "enqueued" not in trial.attrs
+    is_planned = trial.number in recipe.planned or trial.number in recipe.planned_start
+    return is_planned and "enqueued" not in trial.attrs
 
 
 @dataclass(frozen=True)
@@ -48,13 +47,14 @@ class Candidates:
     planned: Flags
 
     @classmethod
-    def of(cls, search: SearchResult) -> "Candidates":
-        if not search.scores:
+    def of(cls, search: SearchResult, held_out: Mapping[int, Floats]) -> "Candidates":
+        """`held_out` has the probabilities of the sample's rows, by trial number."""
+        if not held_out:
             raise AutoPUError(
                 "no learner could be fitted on every fold: run more trials, or label more positives"
             )
         distinct: dict[bytes, tuple[StoredTrial, Floats]] = {}
-        for number, scores in search.scores.items():
+        for number, scores in held_out.items():
             distinct.setdefault(digest(scores), (search.trials[number], stretch(scores)))
         trials = [trial for trial, _ in distinct.values()]
         planned = np.array([_is_planned(search.recipe, trial) for trial in trials])
@@ -64,20 +64,13 @@ class Candidates:
         trials = [trial for trial, keep in zip(self.trials, kept, strict=True) if keep]
         return Candidates(trials, self.scores[kept], self.planned[kept])
 
-    def blend(self, labelled: Flags, folds: NDArray[np.int8], most: int) -> "Blend":
-        """Each fold's weights come from the other folds, so that choosing flatters no score."""
-        return self._blend(partial(soft_weights, most=most), labelled, folds)
-
-    def stack(self, labelled: Flags, folds: NDArray[np.int8]) -> "Blend":
-        """As `blend`, with weights that are fitted together."""
-        return self._blend(stacked_weights, labelled, folds)
-
-    def _blend(
-        self, weigh: Callable[..., Floats], labelled: Flags, folds: NDArray[np.int8]
-    ) -> "Blend":
+    def blend(self, labelled: Flags, folds: NDArray[np.int8]) -> "Blend":
+        """Each fold's weights come from the other folds, so that weighing flatters no score."""
         centres, spreads = self.scores.mean(axis=1), _spread(self.scores)
         others = (folds != fold for fold in range(FOLDS))
-        shares = np.array([weigh(self.scores[:, r], labelled[r], self.planned) for r in others])
+        shares = np.array(
+            [vote_shares(self.scores[:, r], labelled[r], self.planned) for r in others]
+        )
         weights = shares / spreads
         weights /= _spread(weights @ self.scores)[:, None]
         offsets = -weights @ centres
@@ -89,17 +82,13 @@ class Candidates:
 class Blend:
     """By fold and candidate: `shares` of the vote, and the `weights` that standardise them too.
 
-    `scores` has each row's blended score, from the fold that held it out, after any `link`.
+    `scores` has each row's blended score, from the fold that held it out.
     """
 
     shares: Floats
     weights: Floats
     offsets: Floats
     scores: Floats
-    link: Link | None = None
-
-    def linked(self, link: Link) -> "Blend":
-        return replace(self, scores=link(self.scores), link=link)
 
 
 def _spread(rows: Floats) -> Floats:

@@ -1,41 +1,62 @@
 """A finished model: all that is needed to score new rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logit
 
 from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers import Predictor
 from autopu_optuna.ensemble.column_stats import ColumnStats
-from autopu_optuna.ensemble.refit import Member
+from autopu_optuna.ensemble.members import Member
 from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.features.encoders import Encoder
-from autopu_optuna.metrics.blending import stretch, unstretch
-from autopu_optuna.metrics.calibration import Curves
-from autopu_optuna.metrics.rank_calibration import Link
 from autopu_optuna.tables import NO_CONTENTS, Contents, Schema
 
 _CHUNK_ROWS = 20_000
 _CHUNK_CELLS = 4_000_000
+_MARGIN = 0.01  # A forest says 0 or 1 long before it is certain.
+
+Curve = Callable[[Floats], Floats]
+
+
+def stretch(probabilities: Floats) -> Floats:
+    """Bounded log odds. Saved models depend on this function."""
+    return logit(_MARGIN + (1 - 2 * _MARGIN) * probabilities)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """From a score to a probability. The log odds run straight between the knots."""
+
+    scores: Floats
+    log_odds: Floats
+
+    def __call__(self, scores: Floats) -> Floats:
+        return expit(np.interp(scores, self.scores, self.log_odds))
 
 
 @dataclass(frozen=True)
 class Branch:
-    """Predictors that were fitted on the same rows, each with its encoder, which may be shared."""
+    """Predictors that were fitted on the same rows, each with its encoder, which may be shared.
+
+    Its score is the weighted sum of their stretched probabilities, after any `link`.
+    """
 
     encoders: tuple[Encoder, ...]
     predictors: tuple[Predictor, ...]
     weights: tuple[float, ...] = (1.0,)
     offset: float = 0.0
-    link: Link | None = None
+    link: Curve | None = None
 
     @classmethod
-    def of(
-        cls, members: Sequence[Member], weights: Floats, offset: float, link: Link | None
-    ) -> "Branch":
-        encoders, predictors = zip(*((m.encoder, m.predictor) for m in members), strict=True)
-        return cls(encoders, predictors, tuple(weights.tolist()), float(offset), link)
+    def of(cls, members: Sequence[Member], weights: Floats, offset: float) -> "Branch":
+        """Of the first members, as many as there are weights, less those that weigh nothing."""
+        voting = np.flatnonzero(weights).tolist()
+        encoders = tuple(members[at].encoder for at in voting)
+        predictors = tuple(members[at].predictor for at in voting)
+        return cls(encoders, predictors, tuple(weights[voting].tolist()), float(offset))
 
     def score(self, values: Floats, contents: Contents = NO_CONTENTS) -> Floats:
         inputs = {each: each.encode(values, contents) for each in set(self.encoders)}
@@ -49,39 +70,49 @@ class Branch:
 
 @dataclass(frozen=True)
 class Model:
-    """`curves` turn the mean of the branches' scores into a probability.
+    """`calibration` turns the mean of the branches' scores into a probability.
 
-    Without them there is one predictor, and the probability is its own. `seen` is None in a model
-    from a file of format 1.
+    Without it there is one predictor, and the probability is its own. `column_stats` is None in a
+    model from a file of format 1.
     """
 
     schema: Schema
     branches: tuple[Branch, ...]
     threshold: float = 0.5
-    curves: Curves | None = None
-    seen: ColumnStats | None = None
+    calibration: Curve | None = None
+    column_stats: ColumnStats | None = None
 
     def probability_of(self, branch_scores: Floats) -> Floats:
         """The probabilities that go with scores from `Branch.score`."""
-        return unstretch(branch_scores) if self.curves is None else self.curves(branch_scores)
-
-    def _score(self, values: Floats, contents: Contents) -> Floats:
-        if self.curves is None:
-            [branch] = self.branches
-            return branch.predictors[0].probability(branch.encoders[0].encode(values, contents))
-        return np.mean([branch.score(values, contents) for branch in self.branches], axis=0)
-
-    def score(
-        self, values: Floats, contents: Contents = NO_CONTENTS, resources: Resources | None = None
-    ) -> Floats:
-        """Rank values that `schema` produced, in chunks so that memory stays bounded."""
-        step = max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // values.shape[1]))
-        chunks = (values[start : start + step] for start in range(0, len(values), step))
-        scored = (resources or Resources()).map(lambda chunk: self._score(chunk, contents), chunks)
-        return np.concatenate([np.empty(0), *scored])
+        if self.calibration is not None:
+            return self.calibration(branch_scores)
+        return ((expit(branch_scores) - _MARGIN) / (1 - 2 * _MARGIN)).clip(0, 1)
 
     def probability(
         self, values: Floats, contents: Contents = NO_CONTENTS, resources: Resources | None = None
     ) -> Floats:
-        scores = self.score(values, contents, resources)
-        return scores if self.curves is None else self.curves(scores)
+        """Of values that `schema` produced."""
+        if self.calibration is not None:
+            return self.calibration(score_rows(self.branches, values, contents, resources))
+        [encoder], [predictor] = self.branches[0].encoders, self.branches[0].predictors
+        return _in_chunks(
+            lambda chunk: predictor.probability(encoder.encode(chunk, contents)), values, resources
+        )
+
+
+def score_rows(
+    branches: Sequence[Branch], values: Floats, contents: Contents, resources: Resources | None
+) -> Floats:
+    """(rows,): the mean of the branches' scores."""
+
+    def score(chunk: Floats) -> Floats:
+        return np.mean([branch.score(chunk, contents) for branch in branches], axis=0)
+
+    return _in_chunks(score, values, resources)
+
+
+def _in_chunks(score: Curve, values: Floats, resources: Resources | None) -> Floats:
+    """So that memory stays bounded."""
+    step = max(1, min(_CHUNK_ROWS, _CHUNK_CELLS // values.shape[1]))
+    chunks = (values[start : start + step] for start in range(0, len(values), step))
+    return np.concatenate([np.empty(0), *(resources or Resources()).map(score, chunks)])

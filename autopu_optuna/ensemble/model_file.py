@@ -5,58 +5,72 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
+from autopu_optuna.arrays import Floats, pack, unpack
 from autopu_optuna.checks import whole_number
 from autopu_optuna.classifiers.guards import check_floats
 from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
 from autopu_optuna.classifiers.state import from_state, plugin_names, to_state
 from autopu_optuna.ensemble.column_stats import ColumnStats
-from autopu_optuna.ensemble.model import Branch, Model
+from autopu_optuna.ensemble.model import Branch, Calibration, Model
 from autopu_optuna.errors import InputError, option
 from autopu_optuna.features.encoder_state import encoder_from_state, encoder_to_state
 from autopu_optuna.learners import registry  # noqa: F401 - declares the learners' kinds
-from autopu_optuna.metrics.calibration import Curves
-from autopu_optuna.metrics.rank_calibration import Link
 from autopu_optuna.tables import Schema, atomic_path
 from autopu_optuna.written_files import latest_version
 
 MODEL_FILE = "model.autopu"
-_FORMAT = 2  # 2 adds members from plugins, several encoders, and what the model saw.
+# 2 added members from plugins, several encoders and the columns' statistics. 3 added `Calibration`.
+_FORMAT = 3
 _DESCRIPTION = "model.json"
 _MAX_BYTES = 4 * 2**30
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, LookupError, TypeError)
 
+_Arrays = Mapping[str, np.ndarray]  # By path, such as "0/preparer/means".
+
+
+@dataclass(frozen=True)
+class _Sigmoids:
+    """The calibration of formats 1 and 2: a weighted sum of sigmoids."""
+
+    weights: Floats
+    slopes: Floats
+    intercepts: Floats
+
+    def __call__(self, scores: Floats) -> Floats:
+        total = np.zeros(len(scores))
+        for weight, slope, intercept in zip(*vars(self).values(), strict=True):
+            total += weight * expit(slope * scores + intercept)
+        return np.minimum(total, 1.0)
+
+
+@dataclass(frozen=True)
+class _Link:
+    """In format 2, a branch's score may pass through this rising function."""
+
+    scores: Floats
+    values: Floats
+
+    def __call__(self, scores: Floats) -> Floats:
+        return np.interp(scores, self.scores, self.values)
+
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
-    arrays: dict[str, dict[str, np.ndarray]] = {
-        "curves": {} if model.curves is None else asdict(model.curves),
-        "seen": {} if model.seen is None else asdict(model.seen),
-    }
-    described = []
-    for index, branch in enumerate(model.branches):
-        encoders = list(dict.fromkeys(branch.encoders))
-        for place, encoder in enumerate(encoders):
-            arrays[_encoder_folder(index, place)] = encoder_to_state(encoder)
-        arrays[f"{index}/link"] = {} if branch.link is None else asdict(branch.link)
-        predictors = []
-        for place, predictor in enumerate(branch.predictors):
-            description, arrays[f"{index}/{place}"] = to_state(predictor)
-            predictors.append(description)
-        described.append(
-            {"predictors": predictors, "weights": branch.weights, "offset": branch.offset}
-            | {"encoders": [*map(encoders.index, branch.encoders)]}
-        )
+    described, arrays = _branches_state(model.branches)
+    arrays |= _within("curves", model.calibration) | _within("seen", model.column_stats)
     header = {
         "format": _FORMAT,
         "schema": json.loads(model.schema.to_json()),
         "threshold": model.threshold,
-        "calibrated": model.curves is not None,
+        "calibrated": model.calibration is not None,
         "branches": described,
     }
     with (
@@ -65,10 +79,9 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     ):
         with archive.open(_DESCRIPTION, "w") as member:
             member.write(json.dumps(header).encode())
-        for folder, named in arrays.items():
-            for name, array in named.items():
-                with archive.open(f"{folder}/{name}.npy", "w", force_zip64=True) as member:
-                    np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
 
 def load_model(path: str | os.PathLike[str], plugins: Plugins = NO_PLUGINS) -> Model:
@@ -88,7 +101,7 @@ def load_model(path: str | os.PathLike[str], plugins: Plugins = NO_PLUGINS) -> M
             is_known = whole_number("its format", header["format"]) <= _FORMAT
             lacking = sorted(plugin_names(header["branches"]) - set(plugins)) if is_known else []
             if is_known and not lacking:
-                return _read(archive, header, plugins)
+                return _model(header, _read_arrays(archive), plugins)
     except (*_DAMAGE, OSError, RuntimeError, MemoryError) as error:
         raise InputError(
             f"{file} is damaged or is not a model ({error}): write it again with `autopu export`"
@@ -101,65 +114,109 @@ def load_model(path: str | os.PathLike[str], plugins: Plugins = NO_PLUGINS) -> M
     raise InputError(f"{file} has a newer format: upgrade autopu-optuna")
 
 
-def _read(archive: zipfile.ZipFile, header: Any, plugins: Plugins) -> Model:
-    schema = Schema.from_json(json.dumps(header["schema"]))
-    branches = tuple(
-        _branch(archive, index, description, schema, plugins)
-        for index, description in enumerate(header["branches"])
-    )
-    curves = _curves(archive) if header["calibrated"] else None
-    if not branches or (curves is None and len(branches) > 1):
+def branches_to_bytes(branches: Sequence[Branch]) -> bytes:
+    """As a study stores them."""
+    return pack(*_branches_state(branches))
+
+
+def branches_from_bytes(content: bytes, schema: Schema, plugins: Plugins) -> tuple[Branch, ...]:
+    described, arrays = unpack(content)
+    return _branches(described, _by_folder(arrays), schema, plugins)
+
+
+def _branches_state(branches: Sequence[Branch]) -> tuple[list[Any], dict[str, np.ndarray]]:
+    described: list[Any] = []
+    arrays: dict[str, np.ndarray] = {}
+    for index, branch in enumerate(branches):
+        encoders = list(dict.fromkeys(branch.encoders))
+        for place, encoder in enumerate(encoders):
+            arrays |= _within(f"{index}/{_encoder_name(place)}", encoder_to_state(encoder))
+        arrays |= _within(f"{index}/link", branch.link)
+        predictors = []
+        for place, predictor in enumerate(branch.predictors):
+            description, own = to_state(predictor)
+            predictors.append(description)
+            arrays |= _within(f"{index}/{place}", own)
+        described.append(
+            {"predictors": predictors, "weights": branch.weights, "offset": branch.offset}
+            | {"encoders": [*map(encoders.index, branch.encoders)]}
+        )
+    return described, arrays
+
+
+def _within(folder: str, part: Any) -> dict[str, np.ndarray]:
+    """`part` is a mapping of arrays, a dataclass of them, or None."""
+    named = {} if part is None else part if isinstance(part, Mapping) else vars(part)
+    return {f"{folder}/{name}": array for name, array in named.items()}
+
+
+def _read_arrays(archive: zipfile.ZipFile) -> _Arrays:
+    # Each is read whole, so that its checksum is tested before numpy parses anything.
+    return {
+        name.removesuffix(".npy"): np.lib.format.read_array(
+            io.BytesIO(archive.read(name)), allow_pickle=False
+        )
+        for name in archive.namelist()
+        if name != _DESCRIPTION
+    }
+
+
+def _by_folder(arrays: _Arrays) -> Mapping[str, _Arrays]:
+    """A branch's parts lie two levels down, and the model's own parts one."""
+    folders: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    for path, array in arrays.items():
+        *folder, name = path.split("/", 2 if path[0].isdecimal() else 1)
+        folders["/".join(folder)][name] = array
+    return folders
+
+
+def _model(header: Any, arrays: _Arrays, plugins: Plugins) -> Model:
+    schema, folders = Schema.from_json(json.dumps(header["schema"])), _by_folder(arrays)
+    branches = _branches(header["branches"], folders, schema, plugins)
+    if not branches or (not header["calibrated"] and len(branches) > 1):
         raise ValueError("it has the wrong number of branches")
     if not 0 <= header["threshold"] <= 1:
         raise ValueError("its threshold is no probability")
-    stored = _arrays(archive, "seen/")
-    seen = ColumnStats.from_state(stored, schema) if stored else None
-    return Model(schema, branches, header["threshold"], curves, seen)
+    calibration, curves = None, folders["curves"]
+    if header["calibrated"]:
+        calibration = _curve(_Sigmoids if "weights" in curves else Calibration, curves)
+        if "weights" in curves and curves["weights"].min() < 0:
+            raise ValueError("a curve has a negative weight")
+    stats = ColumnStats.from_state(folders["seen"], schema) if folders["seen"] else None
+    return Model(schema, branches, header["threshold"], calibration, stats)
 
 
-def _curves(archive: zipfile.ZipFile) -> Curves:
-    arrays = _arrays(archive, "curves/")
+def _curve(kind: Any, arrays: _Arrays) -> Any:
     for name, array in arrays.items():
-        check_floats(name, array, len(arrays["weights"]))
-    if arrays["weights"].min() < 0:
-        raise ValueError("a curve has a negative weight")
-    return Curves(**arrays)
+        check_floats(name, array, max(*map(len, arrays.values()), 1))
+    return kind(**arrays)
 
 
-def _branch(
-    archive: zipfile.ZipFile, index: int, description: Any, schema: Schema, plugins: Plugins
-) -> Branch:
-    places = description.get("encoders", [0] * len(description["predictors"]))
-    folders = {place: f"{_encoder_folder(index, place)}/" for place in places}
-    read = {at: encoder_from_state(_arrays(archive, name), schema) for at, name in folders.items()}
-    encoders = tuple(read[place] for place in places)
-    predictors = tuple(
-        from_state(predictor, _arrays(archive, f"{index}/{member}/"), encoder.width, plugins)
-        for member, (predictor, encoder) in enumerate(
-            zip(description["predictors"], encoders, strict=True)
+def _branches(
+    described: Any, folders: Mapping[str, _Arrays], schema: Schema, plugins: Plugins
+) -> tuple[Branch, ...]:
+    branches = []
+    for index, description in enumerate(described):
+        places = description.get("encoders", [0] * len(description["predictors"]))
+        read = {
+            place: encoder_from_state(folders[f"{index}/{_encoder_name(place)}"], schema)
+            for place in set(places)
+        }
+        encoders = tuple(read[place] for place in places)
+        pairs = enumerate(zip(description["predictors"], encoders, strict=True))
+        predictors = tuple(
+            from_state(predictor, folders[f"{index}/{place}"], encoder.width, plugins)
+            for place, (predictor, encoder) in pairs
         )
-    )
-    numbers = np.array([*description["weights"], description["offset"]], dtype=np.float64)
-    check_floats("weights", numbers, len(predictors) + 1)
-    if not predictors:
-        raise ValueError("a branch has no predictor")
-    knots = _arrays(archive, f"{index}/link/")
-    for name, array in knots.items():
-        check_floats(name, array, len(knots["scores"]))
-    link = Link(**knots) if knots else None
-    return Branch(encoders, predictors, tuple(numbers[:-1].tolist()), float(numbers[-1]), link)
+        numbers = np.array([*description["weights"], description["offset"]], dtype=np.float64)
+        check_floats("weights", numbers, len(predictors) + 1)
+        if not predictors:
+            raise ValueError("a branch has no predictor")
+        link = _curve(_Link, knots) if (knots := folders[f"{index}/link"]) else None
+        weights = tuple(numbers[:-1].tolist())
+        branches.append(Branch(encoders, predictors, weights, float(numbers[-1]), link))
+    return tuple(branches)
 
 
-def _encoder_folder(branch: int, place: int) -> str:
-    return f"{branch}/preparer{place or ''}"
-
-
-def _arrays(archive: zipfile.ZipFile, folder: str) -> Mapping[str, np.ndarray]:
-    arrays = {}
-    for name in archive.namelist():
-        if name.startswith(folder):
-            # Read whole, so that the checksum is tested before numpy parses anything.
-            content = io.BytesIO(archive.read(name))
-            array = np.lib.format.read_array(content, allow_pickle=False)
-            arrays[name.removeprefix(folder).removesuffix(".npy")] = array
-    return arrays
+def _encoder_name(place: int) -> str:
+    return f"preparer{place or ''}"

@@ -20,6 +20,10 @@ class Resources:
     start: float = field(default_factory=time.monotonic)
 
     @property
+    def has_budget(self) -> bool:
+        return self.budget < math.inf
+
+    @property
     def remaining(self) -> float:
         return self.start + self.budget - time.monotonic()
 

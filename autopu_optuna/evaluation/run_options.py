@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from autopu_optuna.errors import InputError
-from autopu_optuna.result import FitResult
 from autopu_optuna.storage.location import Location
 
 
@@ -12,7 +11,8 @@ from autopu_optuna.storage.location import Location
 class RunOptions:
     """`pythons` is by environment. With `cold`, a search reuses no earlier search's fits.
 
-    `results` has this outer fold's searches, for methods that differ only in their checks.
+    `searches` has this outer fold's projects, each as its name and its storage's bytes, for methods
+    that differ only in their checks.
     """
 
     workers: int = 1
@@ -21,7 +21,7 @@ class RunOptions:
     pythons: Mapping[str, str | None] = field(default_factory=dict)
     study_name: str = "evaluate"
     cold: bool = True
-    results: dict[str, FitResult] = field(default_factory=dict)
+    searches: dict[str, tuple[str, bytes]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.timed and self.storage:

@@ -48,8 +48,8 @@ class Run:
         self._check_shortlists(lacking)
         self._prepare([method for method in self._methods if method in lacking])
         create_restricted(experiment.results, experiment.files)
-        if means.storage and means.storage.file:
-            restrict_storage(means.storage.file, experiment.files)
+        if options.storage and options.storage.file:
+            restrict_storage(options.storage.file, experiment.files)
         for name, table in self._tables.items():
             for warning in table.table.warnings:
                 say(f"warning: dataset {name!r}: {warning}")
@@ -95,7 +95,7 @@ class Run:
             jobs.warm_up(0.0)  # Or the first method's CPU time would include it.
 
     def _run_fold(self, fold: OuterFold) -> None:
-        self._options.results.clear()
+        self._options.searches.clear()
         benchmark, searched = self._tables[fold.dataset], False
         place = {name: getattr(fold, name) for name in ("hiding", "seed", "fold", "folds")}
         table = benchmark.table

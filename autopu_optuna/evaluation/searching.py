@@ -3,26 +3,26 @@
 import math
 import os
 import time
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar
 
-from autopu_optuna import api
 from autopu_optuna.checks import check_choice, seconds, whole_number
+from autopu_optuna.ensemble import builder
 from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.entries import check_keys, content_key
 from autopu_optuna.evaluation.run_options import RunOptions
 from autopu_optuna.evaluation.splits import COLUMN_USES, TOP, Exercise, Predictions
 from autopu_optuna.features.shape import Shape
+from autopu_optuna.inference.aims import Aims
+from autopu_optuna.project.project import Project
 from autopu_optuna.report.summary import summarise
 from autopu_optuna.result import FitResult
-from autopu_optuna.search.recipe import format_1_recipe
 from autopu_optuna.search.request import Request
-from autopu_optuna.search.settings import MAX_TO_CHECK, Aims, Settings, non_defaults
+from autopu_optuna.search.settings import MAX_TO_CHECK, Settings, non_defaults
 from autopu_optuna.search.strategies import SAMPLER_OPTIONS, Strategy
 from autopu_optuna.search.trials import StoredTrial
 from autopu_optuna.storage.database import Database
-from autopu_optuna.storage.location import in_memory
 from autopu_optuna.workers.runners import Pool
 from autopu_optuna.workers.submission import Submission
 
@@ -80,11 +80,13 @@ class Search:
 
     @property
     def definition(self) -> dict[str, Any]:
-        """The recipe, the trials and the aims. Settings stand for a recipe of study format 1."""
+        """The recipe, the trials and the aims."""
         request, recipe = self.request, self.request.recipe
         resolved = {"trials": request.trials or request.default_trials}
         resolved |= non_defaults(recipe.settings) | non_defaults(request.aims)
-        whole = {} if recipe == format_1_recipe(recipe.settings) else {"recipe": recipe.to_json()}
+        # The published presets never change, so their settings stand for them.
+        is_published = not (recipe.settings.has_estimates or recipe.only or recipe.sampler_options)
+        whole = {} if is_published else {"recipe": recipe.to_json(), "model": builder.VERSION}
         timeout = {"trial_timeout": request.trial_timeout} if request.trial_timeout else {}
         checks = {"checks": self.checks, "rounds": self.rounds} if self.checks else {}
         column = {} if self.column == "bias" else {"column": self.column}
@@ -101,7 +103,6 @@ class Search:
             raise InputError("this dataset has no true classes to check its training rows by")
         exercise = exercise.with_column_as(self.column)
         request = self.for_table(Shape.of(exercise.training)).request.with_seed(exercise.seed)
-        request = replace(request, to_check=self._round_size(0))
         unchecked = content_key(replace(self, checks=0).definition)
         with Pool(options.workers, cold=options.cold) as pool:
             pool.wait_until_warm()
@@ -110,12 +111,18 @@ class Search:
                 Resources(options.workers, self.time_budget or math.inf),
             )
             submission = Submission(options.study_name, exercise.training, request)
-            if options.cold or options.storage or unchecked not in options.results:
-                first = api.fit(submission, options.storage or in_memory(), pool, resources)
-            elif (first := options.results[unchecked]).search.to_check != request.to_check:
-                first = api.refit(first.search, submission, resources)
-            options.results[unchecked] = first
-            result = self._checked(first, exercise, request, resources)
+            # Methods that differ only in their checks share one search.
+            shared = None if options.cold else options.searches.get(unchecked)
+            if shared is not None:
+                submission = replace(submission, name=shared[0])
+            storage = options.storage or Database.from_bytes(shared and shared[1])
+            project = Project.submit(storage, submission, adopt_versions=True)
+            with project.database:
+                first = project.fit(pool, resources).before_checks
+                if not options.storage:
+                    options.searches[unchecked] = project.name, project.database.to_bytes()
+                result = self._checked(first, exercise)
+                result.study.loaded_branches()
             contents = exercise.training.contents
             scores = result.model.probability(
                 exercise.values_for(result.model.schema), contents, resources
@@ -124,14 +131,17 @@ class Search:
         if hidden := summary["hidden_positives"]:  # The truth is that of before the checks.
             found = summary["checks"]["positives"]
             summary["hidden_positives"] = {part: count + found for part, count in hidden.items()}
-        tops = first.estimates.top if first.estimates else []
-        summary["hits"] = next((asdict(t.hits) for t in tops if t.length == TOP and t.hits), None)
+        before = summarise(first) if self.checks else summary
+        summary["hits"] = next(
+            (t["hits"] for t in before.get("top", ()) if t["length"] == TOP), None
+        )
+        best = result.best.params if result.best else {}
         details = {
             "cache": "storage" if options.storage else "cold" if options.cold else "shared",
             "trials": summary["trials"],
             "failed_trials": summary["failed_trials"],
-            "genes": {name: _rounded(value) for name, value in result.best.params.items()},
-            "cautions": " ".join(first.cautions),
+            "genes": {name: _rounded(value) for name, value in best.items()},
+            "cautions": " ".join(before["cautions"]),
             "curve": learning_curve(result.search.trials),
             "estimates": {
                 name: [round(float(found[part]), 4) for part in ("estimate", "low", "high")]
@@ -139,24 +149,16 @@ class Search:
                 if (found := summary.get(name))
             },
         }
-        checked = result.search.rounds.rows if self.checks else None
+        checked = result.evidence.checked if self.checks else None
         called = scores > result.model.threshold
         return Predictions(scores, called, spent, details, first.shortlist, checked)
 
-    def _round_size(self, index: int) -> int:
-        return len(range(index, self.checks, self.rounds)) if self.checks else self.request.to_check
-
-    def _checked(
-        self, result: FitResult, exercise: Exercise, request: Request, resources: Resources
-    ) -> FitResult:
+    def _checked(self, result: FitResult, exercise: Exercise) -> FitResult:
         """After each round of checking the rows that it proposes."""
-        for number in range(1, self.rounds + 1) if self.checks else ():
+        for number in range(self.rounds if self.checks else 0):
             assert exercise.check is not None
-            rows = result.to_check
-            after = replace(request, to_check=self._round_size(number) * (number < self.rounds))
-            results = dict(zip(rows.tolist(), exercise.check(rows).tolist(), strict=True))
-            submission = Submission(None, exercise.training, after, {f"round {number}": results})
-            result = api.refit(result.search, submission, resources)
+            rows = result.proposed(len(range(number, self.checks, self.rounds)), result.check_for)
+            result = result.with_results(rows, exercise.check(rows))
         return result
 
 

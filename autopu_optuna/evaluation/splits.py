@@ -10,8 +10,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
 from autopu_optuna.arrays import Flags, Floats, Indices
+from autopu_optuna.data.task import Task
 from autopu_optuna.errors import InputError
+from autopu_optuna.features.encoders import Encoding, fit_encoder
 from autopu_optuna.features.preparer import Preparer
+from autopu_optuna.features.shape import MOST_NUMBERS
 from autopu_optuna.tables import BiasColumns, Dataset, Schema
 from autopu_optuna.tables.schema import Column
 
@@ -114,7 +117,9 @@ def _at_random(training: Dataset, rng: np.random.Generator) -> Indices:
 
 
 def _standardised(dataset: Dataset) -> Floats:
-    dataset = dataset.without_contents()
+    """A table with text has the inputs that trees would get, were the true classes its labels."""
+    if dataset.schema.is_content.any():
+        return fit_encoder(Task.of(dataset), Encoding(), MOST_NUMBERS, seed=0)[1]
     return Preparer.fit(dataset.schema, dataset.values, dataset.labelled).transform(dataset.values)
 
 

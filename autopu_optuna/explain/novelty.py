@@ -15,7 +15,7 @@ _MOST_UNUSUAL, _FEWEST_UNUSUAL = 0.5, 10
 
 def novelty_warnings(model: Model, values: Floats) -> list[str]:
     """A line for each column, worst first. A model of format 1 kept no ranges, and gives none."""
-    seen, rows = model.seen, len(values)
+    seen, rows = model.column_stats, len(values)
     if seen is None or not rows:
         return []
     columns = model.schema.columns

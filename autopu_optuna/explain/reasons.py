@@ -61,12 +61,12 @@ class Reasons:
 
 
 def seen_by(model: Model) -> ColumnStats:
-    if model.seen is None:
+    if model.column_stats is None:
         raise InputError(
             "this model is from an earlier version, and lacks the typical values that reasons "
             "need: write it again with `autopu export`, or fit it again"
         )
-    return model.seen
+    return model.column_stats
 
 
 def affordable_scorings(trials: int, sample_rows: int, width: int) -> int:

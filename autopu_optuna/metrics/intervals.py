@@ -19,10 +19,11 @@ class Interval:
     high: float
 
     @classmethod
-    def of_draws(cls, draws: Floats, by_mean: bool = False) -> "Interval":
-        """The estimate is their median or, with `by_mean`, their mean."""
-        median, low, high = np.quantile(draws, [0.5, *_TAILS]).tolist()
-        return cls(float(np.clip(draws.mean(), low, high)) if by_mean else median, low, high)
+    def of_draws(cls, draws: np.ndarray, weights: Floats | None = None) -> "Interval":
+        """The estimate is their median, under `weights` if given. The ends ignore the weights."""
+        low, high = np.quantile(draws, _TAILS).tolist()
+        median = float(np.quantile(draws, 0.5, weights=weights, method="inverted_cdf"))
+        return cls(median, min(low, median), max(high, median))
 
     @classmethod
     def of_proportion(cls, hits: int, total: int) -> "Interval":

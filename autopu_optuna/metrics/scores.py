@@ -43,3 +43,9 @@ def auc_interval(labelled: Flags, scores: Floats, minus: Floats | None = None) -
     variance = sum(side.var(ddof=1) / len(side) for side in sides if len(side) > 1)
     found = Interval.of_normal(float(sides[0].mean()), variance)
     return found.clipped(0.0 if minus is None else -1.0, 1.0)
+
+
+def ranks(scores: Floats) -> Floats:
+    """From 0 for the lowest. Equal scores share their middle rank."""
+    _, places, counts = np.unique(scores, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - (counts + 1) / 2)[places]

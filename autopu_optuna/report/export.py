@@ -12,7 +12,13 @@ from autopu_optuna.ensemble.model import Model
 from autopu_optuna.ensemble.model_file import MODEL_FILE, save_model
 from autopu_optuna.errors import InputError
 from autopu_optuna.permissions import Inputs
-from autopu_optuna.report.checking import TO_CHECK_FILE, to_check_columns, unrecorded_checks
+from autopu_optuna.report.checking import (
+    CHECKS_FILE,
+    TO_CHECK_FILE,
+    checks_columns,
+    to_check_columns,
+    unrecorded_checks,
+)
 from autopu_optuna.report.page import REPORT_FILE, write_report
 from autopu_optuna.report.scores import SCORES_FILE, score_columns
 from autopu_optuna.report.sheets import add_table, id_column
@@ -46,17 +52,20 @@ def write_results(
     }
 
     def fill(files: FileSet) -> tuple[dict[str, Any], list[str]]:
-        summary = summarise(result)
         files.keeps_unrecorded = not _holds_results(folder)
         files.add(MODEL_FILE, lambda path: save_model(result.model, path), _is_model)
         warnings = add_table(files, _SHORTLIST_FILE, shortlist)[1]
         warnings += add_table(files, SCORES_FILE, score_columns(result))[1]
+        if result.history.entries:
+            warnings += add_table(files, CHECKS_FILE, checks_columns(result))[1]
+        name = None
         if len(result.to_check):
-            name, more = add_table(files, TO_CHECK_FILE, to_check_columns(result), has_results)
-            summary = _with_to_check_file(summary, name)
+            columns = to_check_columns(result, result.to_check)
+            name, more = add_table(files, TO_CHECK_FILE, columns, has_results)
             warnings += more
             if name != TO_CHECK_FILE and has_results(folder / TO_CHECK_FILE):
                 del files.notes[TO_CHECK_FILE]  # Every round does this, and the advice names it.
+        summary = summarise(result, name)
         text = json.dumps(summary, indent=2) + "\n"
         files.add(_SUMMARY_FILE, lambda path: path.write_text(text, "utf-8"), _is_summary)
         files.add(REPORT_FILE, lambda path: write_report(path, summary, result), _is_report)
@@ -86,11 +95,6 @@ def _write_alone(path: Path, fill: Callable[[FileSet], None], inputs: Inputs) ->
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"cannot write {path}: name a file in a folder that exists")
     return write_set(path.parent, path.name, fill, inputs)[1]
-
-
-def _with_to_check_file(summary: dict[str, Any], name: str) -> dict[str, Any]:
-    checks = summary["checks"]
-    return summary | {"checks": checks | {"next": checks["next"] | {"file": name}}}
 
 
 def _holds_results(folder: Path) -> bool:

@@ -9,6 +9,7 @@ from autopu_optuna.digests import digest
 from autopu_optuna.report.cells import reason_parts
 from autopu_optuna.report.checking import checked_id_column
 from autopu_optuna.result import FitResult
+from autopu_optuna.tables.row_keys import fingerprint
 
 LISTED_ROWS = 5_000
 _LONGEST_TEXT = 120
@@ -29,21 +30,26 @@ def _question_digest(result: FitResult, id_name: str) -> str:
     return digest(names, *cells, dataset.labelled, dataset.negative).hex()[:16]
 
 
-def listing(result: FitResult, advised: int = 0) -> dict[str, Any]:
-    """What `shortlist.js` reads. It holds at least the `advised` rows.
+def listing(result: FitResult) -> dict[str, Any]:
+    """What `shortlist.js` reads. It holds the top rows, and all the rows to check.
 
     A row's `reasons` are null if none were looked for.
     """
-    dataset, rows = result.dataset, result.shortlist[: max(LISTED_ROWS, advised)]
+    dataset, is_proposed = result.dataset, np.isin(result.shortlist, result.to_check)
+    places = np.flatnonzero(is_proposed | (np.arange(len(is_proposed)) < LISTED_ROWS))
+    rows = result.shortlist[places]
     [(id_name, ids)] = checked_id_column(dataset, rows).items()
     found, ranges = result.reasons.by_row, result.rank_ranges
 
-    def described(row: int, name: Any) -> dict[str, Any]:
+    def described(place: int, row: int, name: Any) -> dict[str, Any]:
         reasons = [
             [*map(shortened, reason_parts(dataset.schema, reason))] for reason in found.get(row, ())
         ]
         return {
             "id": str(name),
+            "rank": place + 1,
+            "proposed": bool(is_proposed[place]),
+            "fingerprint": None if dataset.ids else fingerprint(int(result.study.rows.keys[row])),
             "probability": round(float(result.probabilities[row]), 4),
             "range": None if np.isnan(ranges[0, row]) else ranges[:, row].astype(int).tolist(),
             "reasons": reasons if row in found else None,
@@ -52,9 +58,8 @@ def listing(result: FitResult, advised: int = 0) -> dict[str, Any]:
 
     return {
         "store": f"autopu marks {_question_digest(result, id_name)}",
-        "advised": advised,
         "idName": id_name,
         "keptNames": [*map(shortened, dataset.kept)],
         "unlisted": len(result.shortlist) - len(rows),
-        "rows": [described(row, name) for row, name in zip(rows.tolist(), ids, strict=True)],
+        "rows": [*map(described, places.tolist(), rows.tolist(), ids)],
     }

@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, StrictUndefined
 from plotly.offline import get_plotlyjs
 
@@ -32,17 +33,17 @@ def write_report(path: Path, summary: dict[str, Any], result: FitResult) -> None
     html = _render(
         summary=summary,
         source=result.dataset.source,
-        estimated=result.estimates is not None,
-        signal=summary.get("signal", False),
+        estimated=result.has_estimates,
+        signal=summary.get("signal", False) is not False,
         counted=_is_counted(summary),
         before_checks=_before_checks(summary),
         advice=advised,
-        listing=listing(result, advised.top["length"] if advised.top else 0),
+        listing=listing(result),
         new_rows=new_rows_sentence(summary),
         **_explanations(result),
         objective=_OBJECTIVES[summary["settings"]["objective"]],
         leaders=_leaders(scored, result.search.recipe.baseline),
-        weights={trial.number: weight for trial, weight in result.members},
+        weights=dict(result.ensemble.members),
         members=summary["members"][:_MEMBERS],
         rest=summary["members"][_MEMBERS:],
         baseline=result.search.recipe.baseline,
@@ -54,7 +55,7 @@ def write_report(path: Path, summary: dict[str, Any], result: FitResult) -> None
 
 def _is_counted(summary: dict[str, Any]) -> bool:
     """Whether the data can say how many positives a list holds."""
-    return bool(summary["hidden_positives"]) and "unknown_prevalence" not in summary["cautions"]
+    return bool(summary["hidden_positives"])
 
 
 def _before_checks(summary: dict[str, Any]) -> int:
@@ -82,11 +83,13 @@ def _leaders(scored: list[StoredTrial], baseline: Params) -> list[tuple[int, Sto
 def _figures(
     summary: dict[str, Any], result: FitResult, scored: list[StoredTrial]
 ) -> dict[str, figures.Figure]:
-    scale = "Probability" if result.model.curves is None else "Score"
+    scale = "Probability" if result.model.calibration is None else "Score"
+    held = ~np.isnan(result.scores)
     drawn = {
-        "scores": figures.distributions(result.scores, result.dataset.labelled, scale),
-        "progress": figures.progress(scored, _OBJECTIVES[summary["settings"]["objective"]]),
+        "scores": figures.distributions(result.scores[held], result.dataset.labelled[held], scale),
     }
+    if scored:
+        drawn["progress"] = figures.progress(scored, _OBJECTIVES[summary["settings"]["objective"]])
     if summary.get("top"):
         drawn["recall"] = figures.recall(summary["top"], _before_checks(summary))
         if _is_counted(summary):

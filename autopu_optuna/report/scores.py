@@ -16,14 +16,14 @@ WHOLE_NUMBERS = ("fold", "rank", "rank_low", "rank_high")
 def score_columns(result: FitResult) -> dict[str, Any]:
     """In the table's order. A row outside the sample has no fold, and one off the list no rank."""
     dataset, sample, listed = result.dataset, result.search.final_sample, result.shortlist
-    rows = len(dataset.labelled)
+    rows, held_out = len(dataset.labelled), result.ensemble.held_out
     fold, rank, probability = np.full((3, rows), np.nan)
     fold[sample.rows] = sample.folds
     rank[listed], probability[listed] = np.arange(1, len(listed) + 1), result.probabilities[listed]
     own = {
         "status": result.status,
         "fold": _whole(fold),
-        "score": result.held_out,
+        "score": result.scores if held_out is None else held_out,
         "probability": probability,
         "rank": _whole(rank),
         "rank_low": _whole(result.rank_ranges[0]),

@@ -4,7 +4,7 @@
   const PAGE = 25;
   const part = (id) => document.getElementById(id);
   const listing = JSON.parse(part("listing").textContent);
-  const { store, advised, idName, keptNames, unlisted, rows } = listing;
+  const { store, idName, keptNames, unlisted, rows } = listing;
   const body = part("rows");
   const headings = [...document.querySelectorAll("#shortlist th[data-key]")];
   const showsProbability = headings.some((heading) => heading.dataset.key === "probability");
@@ -15,8 +15,7 @@
   let matching = rows;
   let shown = 0;
 
-  rows.forEach((row, place) => {
-    row.rank = place + 1;
+  rows.forEach((row) => {
     row.searched = [row.id, ...row.kept].join("\n").toLowerCase();
   });
 
@@ -127,11 +126,13 @@
   function search(length = PAGE) {
     const wanted = part("search-ids").value.trim().toLowerCase();
     const isExact = (row) => row.id.toLowerCase() === wanted;
-    matching = ordered.filter((row) => row.searched.includes(wanted));
+    // A search looks through all rows, whichever are on show.
+    const onlyProposed = !wanted && part("only-proposed")?.checked;
+    matching = ordered.filter((row) => (onlyProposed ? row.proposed : row.searched.includes(wanted)));
     if (wanted) matching.sort((a, b) => isExact(b) - isExact(a));
     shown = 0;
     body.replaceChildren();
-    showMore(length);
+    showMore(onlyProposed ? Math.max(length, Math.min(matching.length, 500)) : length);
   }
 
   const markOrder = (row) => ({ yes: 0, no: 1 })[marks.get(row.id)] ?? 2;
@@ -156,12 +157,18 @@
   const csvCell = (text) => `"${text.replace(/^(?=[=+\-@\t\r])/, "'").replaceAll('"', '""')}"`;
   part("download").addEventListener("click", () => {
     const table = [[idName, "result"], ...markedIds().map((id) => [id, marks.get(id)])];
+    // Without ids, a row's number may stand for another row in a later table.
+    if (rows[0].fingerprint) {
+      const fingerprints = new Map(rows.map((row) => [row.id, row.fingerprint]));
+      table.forEach((cells, line) => cells.push(line ? fingerprints.get(cells[0]) : "fingerprint"));
+    }
     const text = table.map((cells) => `${cells.map(csvCell).join(",")}\r\n`).join("");
     const href = URL.createObjectURL(new Blob(["\ufeff", text], { type: "text/csv" }));
     make("a", { href, download: "checked.csv" }).click();
   });
 
   part("search-ids").addEventListener("input", () => search());
+  part("only-proposed")?.addEventListener("change", () => search());
   part("more").addEventListener("click", () => {
     showMore(Math.min(shown, 500)).querySelector("button").focus();
   });
@@ -170,7 +177,7 @@
   addEventListener("beforeprint", () => {
     shownOnScreen = shown;
     const onScreen = new Set(matching.slice(0, shown));
-    matching = ordered.filter((row) => row.rank <= advised || onScreen.has(row));
+    matching = ordered.filter((row) => row.proposed || onScreen.has(row));
     shown = 0;
     body.replaceChildren();
     showMore(matching.length);

@@ -11,8 +11,7 @@ class Preset:
     trials: int
 
 
-# What each name meant in study format 1. Old studies are resumed by it, so it never changes.
-FORMAT_1_PRESETS = {
+PRESETS = {
     "auto": Preset(Settings("ebo", "wide", "auc", "ensemble", population=32), 98),
     "ga-1": Preset(Settings("ga", "base"), 5050),
     "ga-2": Preset(Settings("ga", "extended"), 5050),
@@ -21,10 +20,7 @@ FORMAT_1_PRESETS = {
     "ebo-1": Preset(Settings("ebo", "base"), 651),
     "ebo-2": Preset(Settings("ebo", "extended"), 651),
     "nas": Preset(Settings("ebo", "nas"), 651),
-}
-# What `auto` means for a table that is not small and plain. `recipes.planning` sets its trials.
-ENCODED_AUTO = Settings("ebo", "encoded", "auc", "stack", population=12)
-# What each name means for a new study.
-PRESETS = FORMAT_1_PRESETS | {
     "ga-paper": Preset(Settings("ga-lexicographic", "base", final_model="elite"), 5050),
 }
+# What `auto` means for a table that is not small and plain. `search.planning` sets its trials.
+ENCODED_AUTO = Settings("ebo", "encoded", "auc", "stack", population=12)

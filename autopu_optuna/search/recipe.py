@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
-from importlib.resources import files
 from typing import Any
 
 from autopu_optuna.classifiers import CLASSIFIER_NAMES, classifier_spec
@@ -14,7 +13,7 @@ from autopu_optuna.learners.registry import FAMILIES
 from autopu_optuna.search.portfolio import BASELINE, ENCODED_BASELINE
 from autopu_optuna.search.settings import OPTUNAS_SAMPLERS, Settings
 from autopu_optuna.search.space import Space
-from autopu_optuna.search.spaces import SPACES, classifier_genes
+from autopu_optuna.search.spaces import classifier_genes
 
 TPE_START = 10  # Optuna's default.
 # Parts without a spec of their own are at version 1 unless listed here. A change that alters a
@@ -36,6 +35,7 @@ class Recipe:
     only : What the user narrowed each gene to.
     plugins : The `estimator` class and the `digest` of each added classifier, by its name.
     start : Another study's best params, which are tried before the portfolio.
+    planned_start : The places in `start` of those that the portfolio had too.
     shape, final_sampling : Of the `encoded` space: the table's shape, and how much of the table
         the final model `stack` is fitted on.
     final_seconds : What that may cost, as predicted from the shape.
@@ -49,6 +49,7 @@ class Recipe:
     only: Mapping[str, str] = field(default_factory=dict)
     plugins: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     start: tuple[Params, ...] = ()
+    planned_start: tuple[int, ...] = ()
     shape: Shape | None = None
     final_sampling: Sampling | None = None
     final_seconds: float | None = None
@@ -79,6 +80,7 @@ class Recipe:
 
     def to_json(self) -> str:
         fields = asdict(self) | {"space": self.space.to_json()}
+        fields["planned_start"] = self.planned_start or None
         return json.dumps({name: value for name, value in fields.items() if value is not None})
 
     @classmethod
@@ -89,24 +91,11 @@ class Recipe:
             "space": Space.from_json(fields["space"]),
             "sampling": Sampling(**fields["sampling"]),
             "start": tuple(fields["start"]),
+            "planned_start": tuple(fields.get("planned_start", ())),
         }
         for name, kind in (("shape", Shape), ("final_sampling", Sampling)):
             parts[name] = kind(**fields[name]) if name in fields else None
         return cls(**fields | parts)
-
-
-def format_1_recipe(settings: Settings) -> Recipe:
-    """What a study meant that stored only its settings."""
-    space = SPACES[settings.space]
-    if settings.space == "wide":
-        stored = (
-            files("autopu_optuna.storage.migrations")
-            .joinpath("format_1_wide.json")
-            .read_text("utf-8")
-        )
-        space = Space.from_json(json.loads(stored))
-    sampling = Sampling(positives=5_000, unlabelled=10_000, cells=50_000_000, features=1_000)
-    return Recipe(settings, space, dict.fromkeys(parts_of(settings, space), 1), sampling)
 
 
 def parts_of(settings: Settings, space: Space, plugins: Iterable[str] = ()) -> list[str]:

@@ -11,6 +11,7 @@ from autopu_optuna.classifiers.spelling import spelled
 from autopu_optuna.errors import InputError, option
 from autopu_optuna.features.shape import ANY_SHAPE, Shape
 from autopu_optuna.genes import Params
+from autopu_optuna.inference.aims import Aims
 from autopu_optuna.search.narrowing import allows, narrowed, wanted_values
 from autopu_optuna.search.planning import (
     final_sampling,
@@ -20,19 +21,20 @@ from autopu_optuna.search.planning import (
     search_sampling,
     with_default_encoding,
 )
-from autopu_optuna.search.presets import ENCODED_AUTO, FORMAT_1_PRESETS, PRESETS
+from autopu_optuna.search.presets import ENCODED_AUTO, PRESETS
 from autopu_optuna.search.recipe import Recipe, current_version, parts_of
 from autopu_optuna.search.settings import (
     MAX_TO_CHECK,
     MAX_TRIALS,
     TO_CHECK,
-    Aims,
     Settings,
     non_defaults,
 )
 from autopu_optuna.search.spaces import SPACES, with_plugins
 
-_MOST_STARTS = 10
+_MOST_STARTS, _MOST_STARTS_OF_AN_UPDATE = 10, 3
+# On fewer positives, a search finds only luck, so `auto` stops after its portfolio.
+_FEWEST_TO_SEARCH = 30
 
 
 @dataclass(frozen=True)
@@ -84,9 +86,11 @@ class Request:
             sampler_options or {},
             whole_number(option("to_check"), to_check, 0, MAX_TO_CHECK),
         )
-        if not request.recipe.settings.has_estimates and request.aims != Aims():
+        aims = replace(request.aims, target_recall=Aims.target_recall)
+        if not request.recipe.settings.has_estimates and aims != Aims():
             raise InputError(
-                "a goal, a prior and case-control data need the ensemble as the final model: "
+                "a goal, a prior, case-control data, random labels and what to check for need the "
+                "ensemble as the final model: "
                 "use the auto preset, or --final-model ensemble"
             )
         return request
@@ -97,12 +101,27 @@ class Request:
     def for_table(self, shape: Shape) -> "Request":
         return replace(self, shape=shape)
 
+    def after(self, earlier: Recipe, best: Sequence[Params]) -> "Request":
+        """As the next study of a project. It starts from the `best` params of the `earlier` one."""
+        recipe = self.recipe
+        if self.start or earlier.settings.space != recipe.settings.space:
+            return self
+        return replace(self, start=recipe.space.nearest(best[:_MOST_STARTS_OF_AN_UPDATE]))
+
+    @property
+    def can_skip_search(self) -> bool:
+        """Whether the user asks for a ranking, and for no learners in particular."""
+        return self.recipe.settings.has_estimates and not (self.only or self.plugins)
+
     @property
     def default_trials(self) -> int:
-        if self.preset_settings is not ENCODED_AUTO:
-            return PRESETS[self.preset].trials
-        recipe = self.recipe
-        return planned_trials(recipe.space, self.shape or ANY_SHAPE, recipe.settings.population)
+        recipe, shape = self.recipe, self.shape or ANY_SHAPE
+        if self.preset_settings is ENCODED_AUTO:
+            planned = planned_trials(recipe.space, shape, recipe.settings.population)
+            return max(planned, len(recipe.first_params))
+        if self.preset == "auto" and shape.positives < _FEWEST_TO_SEARCH and recipe.first_params:
+            return len(recipe.first_params)
+        return PRESETS[self.preset].trials
 
     @cached_property
     def preset_settings(self) -> Settings:
@@ -150,6 +169,7 @@ class Request:
                 for name, plugin in self.plugins.items()
             },
             start=start,
+            planned_start=tuple(at for at, each in enumerate(start) if each in space.portfolio),
         )
         if not settings.is_encoded:
             return recipe
@@ -160,8 +180,8 @@ class Request:
         return replace(recipe, final_sampling=final_sampling(shape), final_seconds=seconds_allowed)
 
     def identity(self) -> dict[str, Any]:
-        """What names a study. It stays the same when the preset changes."""
-        first = FORMAT_1_PRESETS.get(self.preset, PRESETS[self.preset]).settings
+        """What names a study."""
+        first = PRESETS[self.preset].settings
         given = {name: getattr(self.recipe.settings, name) for name in self.overrides}
         if given.get("final_model") == "stack":
             given["space"] = "encoded"

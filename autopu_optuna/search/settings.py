@@ -1,14 +1,14 @@
-"""The settings of a search that each have a flag, and the aims of its final model.
+"""The settings of a search that each have a flag.
 
 The command's help reads this module, so it imports nothing heavy.
 """
 
 from dataclasses import asdict, dataclass, fields
-from numbers import Real
 from typing import Any
 
-from autopu_optuna.checks import MAX_SEED, check_choice, flag, whole_number
+from autopu_optuna.checks import MAX_SEED, check_choice, whole_number
 from autopu_optuna.errors import InputError
+from autopu_optuna.inference.aims import Aims
 
 OBJECTIVES = {
     "f-measure": "F-measure, with unlabelled rows as negative",
@@ -22,7 +22,6 @@ CHOICES = {
     "engine": ("fast", "sklearn"),
 }
 OPTUNAS_SAMPLERS = ("random", "tpe")
-GOALS = ("f1", "precision", "recall")
 DEFAULT_LEASE = 30.0
 TO_CHECK, MAX_TO_CHECK = 30, 10_000
 MAX_TRIALS = 1_000_000
@@ -71,31 +70,6 @@ class Settings:
     def is_encoded(self) -> bool:
         """Whether its learners read text and every category, each with an encoder of its own."""
         return self.space == "encoded"
-
-
-@dataclass(frozen=True)
-class Aims:
-    """How trials become a model. No trial depends on these, so they may change at any time."""
-
-    goal: str = "f1"
-    prior: float | None = None
-    case_control: bool = False
-
-    def __post_init__(self) -> None:
-        check_choice("goal", self.goal, GOALS)
-        object.__setattr__(self, "case_control", flag("case_control", self.case_control))
-        if self.prior is not None:
-            if not isinstance(self.prior, Real) or not 0 < self.prior < 1:
-                raise InputError(f"prior is {self.prior!r}: give a share between 0 and 1")
-            object.__setattr__(self, "prior", float(self.prior))
-
-    def check_against(self, labelled_share: float) -> None:
-        if self.prior is not None and not self.case_control and self.prior < labelled_share:
-            raise InputError(
-                f"prior is {self.prior}, but {labelled_share:.1%} of the rows are labelled "
-                "positive already: give the share of positives in all rows, or mark the data as "
-                "case-control"
-            )
 
 
 def non_defaults(chosen: Settings | Aims) -> dict[str, Any]:

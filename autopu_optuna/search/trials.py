@@ -9,12 +9,9 @@ import optuna
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers.plugin import Plugins
-from autopu_optuna.data.rounds import Rounds
 from autopu_optuna.data.sample import Sample
 from autopu_optuna.search.recipe import Recipe
-from autopu_optuna.search.settings import TO_CHECK, Aims
 
 
 @dataclass
@@ -38,26 +35,19 @@ class SearchResult:
     ----------
     sample, final_sample : The rows that the trials saw, and those that the model is fitted on.
     trials : Those within the budget, as they stood when they were read.
-    scores : By trial number, the out-of-fold probabilities of the sample's rows. Only the trials
-        that may join an ensemble have them.
     exemptions : Why a rerun may give other trials or another model.
     attrs : The study's user attributes.
-    rounds, to_check : The user's checks so far, and how many rows to propose next.
     """
 
     name: str
     recipe: Recipe
-    aims: Aims
     plugins: Plugins
     sample: Sample
     final_sample: Sample
     trials: list[StoredTrial]
     trial_budget: int
-    scores: Mapping[int, Floats]
     exemptions: list[str] = field(default_factory=list)
     attrs: Mapping[str, Any] = field(default_factory=dict)
-    rounds: Rounds = field(default_factory=Rounds)
-    to_check: int = TO_CHECK
 
     def to_optuna(self) -> optuna.Study:
         """A study in memory, which holds no connection and no password."""

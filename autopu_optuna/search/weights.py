@@ -10,11 +10,11 @@ from scipy.special import logit
 
 from autopu_optuna.arrays import Floats
 from autopu_optuna.data.sample import FOLDS, draw_sample
-from autopu_optuna.data.task import Label, Task
+from autopu_optuna.data.task import Task, labels_of
 from autopu_optuna.features.bias import bias_scores, log_ages
+from autopu_optuna.inference.exposure import Covariates, label_rates
 from autopu_optuna.learners.registry import learn
 from autopu_optuna.learners.threads import one_blas_thread
-from autopu_optuna.metrics.labelling import Covariates, fit_labelling
 from autopu_optuna.search.problem import Problem
 from autopu_optuna.search.recipe import Recipe
 from autopu_optuna.tables import Dataset
@@ -32,19 +32,23 @@ def label_weights(dataset: Dataset, recipe: Recipe) -> Floats | None:
         return None
     task = Task.of(dataset)
     with one_blas_thread():
-        bias, ages = bias_scores(dataset.bias, task.labelled), log_ages(task.times)
-        rows = Covariates(_plain_scores(task, recipe), bias, ages)
-        counted = task.labels != Label.NEGATIVE
-        rates = fit_labelling(rows.take(counted), task.labelled[counted]).label_rates(rows)
+        rates = label_rates_by(dataset, _plain_scores(task, recipe))
     full = np.quantile(rates[task.labelled], _FULL_WEIGHT_QUANTILE)
     highest = np.sort(rates[task.unlabelled])[::-1]
     full = min(full, highest[min(_FEWEST_KEPT, len(highest)) - 1])
     return np.where(task.unlabelled, np.minimum(rates / full, 1), 1.0)
 
 
+def label_rates_by(dataset: Dataset, scores: Floats) -> Floats:
+    """(rows,): by the bias and time columns, given standardised held-out `scores`."""
+    rows = Covariates(scores, bias_scores(dataset.bias, dataset.labelled), log_ages(dataset.times))
+    return label_rates(rows, labels_of(dataset))
+
+
 def _plain_scores(task: Task, recipe: Recipe) -> Floats:
     """The baseline's standardised log odds for every row, from a fit that did not see the row."""
-    sample = draw_sample(task, recipe.sampling, recipe.settings.seed)
+    as_published = not recipe.settings.has_estimates
+    sample = draw_sample(task, recipe.sampling, recipe.settings.seed, as_published=as_published)
     problem = Problem(task.take(sample.rows), sample.folds, recipe)
     scores = np.empty(len(task.labels))
     folds = np.arange(len(scores)) % FOLDS

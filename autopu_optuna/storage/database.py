@@ -2,8 +2,10 @@
 
 import logging
 import math
+import sqlite3
 import time
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any, Self, TypeVar
 
 import sqlalchemy as sa
@@ -20,6 +22,10 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _REMINDER_SECONDS = 300  # A long wait repeats its reason this often.
+
+
+def _driver(connection: sa.Connection) -> Any:
+    return connection.connection.driver_connection
 
 
 class Database:
@@ -40,8 +46,8 @@ class Database:
         self._anchor: sa.Connection | None = None
         if location.file:
             sqlite_file.check_exists(location.file, create=create)
-        self._is_read_only = location.is_read_only
-        self._source = location.for_reading() if self._is_read_only else location
+        self.is_read_only = location.is_read_only
+        self._source = location.for_reading() if self.is_read_only else location
         self._start_engine(self._source)
         try:
             self._open(create)
@@ -56,10 +62,14 @@ class Database:
         self.close()
 
     def close(self) -> None:
-        self._disconnect()
-        self.backend.leave()
+        self.hang_up()
         if self._anchor is not None:
             self._anchor.close()
+
+    def hang_up(self) -> None:
+        """End the connection. The next transaction makes another, in whichever thread."""
+        self._disconnect()
+        self.backend.leave()
 
     def read(self, work: Callable[[sa.Connection], T]) -> T:
         return self._transact(work, write=False)
@@ -68,6 +78,23 @@ class Database:
         """Run `work` in one transaction. It may run again, so it changes nothing else."""
         self._check_writable()
         return self._transact(work, write=True)
+
+    def to_bytes(self) -> bytes:
+        """Of a storage in memory, for `from_bytes`."""
+        assert self._anchor is not None
+        return _driver(self._anchor).serialize()
+
+    @classmethod
+    def from_bytes(cls, content: bytes | None) -> "Database":
+        """A storage in memory, with this content or else empty."""
+        database = cls(in_memory(), create=True)
+        if content is not None:
+            assert database._anchor is not None
+            database.hang_up()
+            with closing(sqlite3.connect(":memory:")) as copy:
+                copy.deserialize(content)
+                copy.backup(_driver(database._anchor))
+        return database
 
     def socket(self) -> int | None:
         """The descriptor on which a server's announcement of work would arrive."""
@@ -91,7 +118,7 @@ class Database:
         """psycopg2's own connection, if there is one."""
         if self._connection is None or not self.location.is_postgres:
             return None
-        return self._connection.connection.driver_connection
+        return _driver(self._connection)
 
     def optuna_storage(self, *, create: bool = False) -> RDBStorage:
         """Optuna's own view of this database. The caller disposes of its `engine`."""
@@ -107,7 +134,7 @@ class Database:
         )
 
     def _check_writable(self) -> None:
-        if self._is_read_only:
+        if self.is_read_only:
             raise InputError(
                 f"{self.location} is read-only: copy its folder to a place where you may write"
             )
@@ -150,7 +177,7 @@ class Database:
             return
         if found is TableState.ABSENT and not create:
             raise InputError(f"{self.location} holds no autopu study: submit one first")
-        if self._is_read_only:
+        if self.is_read_only:
             self._copy_to_memory()
             self._attempt(migrations.upgrade, write=True)
             return
@@ -173,11 +200,10 @@ class Database:
 
     def _copy_to_memory(self) -> None:
         """A read-only file of an earlier version is upgraded in a copy."""
-        original = self._connect().connection.driver_connection
+        original = _driver(self._connect())
         self._start_engine(in_memory())
-        assert original is not None
         assert self._anchor is not None
-        original.backup(self._anchor.connection.driver_connection)
+        original.backup(_driver(self._anchor))
         self._disconnect()
 
     def _connect(self) -> sa.Connection:

@@ -66,6 +66,26 @@ queue = sa.Table(
     _partial_index("autopu_queue_turns", "due", "study_id", where="number = -1"),
 )
 
+# A project's history of checks. Each entry is a `Check` as JSON, and is never changed.
+checks = sa.Table(
+    "autopu_checks",
+    metadata,
+    sa.Column("project_key", sa.String(32), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("entry", sa.Text, nullable=False),
+    sa.Column("checksum", sa.LargeBinary, nullable=False),
+)
+
+# The rows that reviewers have before them, so that no two get the same.
+offers = sa.Table(
+    "autopu_offers",
+    metadata,
+    sa.Column("project_key", sa.String(32), primary_key=True),
+    sa.Column("row_key", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("holder", sa.String(64), nullable=False),
+    sa.Column("expires", sa.Double, nullable=False),
+)
+
 # Built once, because building a statement takes longer than running it.
 _OF_STUDY = blobs.c.study_key == sa.bindparam("study_key")
 _INSERT_BLOB = blobs.insert()

@@ -2,9 +2,10 @@
 
 import json
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import sqlalchemy as sa
@@ -12,22 +13,23 @@ from optuna.trial import TrialState
 
 from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
-from autopu_optuna.data.rounds import Rounds
 from autopu_optuna.data.sample import Sample
 from autopu_optuna.errors import AutoPUError, InputError, option
-from autopu_optuna.search.presets import FORMAT_1_PRESETS
-from autopu_optuna.search.recipe import Recipe, current_version, format_1_recipe
-from autopu_optuna.search.settings import TO_CHECK, Aims, Settings
+from autopu_optuna.search.recipe import Recipe, current_version
+from autopu_optuna.search.settings import Settings
 from autopu_optuna.search.trials import StoredTrial
 from autopu_optuna.storage import environment, optuna_tables
 from autopu_optuna.storage.database import Database
 from autopu_optuna.storage.failures import RESTORE, Damaged
 from autopu_optuna.storage.own_tables import read_blob
 from autopu_optuna.tables import Dataset
+from autopu_optuna.tables.row_keys import TableRows
 
-FORMAT = 2  # 1 stored its settings, and no recipe.
+T = TypeVar("T")
+
+FORMAT = 3  # The migrations bring earlier ones up to it.
 _PREFIX = "autopu:"
-KEY_ATTR = f"{_PREFIX}key"
+KEY_ATTR, PROJECT_ATTR = f"{_PREFIX}key", f"{_PREFIX}project"
 _ALL_LIMITS = optuna_tables.studies_with(f"{_PREFIX}limits")
 _LIMITS = _ALL_LIMITS.where(
     _ALL_LIMITS.selected_columns.study_id.in_(sa.bindparam("ids", expanding=True))
@@ -47,8 +49,7 @@ class Limits:
 def read_record(connection: sa.Connection, study_id: int) -> dict[str, Any]:
     """Our study attributes, without their prefix."""
     attrs, is_whole = optuna_tables.study_attrs(connection, study_id)
-    # Version 0.1.0 may still change a study of its own format, and knows no checksums.
-    if not is_whole and attrs.get(f"{_PREFIX}format") != 1:
+    if not is_whole:
         raise Damaged(f"the storage is damaged, in a study's settings: {RESTORE}")
     return {k.removeprefix(_PREFIX): v for k, v in attrs.items() if k.startswith(_PREFIX)}
 
@@ -86,38 +87,20 @@ class Study:
             raise InputError(f"study {name!r} was not made by autopu: choose another name")
         if record["format"] > FORMAT:
             raise InputError(f"study {name!r} has a newer format: upgrade autopu-optuna")
+        if record["format"] < FORMAT:
+            raise Damaged(f"study {name!r} is damaged, so it could not be upgraded: {RESTORE}")
         self.key: str = record["key"]
+        self.project_key: str = record["project"][0]
+        self.project_name: str = record["project"][1]
         self.settings = Settings(**record["settings"])
-        self._format: int = record["format"]
         # What preset names meant when it was made.
-        self.presets = (
-            {name: Settings(**settings) for name, settings in record["presets"].items()}
-            if self._format > 1
-            else {name: preset.settings for name, preset in FORMAT_1_PRESETS.items()}
-        )
+        self.presets = {name: Settings(**settings) for name, settings in record["presets"].items()}
+        self.kept_digest: str | None = record.get("kept")
         self.data: dict[str, Any] = record["data"]
         self.versions: dict[str, str] = record["versions"]
 
-    @classmethod
-    def named(
-        cls,
-        database: Database,
-        name: str | None,
-        plugins: Plugins = NO_PLUGINS,
-        flag: str = "--study",
-    ) -> "Study":
-        """The study of that name, or else the storage's only study."""
-        if name is not None:
-            return cls(database, name, plugins)
-        if len(names := study_names(database)) != 1:
-            known = ", ".join(map(repr, names[:20])) or "none"
-            raise InputError(f"name a study with {flag}; {database.location} has: {known}")
-        return cls(database, names[0], plugins)
-
     @cached_property
     def recipe(self) -> Recipe:
-        if self._format == 1:
-            return format_1_recipe(self.settings)
         content = self._blob("recipe")
         try:
             return Recipe.from_json(content)
@@ -148,15 +131,6 @@ class Study:
 
     def limits(self, connection: sa.Connection) -> Limits:
         return Limits(**self.record(connection)["limits"])
-
-    def aims(self) -> Aims:
-        return Aims(**self.database.read(self.record)["aims"])
-
-    def to_check(self) -> int:
-        return self.database.read(self.record).get("to_check", TO_CHECK)
-
-    def rounds(self, connection: sa.Connection) -> Rounds:
-        return Rounds.from_bytes(read_blob(connection, self.key, "checks") or b"[]")
 
     def _own_versions(self) -> dict[str, str]:
         parts = {part: str(current_version(part) or "none") for part in self.recipe.versions}
@@ -218,28 +192,33 @@ class Study:
             )
         return content
 
-    def _dataset(self, name: str) -> Dataset:
+    def _unpacked(self, name: str, unpack: Callable[[bytes], T]) -> T:
         content = self._blob(name)
         try:
-            return Dataset.from_bytes(content)
+            return unpack(content)
         except ValueError as damage:
-            raise InputError(f"study {self.name!r}: {damage}; submit it anew") from None
+            raise InputError(
+                f"study {self.name!r}, in its {name}: {damage}; submit it anew"
+            ) from None
 
     def table(self) -> Dataset:
-        return self._dataset("table")
+        return self._unpacked("table", Dataset.from_bytes)
+
+    def rows(self) -> TableRows:
+        return self._unpacked("rows", TableRows.from_bytes)
 
     def sample(self) -> Sample:
-        return Sample.from_bytes(self._blob("folds"))
+        return self._unpacked("folds", Sample.from_bytes)
 
     def final_sample(self) -> Sample:
         """The rows on which the final model is fitted."""
         has_own = self.recipe.final_sampling is not None
-        return Sample.from_bytes(self._blob("final folds" if has_own else "folds"))
+        return self._unpacked("final folds" if has_own else "folds", Sample.from_bytes)
 
     def sampled_table(self) -> Dataset:
         """Only the rows that the search sees, so that a worker never loads a large table."""
         whole = self.data["sample_rows"] == self.data["rows"]
-        return self._dataset("table" if whole else "sampled table")
+        return self._unpacked("table" if whole else "sampled table", Dataset.from_bytes)
 
     def scores(self, number: int) -> Floats:
         """A trial's out-of-fold probabilities, in the order of the sample."""

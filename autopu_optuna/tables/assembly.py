@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.digests import text_hashes
 from autopu_optuna.errors import InputError, cure, option
 from autopu_optuna.tables.cells.columns import ColumnReader
 from autopu_optuna.tables.cells.kinds import look_like_measurements, sample_of
@@ -18,6 +19,7 @@ from autopu_optuna.tables.schema import BiasColumns, Column, Schema
 from autopu_optuna.tables.screening import (
     GiveawayTest,
     is_constant,
+    is_counter,
     is_free_text,
     is_id_like,
     may_name_subjects,
@@ -64,7 +66,7 @@ def fields_from_table(table: Table, roles: Roles, labels: Labels, joined: int = 
         fields |= _read_times(table, reader, at["time"][0])
     # Whoever builds an array has chosen its columns; a frame or a file may still carry its ids.
     may_be_ids = set() if table.is_array else set(offered) - set(at["categorical"])
-    columns, by_column = _read_features(
+    columns, by_column, fields["left_out"] = _read_features(
         table, reader, offered, labels.positive, may_be_ids, at["text"]
     )
     fields["contents"] = {
@@ -150,10 +152,7 @@ def _read_ids(table: Table, at: int) -> tuple[str, ...]:
     if blank := ids.count(""):
         table.remarks.warn(f"The id {name} is empty in {counted(blank, 'row')}")
     if repeats := len(ids) - len(text.unique()) - max(0, blank - 1):
-        table.remarks.warn(
-            f"The id {name} repeats an earlier one in {counted(repeats, 'row')}; if such rows "
-            f"are of one subject, keep them in one fold with {option('group')}"
-        )
+        table.remarks.warn(f"The id {name} repeats an earlier one in {counted(repeats, 'row')}")
     return ids
 
 
@@ -199,8 +198,8 @@ def _read_features(
     labelled: Flags,
     may_be_ids: set[int],
     texts: Sequence[int],
-) -> tuple[tuple[Column, ...], Floats]:
-    """The columns that are worth using, and their values as (columns, rows)."""
+) -> tuple[tuple[Column, ...], Floats, dict[str, np.ndarray]]:
+    """The columns that are worth using, their values as (columns, rows), and `left_out`."""
     giveaway, remarks = GiveawayTest(labelled), table.remarks
     grouping = cure(
         "group",
@@ -211,10 +210,13 @@ def _read_features(
     columns: list[Column] = []
     marks: dict[Column, Floats] = {}
     unread: list[str] = []  # left out as ids, but perhaps text
+    left_out = {}
     by_column = np.empty((len(offered), len(labelled)))
     for at in offered:
         column, values, is_id = _read_feature(table, reader, at, at in texts, at in may_be_ids)
         name = quote(column.name)
+        if is_id and not is_counter(values, column):
+            left_out[column.name] = text_hashes(table.text(at).to_pylist())
         if table.headings[at] not in ("", column.name):
             remarks.note("Numbered the columns whose names repeat", name)
         if is_constant(values):
@@ -255,7 +257,9 @@ def _read_features(
     for column in columns:
         if column.kind != "number":
             remarks.note(_READ_AS[column.kind], quote(column.name))
-    return tuple(columns), np.vstack([by_column, *marks.values()]) if marks else by_column
+    if marks:
+        by_column = np.vstack([by_column, *marks.values()])
+    return tuple(columns), by_column, left_out
 
 
 def _mark_of(column: Column, code: float, taken: Sequence[str]) -> Column:

@@ -1,21 +1,28 @@
 """The results of checking rows: a filled-in to_check.csv, or a vector."""
 
 import os
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from autopu_optuna.errors import InputError, option
 from autopu_optuna.tables.cells import words
+from autopu_optuna.tables.check_history import CheckHistory
 from autopu_optuna.tables.dataset import Dataset
 from autopu_optuna.tables.formats.frames import vector_cells
 from autopu_optuna.tables.ids import IdIndex, has_lost_nothing
 from autopu_optuna.tables.labels import NEGATIVE_WORDS, POSITIVE_MARKS, meaning
 from autopu_optuna.tables.remarks import listing, quote
+from autopu_optuna.tables.row_keys import Keys, fingerprint, key_of, places_of
 from autopu_optuna.tables.sources import read_list
 from autopu_optuna.tables.table import Table, loose
 
-_RESULT = "result"
+_RESULT, FINGERPRINT = "result", "fingerprint"
+_FINGERPRINT_FORM = re.compile("r[0-9a-f]{16}")
 # An x may be a tick or a cross, and a dash may be a minus or a gap.
 _RESULTS: dict[str | float, bool | None] = {
     **dict.fromkeys(words.MISSING_NUMBER | {"??", "???", "unsure", "unclear", "pending"}),
@@ -25,42 +32,133 @@ _RESULTS: dict[str | float, bool | None] = {
 _KEEP_AS_TEXT = "import the id column as text, so that the spreadsheet leaves it as it is"
 
 
-def read_checks(paths: Sequence[str | os.PathLike[str]], dataset: Dataset) -> dict[int, bool]:
-    """Row from 0 -> whether it is positive, from files with the id and a `result` column.
+@dataclass(frozen=True)
+class KnownRows:
+    """The rows that a file of checks may name: the table's, and those that it no longer has.
 
-    Empty results are left out, and so are those that the row's own label gives already.
+    Attributes
+    ----------
+    id_name : The id column. Without one, a row goes by its fingerprint, or by its number.
+    names, keys : For each row, its id or else its number from 1, and its key.
+    moved : The numbers that have not stood for the same row in all of the project's tables.
     """
-    ids = dataset.ids or [str(row + 1) for row in range(len(dataset.labelled))]
-    index = IdIndex(ids)
-    found: dict[int, tuple[bool, str]] = {}
-    for path in paths:
-        for row, is_positive, place in _file_checks(path, dataset, index):
-            earlier, earlier_place = found.setdefault(row, (is_positive, place))
-            if earlier != is_positive:
-                raise InputError(
-                    f"{place}: {quote(ids[row])} is {_word(is_positive)}, but {_word(earlier)} in "
-                    f"{earlier_place}. Correct one of the two."
-                )
-    return {
-        row: is_positive
-        for row, (is_positive, place) in sorted(found.items())
-        if _is_news(dataset, row, is_positive, f"{place}: {quote(ids[row])}")
-    }
+
+    id_name: str | None
+    names: Sequence[str]
+    keys: Keys
+    moved: Container[str] = ()
+
+    @classmethod
+    def of(
+        cls, table: Dataset, keys: Keys, others: Mapping[int, str], moved: Container[str] = ()
+    ) -> "KnownRows":
+        """`others` has, by key, the names of rows that the table may lack."""
+        is_absent = places_of(keys, list(others)) < 0
+        gone = [key for key, absent in zip(others, is_absent, strict=True) if absent]
+        all_keys = np.append(keys, np.array(gone, np.int64))
+        if table.ids is None:
+            numbers = [str(row + 1) for row in range(len(keys))]
+            return cls(None, [*numbers, *[""] * len(gone)], all_keys, moved)
+        present = set(table.ids)
+        names = ("" if others[key] in present else others[key] for key in gone)
+        return cls(table.schema.id_name, [*table.ids, *names], all_keys)
+
+    @cached_property
+    def index(self) -> IdIndex:
+        return IdIndex(self.names)
 
 
-def checks_from_vector(checked: Any, dataset: Dataset) -> dict[int, bool]:
-    """As `read_checks`, from 1, 0 or a missing value for each row."""
-    found = {}
-    for row, cell in enumerate(vector_cells(checked, "checked", len(dataset.labelled))):
-        if not cell:
+def read_checks(path: str | os.PathLike[str], known: KnownRows) -> dict[int, bool | None]:
+    """By a row's place in `known`: whether it is positive, or None if its result is blank."""
+    file, found = repr(str(path)), dict[int, bool | None]()
+    table, id_at, result_at = _open(path, known.id_name)
+    cells, results = (table.text(at).to_pylist() for at in (id_at, result_at))
+    is_intact, by_content = has_lost_nothing(cells), _by_fingerprint(table, known)
+    lines: dict[int, int] = {}
+    for line, (cell, result, number) in enumerate(
+        zip(cells, results, table.row_numbers, strict=True)
+    ):
+        place = f"{file}, row {number}"
+        if meaning(result) not in _RESULTS:
+            raise InputError(
+                f"{place}: cannot tell what the result {quote(result)} means. Write yes or no, or "
+                "leave it empty."
+            )
+        is_positive = _RESULTS[meaning(result)]
+        if is_positive is None:
+            # A blank can only withdraw, so it may well name a row that is unknown.
+            row = by_content[line] if line in by_content else _certain_row(cell, known)
+        elif line not in by_content:
+            row = _row_named(cell, known, place, is_intact=is_intact)
+        elif (row := by_content[line]) < 0:
+            raise InputError(
+                f"{place}: no row of the table is certainly the one that was checked, as it has "
+                f"changed or is gone. Remove this line; and give the table an {option('id')} "
+                "column, so that checks can follow their rows."
+            )
+        if row < 0:
             continue
-        place = f"checked[{row}]"
-        if meaning(cell) not in _RESULTS:
-            raise InputError(f"{place} is {quote(cell)}: give 1, 0, or NaN for an unchecked row.")
-        is_positive = _RESULTS[meaning(cell)]
-        if is_positive is not None and _is_news(dataset, row, is_positive, place):
-            found[row] = is_positive
+        if row in found and (is_positive, found[row]) != (None, None):
+            raise InputError(
+                f"{place}: the id {quote(known.names[row])} is repeated (row {lines[row]}, row "
+                f"{number}). Keep one row."
+            )
+        found[row], lines[row] = is_positive, number
     return found
+
+
+def checks_from_vector(checked: Any, rows: int) -> dict[int, bool]:
+    """By row from 0, whether it is positive, from 1, 0 or a missing value for each row."""
+    cells = enumerate(vector_cells(checked, "checked", rows))
+    results = {row: result_of(cell, f"checked[{row}]") for row, cell in cells if cell}
+    return {row: result for row, result in results.items() if result is not None}
+
+
+def result_of(value: Any, subject: str) -> bool | None:
+    """True, False or None, from any way of writing those."""
+    if value is None or isinstance(value, bool):
+        return value
+    if meaning(str(value)) not in _RESULTS and str(value) != "<NA>":
+        raise InputError(
+            f"{subject} is {quote(str(value))}: give True or 1, False or 0, or a missing value "
+            "for no result."
+        )
+    return _RESULTS.get(meaning(str(value)))
+
+
+class RowNames:
+    """Finds a row by what a caller in Python names it: its id, or its number or fingerprint."""
+
+    def __init__(self, table: Dataset, keys: Keys) -> None:
+        self._table, self._keys = table, keys
+
+    @cached_property
+    def _index(self) -> IdIndex:
+        return IdIndex(self._table.ids or ())
+
+    def find(self, label: Any, history: CheckHistory) -> tuple[int, str]:
+        """The row's key and name. A row that was checked may have left the table since."""
+        name, has_ids = str(label), self._table.ids is not None
+        if has_ids:
+            rows = self._index.rows.get(name, [])
+        elif _FINGERPRINT_FORM.fullmatch(name):
+            rows = np.flatnonzero(self._keys == key_of(name)).tolist()
+        else:
+            rows = [int(name) - 1] if name.isdecimal() and 0 < int(name) <= len(self._keys) else []
+        if len(rows) > 1:
+            raise InputError(f"the id {quote(name)} names {len(rows)} rows: give each its own id")
+        if rows:
+            return int(self._keys[rows[0]]), str(self._table.name_of(rows[0]))
+        for check in history.entries:
+            if name == (check.name if has_ids else fingerprint(check.key)):
+                return check.key, check.name
+        if not has_ids:
+            raise InputError(
+                f"the table has no row {quote(name)}: give a number from 1 to {len(self._keys):,}, "
+                "or a fingerprint that was proposed"
+            )
+        why = self._index.explanation(name) or "give it as the table's id column has it"
+        raise InputError(f"the table has no id {quote(name)}: {why}")
 
 
 def has_results(path: str | os.PathLike[str]) -> bool:
@@ -75,61 +173,9 @@ def has_results(path: str | os.PathLike[str]) -> bool:
     return not columns or any(any(table.text(at).to_pylist()) for at in columns)
 
 
-def _word(is_positive: bool) -> str:
-    return "yes" if is_positive else "no"
-
-
-def _is_news(dataset: Dataset, row: int, is_positive: bool, subject: str) -> bool:
-    """Whether the row has no label yet. A result against its label is an error."""
-    is_negative = dataset.negative is not None and dataset.negative[row]
-    if not (dataset.labelled[row] or is_negative):
-        return True
-    if is_positive == is_negative:
-        label = "a confirmed negative" if is_negative else "a labelled positive"
-        raise InputError(
-            f"{subject} is {_word(is_positive)}, but the table has it as {label}. Correct the "
-            "result, or the label."
-        )
-    return False
-
-
-def _file_checks(
-    path: str | os.PathLike[str], dataset: Dataset, index: IdIndex
-) -> Iterator[tuple[int, bool, str]]:
-    """Each checked row, its result, and where the file says so."""
-    file = repr(str(path))
-    table, id_at, result_at = _open(path, dataset)
-    cells = table.text(id_at).to_pylist()
-    counts, is_intact = Counter(cells), has_lost_nothing(cells)
-    seen: set[str] = set()
-    for cell, result, number in zip(
-        cells, table.text(result_at).to_pylist(), table.row_numbers, strict=True
-    ):
-        place = f"{file}, row {number}"
-        if meaning(result) not in _RESULTS:
-            raise InputError(
-                f"{place}: cannot tell what the result {quote(result)} means. Write yes or no, or "
-                "leave it empty."
-            )
-        if (is_positive := _RESULTS[meaning(result)]) is None:
-            continue
-        name = _find(cell, index, place, is_intact=is_intact)
-        if len(index.rows[name]) > 1:
-            raise InputError(
-                f"{place}: the id {quote(name)} names {len(index.rows[name])} rows of the table. "
-                f"Give each row an id of its own, or leave out {option('id')} to go by row number."
-            )
-        if counts[cell] > 1 or name in seen:
-            rows = [str(n) for n, c in zip(table.row_numbers, cells, strict=True) if c == cell]
-            where = f" (row {listing(rows).replace(', ', ', row ')})" if len(rows) > 1 else ""
-            raise InputError(f"{place}: the id {quote(name)} is repeated{where}. Keep one row.")
-        seen.add(name)
-        yield index.rows[name][0], is_positive, place
-
-
-def _open(path: str | os.PathLike[str], dataset: Dataset) -> tuple[Table, int, int]:
+def _open(path: str | os.PathLike[str], id_name: str | None) -> tuple[Table, int, int]:
     """The file, and the positions of its ids and its results."""
-    name = "row" if dataset.ids is None else dataset.schema.id_name or "row"
+    name = id_name or "row"
     # Our files say "id rank" where the id's own name is one of their other columns.
     headings = [f"id {name}"] if loose(name) == _RESULT else [f"id {name}", name]
     table = read_list(path, [*headings, _RESULT])
@@ -141,6 +187,39 @@ def _open(path: str | os.PathLike[str], dataset: Dataset) -> tuple[Table, int, i
                 f"to_check.csv has. Its columns are {listing([quote(n) for n in table.names], 8)}."
             )
     return table, table.find(heading, "checked"), table.find(_RESULT, "checked")
+
+
+def _by_fingerprint(table: Table, known: KnownRows) -> dict[int, int]:
+    """For each line that has a fingerprint, from 0: its row's place in `known`, or -1."""
+    if known.id_name is not None or (at := table.position(FINGERPRINT)) is None:
+        return {}
+    cells = enumerate(table.text(at).to_pylist())
+    keys = {line: key_of(cell) for line, cell in cells if _FINGERPRINT_FORM.fullmatch(cell)}
+    distinct = list({*keys.values()})
+    rows = dict(zip(distinct, places_of(known.keys, distinct).tolist(), strict=True))
+    return {line: rows[key] for line, key in keys.items()}
+
+
+def _certain_row(cell: str, known: KnownRows) -> int:
+    names = known.index.exact(cell) or known.index.before_damage(cell)
+    rows = [row for name in names for row in known.index.rows[name] if name not in known.moved]
+    return rows[0] if len(rows) == 1 else -1
+
+
+def _row_named(cell: str, known: KnownRows, place: str, *, is_intact: bool) -> int:
+    name = _find(cell, known.index, place, is_intact=is_intact)
+    if name in known.moved:
+        raise InputError(
+            f"{place}: row {name} is not the same row in all of this project's tables, so its "
+            f"number does not say which was checked. Copy the column {FINGERPRINT!r} of "
+            f"to_check.csv too, or give the table an {option('id')} column."
+        )
+    if len(rows := known.index.rows[name]) > 1:
+        raise InputError(
+            f"{place}: the id {quote(name)} names {len(rows)} rows of the table. "
+            f"Give each row an id of its own, or leave out {option('id')} to go by row number."
+        )
+    return rows[0]
 
 
 def _find(cell: str, index: IdIndex, place: str, *, is_intact: bool) -> str:

@@ -37,6 +37,8 @@ class Dataset:
     kept : Columns to copy into the results, as typed.
     source : What to call the data in a report, such as its file's name.
     contents : The texts, or the sparse matrix, that `values` refer to.
+    left_out : For each column that was left out as ids, a hash of each cell. These still tell
+        which rows are one case, and which row is which in a later table.
     """
 
     schema: Schema
@@ -54,6 +56,7 @@ class Dataset:
     kept: Mapping[str, Sequence[str]] = field(default_factory=dict)
     source: str | None = None
     contents: Contents = field(default_factory=dict)
+    left_out: Mapping[str, NDArray[np.uint64]] = field(default_factory=dict)
 
     @classmethod
     def from_arrays(
@@ -83,6 +86,10 @@ class Dataset:
         """Whether bias or time columns say how likely a positive was to be labelled."""
         return self.bias is not None or self.times is not None
 
+    def name_of(self, row: int) -> str | int:
+        """The id of a row from 0, or else its number from 1."""
+        return row + 1 if self.ids is None else self.ids[row]
+
     def take(self, rows: ArrayLike) -> "Dataset":
         """The rows at these indices, or under this mask. Row numbers start again from 1."""
         chosen = np.arange(len(self.labelled))[np.asarray(rows)]
@@ -101,6 +108,7 @@ class Dataset:
             bias=self.bias and replace(self.bias, values=self.bias.values[chosen]),
             times=None if self.times is None else self.times[chosen],
             kept={name: cells(column) for name, column in self.kept.items()},
+            left_out={name: hashes[chosen] for name, hashes in self.left_out.items()},
         )
 
     def compacted(self) -> "Dataset":
@@ -165,8 +173,10 @@ class Dataset:
             "kept": {name: list(column) for name, column in self.kept.items()},
             "source": self.source,
             "texts": self._texts(),
+            "left_out": list(self.left_out),
         }
         arrays = self._arrays()
+        arrays |= {f"left out {at}": hashes for at, hashes in enumerate(self.left_out.values())}
         if self.schema.sparse_width:
             arrays |= matrix_arrays(self.contents[0])
         return pack(header, arrays)
@@ -225,6 +235,9 @@ class Dataset:
             kept={name: texts(column) for name, column in header["kept"].items()},
             source=header["source"],
             contents=contents,
+            left_out={
+                name: arrays[f"left out {at}"] for at, name in enumerate(header.get("left_out", ()))
+            },
         )
 
     def _check_shapes(self) -> None:

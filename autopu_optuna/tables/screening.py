@@ -55,6 +55,11 @@ def is_id_like(column: Column, values: Floats, *, is_index: bool) -> bool:
     return bool(known.max() == known.min() + len(known) - 1 and len(np.unique(known)) == len(known))
 
 
+def is_counter(values: Floats, column: Column) -> bool:
+    """Whether it only counts the lines, so that it changes when a row is added or removed."""
+    return column.kind == "number" and bool((np.diff(values) == 1).all())
+
+
 def is_free_text(column: Column) -> bool:
     """For a column that `is_id_like`: whether its cells say something, and not just differ."""
     return not _ID_NAME.search(column.name) and are_free_text(column.categories)

@@ -122,18 +122,13 @@ def numbers(connection: sa.Connection, study: Study) -> set[int]:
     return set(connection.scalars(sa.select(queue.c.number).filter_by(study_id=study.id)))
 
 
-def _change_planning(connection: sa.Connection, study: Study, **values: Any) -> bool:
-    change = queue.update().filter_by(study_id=study.id, number=PLAN)
-    return connection.execute(change.values(values)).rowcount > 0
-
-
-def wake(connection: sa.Connection, study: Study) -> None:
+def wake(connection: sa.Connection, study_id: int, study_key: str) -> None:
     """Have a worker look at what the study still needs."""
-    optuna_tables.lock_study(connection, study.id)
-    if not _change_planning(connection, study, study_key=study.key):  # It finds the row, if any.
-        row = {"study_id": study.id, "study_key": study.key, "number": PLAN, "due": NOW}
-        connection.execute(queue.insert().values(row))
-    announce_work(connection, study.key)
+    optuna_tables.lock_study(connection, study_id)
+    row = {"study_id": study_id, "study_key": study_key, "number": PLAN}
+    if connection.scalar(sa.select(queue.c.number).filter_by(**row)) is None:
+        connection.execute(queue.insert().values(row | {"due": NOW}))
+    announce_work(connection, study_key)
 
 
 def add(connection: sa.Connection, study: Study, pieces: Iterable[Piece]) -> None:
@@ -165,7 +160,8 @@ def claim(connection: sa.Connection, study: Study, lease: float) -> Claim | Offe
     taken = replace(Claim.of(row, worker), newest_fit=row.newest_fit or 0)
     if taken.number == PLAN:
         is_offered = row.planner not in (None, worker) and study.database.location.is_postgres
-        _change_planning(connection, study, planner=None if is_offered else worker)
+        planning = queue.update().filter_by(study_id=study.id, number=PLAN)
+        connection.execute(planning.values(planner=None if is_offered else worker))
         if is_offered:
             announce_work(connection, study.key, row.planner)
             return Offered()

@@ -89,7 +89,7 @@ class Roster:
         self.only = None if only is None else Served(only, capacity)
         if only is not None and self.only is not None:
             self._loaded[only.key] = self.only
-            database.write(lambda connection: queue.wake(connection, only))
+            database.write(lambda connection: queue.wake(connection, only.id, only.key))
 
     def __contains__(self, served: Served) -> bool:
         return self._loaded.get(served.study.key) is served

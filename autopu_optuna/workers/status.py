@@ -14,18 +14,18 @@ from autopu_optuna.workers import leases, turns
 
 
 @dataclass(frozen=True)
-class Progress:
+class SearchProgress:
     finished: int
     budget: int
     best: float | None
 
 
-def progress(study: Study) -> Progress:
-    def read(connection: sa.Connection) -> Progress:
+def search_progress(study: Study) -> SearchProgress:
+    def read(connection: sa.Connection) -> SearchProgress:
         budget = study.limits(connection).trials
         best = optuna_tables.best_trials(connection, study.id, 1, budget)
         finished = count_finished(optuna_tables.count_trials(connection, study.id, budget))
-        return Progress(finished, budget, best[0].value if best else None)
+        return SearchProgress(finished, budget, best[0].value if best else None)
 
     return study.database.read(read)
 

@@ -20,6 +20,7 @@ from autopu_optuna.search.settings import DEFAULT_LEASE
 from autopu_optuna.storage import optuna_tables
 from autopu_optuna.storage.database import Database
 from autopu_optuna.storage.location import Location
+from autopu_optuna.storage.projects import open_study
 from autopu_optuna.storage.study import Study
 from autopu_optuna.workers import jobs, leases, queue, turns
 from autopu_optuna.workers.alarm import Alarm
@@ -373,7 +374,7 @@ def serve(
     # A worker may be the first to reach a new server, but a missing file is a typo.
     create = location.is_postgres and name is None
     with Database(location, create=create, patience=math.inf) as database:
-        only = None if name is None else Study(database, name, plugins)
+        only = None if name is None else open_study(database, name, plugins)
         if only:
             only.check_versions()
         elif until_idle and not database.read(partial(turns.any_unfinished, refused=())):

@@ -5,13 +5,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-REVISIONS = (
-    "1",
-    "2",
-    "3",
-    "4",
-    "5",
-)  # Listed here too, so that opening a storage need not load Alembic.
+# Listed here too, so that opening a storage need not load Alembic.
+REVISIONS = ("1", "2", "3", "4", "5", "6")
 VERSION_TABLE = "autopu_version"
 
 _one_at_a_time = threading.Lock()  # Alembic keeps the running migration in module variables.

@@ -2,17 +2,19 @@
 
 P(labelled) = e p. The chance of being positive, p, is a sigmoid of the score. The label rate, e,
 is a sigmoid of the bias columns, times the share of labels that have arrived at the row's age,
-for which delays are taken to be log-logistic.
+for which delays are taken to be log-logistic. Only the ratios between rows' rates are used: their
+level is left to `posterior.py`.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, log_expit
 
 from autopu_optuna.arrays import Flags, Floats
+from autopu_optuna.data.task import Label, Labels
 
-# Weak priors, each a mean and a spread. The first three match those of the capped sigmoid.
+# Weak priors, each a mean and a spread.
 _LOG_SLOPE, _MIDPOINT, _LOG_ODDS_OF_RATE = (np.log(2.0), 0.9), (0.0, 3.0), (0.6, 1.3)
 _BIAS_WEIGHT = (0.0, 2.5)
 # The median delay is a share of the table's span of time.
@@ -47,28 +49,15 @@ def _rising(values: Floats, log_slope: float, midpoint: float) -> tuple[Floats, 
     return log_odds, [log_odds, np.full(len(values), -slope)]
 
 
-@dataclass(frozen=True)
-class Labelling:
-    """The likeliest parameters, and their covariance."""
-
-    point: Floats
-    covariance: Floats
-
-    def label_rates(self, rows: Covariates) -> Floats:
-        return np.exp(sum(log_expit(log_odds) for log_odds, _ in rows.sigmoids(self.point)[1:]))
-
-    def hidden_log_odds(self, rows: Covariates) -> Floats:
-        """That each row is positive, given that it is unlabelled."""
-        unlabelled = np.log1p(-self.label_rates(rows).clip(max=1 - 1e-9))
-        return rows.sigmoids(self.point)[0][0] + unlabelled
-
-    def draw(self, count: int, rng: np.random.Generator) -> list["Labelling"]:
-        noise = rng.normal(size=(count, len(self.point))) @ np.linalg.cholesky(self.covariance).T
-        return [replace(self, point=point) for point in self.point + noise]
+def label_rates(rows: Covariates, labels: Labels) -> Floats:
+    """(rows,): the chance that a positive there would have been labelled."""
+    counted = labels != Label.NEGATIVE
+    point = _likeliest(rows.take(counted), labels[counted] == Label.POSITIVE)
+    return np.exp(sum(log_expit(log_odds) for log_odds, _ in rows.sigmoids(point)[1:]))
 
 
-def fit_labelling(rows: Covariates, labelled: Flags) -> Labelling:
-    """By damped Fisher scoring."""
+def _likeliest(rows: Covariates, labelled: Flags) -> Floats:
+    """By damped Fisher scoring. A search's sample hangs on its digits, so it never changes."""
     priors = [_LOG_SLOPE, _MIDPOINT, _LOG_ODDS_OF_RATE, *[_BIAS_WEIGHT] * rows.bias.shape[1]]
     priors += [] if rows.log_ages is None else [_LOG_DELAY_SLOPE, _LOG_DELAY]
     means, spreads = np.array(priors).T
@@ -85,4 +74,4 @@ def fit_labelling(rows: Covariates, labelled: Flags) -> Labelling:
         point += 0.7 * step / max(1, np.abs(step).max() / 0.5)
         if np.abs(step).max() < _SMALL_STEP:
             break
-    return Labelling(point, np.linalg.inv(information).astype(np.float64))
+    return point

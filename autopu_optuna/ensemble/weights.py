@@ -9,15 +9,17 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.metrics.blending import TRUSTING_POSITIVES
 
 _EVENNESS = 40.0  # The log likelihood that one candidate must gain to have all of the vote.
 _SLOPE_COST = 0.05  # Keeps the weights finite where the classes are separate.
 _TOP_POSITIVES, _ROWS_OF_A_KIND = 5, 5_000
+# The best of many found candidates is largely lucky. With this many positives, its vote costs twice
+# what a trusted one's does; with a tenth as many, a hundred times.
+_TRUSTING_POSITIVES = 200
 _NEGLIGIBLE = 0.03
 
 
-def stacked_weights(scores: Floats, labelled: Flags, trusted: Flags) -> Floats:
+def vote_shares(scores: Floats, labelled: Flags, trusted: Flags) -> Floats:
     """Shares of the vote for the candidates (the rows of `scores`), once standardised.
 
     With few positives they are nearly even among the `trusted`, which no score helped to choose.
@@ -26,7 +28,7 @@ def stacked_weights(scores: Floats, labelled: Flags, trusted: Flags) -> Floats:
     Z = (scores - scores.mean(axis=1, keepdims=True)) / np.where(spreads > 1e-9, spreads, 1)
     rows, sizes = _telling_rows(Z.mean(axis=0), labelled)
     Z, y = Z[:, rows], labelled[rows]
-    penalties = _EVENNESS * np.where(trusted, 1, 1 + (TRUSTING_POSITIVES / labelled.sum()) ** 2)
+    penalties = _EVENNESS * np.where(trusted, 1, 1 + (_TRUSTING_POSITIVES / labelled.sum()) ** 2)
 
     def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
         weights, total, cap = point[:-2], max(point[:-2].sum(), 1e-3), expit(point[-1])

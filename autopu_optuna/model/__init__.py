@@ -1,1 +1,0 @@
-"""From a finished search to a model and its estimates. Nothing here knows a database."""

@@ -1,0 +1,1 @@
+"""A project: one question, its tables over time, their studies and its checks. The one way in."""

@@ -1,0 +1,164 @@
+"""Which row is which, as a table changes: by its id or, without one, by its content.
+
+A row's key is a 64-bit number that stays with it from one table of a project to the next.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autopu_optuna.arrays import Flags, Indices, pack, unpack
+from autopu_optuna.digests import text_hashes
+from autopu_optuna.tables.contents import places
+from autopu_optuna.tables.dataset import Dataset
+
+Keys: TypeAlias = NDArray[np.int64]
+_Hashes: TypeAlias = NDArray[np.uint64]
+
+
+@dataclass(frozen=True)
+class TableRows:
+    """A table's rows as its project knows them.
+
+    Attributes
+    ----------
+    keys : (rows,).
+    labels : (rows,): 1, 0 or -1, as the table gave them, whatever was checked.
+    changes : How the table differs from the project's last one, as `summary.json` has it.
+    earlier_top : The key and the name of each row at the top of the last shortlist.
+    """
+
+    keys: Keys
+    labels: NDArray[np.int8]
+    changes: dict[str, Any] | None = None
+    earlier_top: Sequence[tuple[int, Any]] = ()
+
+    def to_bytes(self) -> bytes:
+        header = {"changes": self.changes, "earlier_top": self.earlier_top}
+        return pack(header, {"keys": self.keys, "labels": self.labels})
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "TableRows":
+        header, arrays = unpack(content)
+        return cls(**header | arrays)
+
+
+def first_keys(dataset: Dataset) -> Keys:
+    """(rows,), all different, for rows that no earlier table has.
+
+    Rows that cannot be told apart get keys that hold for this very table alone.
+    """
+    names = _ids(dataset)
+    if names is None or not _is_unique(names).all():
+        content = _content(dataset, _columns(dataset))
+        names = content if names is None else np.where(_is_unique(names), names, content + names)
+    positions = _mixed(np.arange(len(names), dtype=np.uint64))
+    whole_table = _mixed(names + positions).sum()
+    return np.where(_is_unique(names), names, _mixed(positions + whole_table)).view(np.int64)
+
+
+def earlier_rows(dataset: Dataset, earlier: Dataset) -> Indices:
+    """(rows,): the row of `earlier` that each row certainly is, or -1."""
+    ids, old_ids = _ids(dataset), _ids(earlier)
+    found = np.full(len(dataset.labelled), -1)
+    has_same_ids = dataset.schema.id_name == earlier.schema.id_name
+    if ids is not None and old_ids is not None and has_same_ids:
+        found = _matches(ids, old_ids)
+        if _is_unique(ids).all() and _is_unique(old_ids).all():
+            return found
+    if not (shared := _columns(dataset) & _columns(earlier)):
+        return found
+    new, old = _content(dataset, shared), _content(earlier, shared)
+    if ids is not None and old_ids is not None and has_same_ids:
+        new, old = new + ids, old + old_ids
+    if np.array_equal(new[: len(old)], old):  # No row has moved, so even copies are certain.
+        return np.where(np.arange(len(new)) < len(old), np.arange(len(new)), -1)
+    return np.where(found >= 0, found, _matches(new, old))
+
+
+def places_of(keys: Keys, wanted: Sequence[int] | Keys) -> Indices:
+    """The place in `keys` of each of `wanted`, or -1."""
+    wanted = np.asarray(wanted, dtype=keys.dtype)
+    if not len(wanted) or not len(keys):
+        return np.full(len(wanted), -1)
+    order = np.argsort(wanted)
+    nearest = order[np.searchsorted(wanted, keys, sorter=order).clip(max=len(wanted) - 1)]
+    is_wanted = wanted[nearest] == keys
+    found = np.full(len(wanted), -1)
+    found[nearest[is_wanted]] = np.flatnonzero(is_wanted)
+    return found
+
+
+def fingerprint(key: int) -> str:
+    """A key as text that no spreadsheet takes for a number or a date."""
+    return f"r{key % 2**64:016x}"
+
+
+def key_of(fingerprint: str) -> int:
+    return int.from_bytes(bytes.fromhex(fingerprint[1:]), signed=True, byteorder="big")
+
+
+def _matches(new: _Hashes, old: _Hashes) -> Indices:
+    """For each of `new`, its place in `old` if both have it exactly once, and else -1."""
+    found = np.full(len(new), -1)
+    new_rows, old_rows = (np.flatnonzero(_is_unique(each)) for each in (new, old))
+    _, in_new, in_old = np.intersect1d(new[new_rows], old[old_rows], True, return_indices=True)
+    found[new_rows[in_new]] = old_rows[in_old]
+    return found
+
+
+def _is_unique(hashes: _Hashes) -> Flags:
+    _, inverse, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+    return counts[inverse] == 1
+
+
+def _ids(dataset: Dataset) -> _Hashes | None:
+    return None if dataset.ids is None else text_hashes(dataset.ids)
+
+
+def _columns(dataset: Dataset) -> set[tuple[str, str]]:
+    """The name and the kind of each column that helps to tell rows apart."""
+    columns = {(c.name, "number" if c.is_ordered else "text") for c in dataset.schema.columns}
+    return columns | {(name, "left out") for name in dataset.left_out}
+
+
+def _content(dataset: Dataset, columns: set[tuple[str, str]]) -> _Hashes:
+    """(rows,): a hash of each row's cells in these columns, whatever the columns' order."""
+    total = np.zeros(len(dataset.labelled), np.uint64)
+    positions = {name: at for at, name in enumerate(dataset.schema.names)}
+    for name, kind in columns:
+        own = (
+            dataset.left_out[name] if kind == "left out" else _cell_hashes(dataset, positions[name])
+        )
+        total += _mixed(own + text_hashes([name]))
+    return total
+
+
+def feature_hashes(dataset: Dataset) -> _Hashes:
+    """(rows,): the same for rows with the same features."""
+    return _content(dataset, {each for each in _columns(dataset) if each[1] != "left out"})
+
+
+def _cell_hashes(dataset: Dataset, at: int) -> _Hashes:
+    """(rows,): of one feature's cells. They do not depend on the table's other rows."""
+    column, values = dataset.schema.columns[at], dataset.values[:, at]
+    if column.is_ordered:
+        return (np.nan_to_num(values, nan=np.inf) + 0.0).view(np.uint64)  # -0.0 becomes 0.0.
+    if column.kind == "sparse":
+        matrix = dataset.contents[at]
+        entries = _mixed(_mixed(matrix.indices.astype(np.uint64)) + matrix.data.view(np.uint64))
+        sums = np.append(np.uint64(0), entries.cumsum())[matrix.indptr]
+        return np.diff(sums).astype(np.uint64)[places(values)]
+    if column.kind == "text":
+        return text_hashes([*dataset.contents[at], ""])[places(values)]
+    return text_hashes([*column.categories, ""])[np.nan_to_num(values, nan=-1).astype(np.intp)]
+
+
+def _mixed(values: _Hashes) -> _Hashes:
+    """SplitMix64's finaliser, after which sums of hashes collide only by chance."""
+    values = (values ^ (values >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> 27)) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> 31)
