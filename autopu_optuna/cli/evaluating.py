@@ -10,8 +10,12 @@ from autopu_optuna.cli.options import Workers
 from autopu_optuna.errors import AutoPUError
 
 
+def _values(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=f"{text} Repeatable.")
+
+
 def _names(text: str) -> Any:
-    return Option(metavar="NAME", help=f"{text} Repeatable.")
+    return _values("NAME", text)
 
 
 def _python_of(package: str) -> Any:
@@ -27,6 +31,10 @@ def evaluate(
     method: Annotated[list[str] | None, _names("Only this method.")] = None,
     skip: Annotated[list[str] | None, _names("Not this method.")] = None,
     dataset: Annotated[list[str] | None, _names("Only this dataset or collection.")] = None,
+    known: Annotated[list[int] | None, _values("N", "Only this count of known positives.")] = None,
+    hidden: Annotated[list[float] | None, _values("SHARE", "Only this share hidden.")] = None,
+    hiding: Annotated[list[str] | None, _names("Only this way of hiding.")] = None,
+    seed: Annotated[list[int] | None, _values("N", "Only this seed.")] = None,
     workers: Workers = 1,
     storage: Annotated[
         str | None,
@@ -48,7 +56,7 @@ def evaluate(
         Option(
             envvar="AUTOPU_RIVALS_PYTHON",
             metavar="FILE",
-            help="A Python that has lightgbm, flaml or elapid.",
+            help="A Python that has lightgbm, flaml, elapid or asreview.",
         ),
     ] = None,
 ) -> None:
@@ -62,6 +70,7 @@ def evaluate(
     from autopu_optuna.workers.runners import runner_count
 
     experiment = read_experiment(file, data).select(method or (), skip or (), dataset or ())
+    experiment = experiment.select_labels(known or (), hidden or (), hiding or (), seed or ())
     options = RunOptions(
         runner_count("--workers", workers),
         None if storage is None else locate(storage),
@@ -77,7 +86,8 @@ def evaluate(
     report = Report.of(experiment, figures)
     display.warn(report.warnings())
     # The report of a selection must not replace that of the whole experiment.
-    written, notes = report.write(experiment.name + (".part" if method or skip or dataset else ""))
+    is_part = any((method, skip, dataset, known, hidden, hiding, seed))
+    written, notes = report.write(experiment.name + (".part" if is_part else ""))
     display.warn(notes)
     display.result([*report.headlines(), *(f"Wrote {path}" for path in written)])
     if failed:

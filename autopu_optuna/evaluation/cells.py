@@ -61,10 +61,13 @@ class Scenario:
     methods: list[Method]
     cells: dict[str, dict[str, Cell]]
     has_own_labels: bool = False
+    known: int | None = None
 
     @property
     def title(self) -> str:
         hidden = f"{100 * self.hidden:g}% of the positives hidden {HIDINGS[self.hiding]}"
+        if self.known:
+            hidden = f"{self.known} known, the other positives hidden {HIDINGS[self.hiding]}"
         hidden = "labelled as given" if self.has_own_labels else hidden
         return f"{self.collection}: {hidden}" if self.collection else hidden
 
@@ -97,27 +100,28 @@ def rows_of(cells: dict[str, Cell]) -> list[Row]:
 def scenarios(experiment: Experiment) -> list[Scenario]:
     rows = Records(experiment.results).rows()
     keys = {source.name: _key_of(source, rows) for source in experiment.sources}
-    cells: dict[tuple[str, float, str, str], Cell] = defaultdict(
+    cells: dict[tuple[str, float, int | None, str, str], Cell] = defaultdict(
         lambda: Cell(len(experiment.seeds) * experiment.folds)
     )
     for fold, method in product(outer_folds(experiment, keys), experiment.methods):
         if row := rows.get(fold.key(method)):
-            cell = cells[fold.hiding, fold.hidden, method.name, fold.dataset]
+            cell = cells[fold.hiding, fold.hidden, fold.known, method.name, fold.dataset]
             if row["error"]:
                 cell.errors.append(row["error"])
             else:
                 cell.rows.append(row)
     found = []
-    for collection, hiding, share in product(
-        experiment.collections, experiment.hidings, experiment.shares
+    for collection, hiding, (share, known) in product(
+        experiment.collections, experiment.hidings, experiment.amounts
     ):
         sources = [source for source in experiment.sources if source.collection == collection]
         names, given = [each.name for each in sources], all(each.has_own_labels for each in sources)
         grid = {
-            method.name: {name: cells[hiding, share, method.name, name] for name in names}
+            method.name: {name: cells[hiding, share, known, method.name, name] for name in names}
             for method in experiment.methods
         }
-        found.append(Scenario(collection, share, hiding, names, experiment.methods, grid, given))
+        methods = experiment.methods
+        found.append(Scenario(collection, share, hiding, names, methods, grid, given, known))
     return found
 
 

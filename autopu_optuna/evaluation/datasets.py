@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from sklearn import datasets as bundled
 
 from autopu_optuna.arrays import Flags
-from autopu_optuna.checks import check_choice, flag
+from autopu_optuna.checks import MAX_SEED, check_choice, flag, whole_number
 from autopu_optuna.errors import InputError, options_spelled
 from autopu_optuna.evaluation.entries import check_keys, inside, kind_of, typed
 from autopu_optuna.evaluation.species import BACKGROUNDS, species_names, species_table
@@ -28,9 +29,9 @@ _READING = {
 _FILE_KEYS = ("label", "positive", "known", "drop", "categorical", "text", "missing", *_READING)
 _SPELLINGS = {key: f"`{key}`" for key in _FILE_KEYS}
 _KEYS = {
-    "file": _FILE_KEYS,
-    "folder": _FILE_KEYS,
-    "sklearn": ("positive",),
+    "file": (*_FILE_KEYS, "sample"),
+    "folder": (*_FILE_KEYS, "sample"),
+    "sklearn": ("positive", "sample"),
     "make_classification": (),
     "species": ("background", "develop"),
 }
@@ -74,8 +75,14 @@ class Source:
         return "known" in self.entry or "species" in self.entry
 
     def load(self) -> Benchmark:
+        return self._loaded
+
+    @cached_property
+    def _loaded(self) -> Benchmark:
+        """Kept, because the run and its report both need it."""
         with inside(f"dataset {self.name!r}"), options_spelled(_SPELLINGS):
-            return self._read()
+            whole = self._read()
+            return _sampled(whole, self.entry["sample"]) if "sample" in self.entry else whole
 
     def _read(self) -> Benchmark:
         entry = self.entry
@@ -119,6 +126,25 @@ def _species(name: str, collection: str, entry: dict[str, Any], folder: Path) ->
         Source(f"{each} {name}", collection, {"species": each, "background": background}, folder)
         for each in species_names(folder, flag("develop", entry.get("develop", False)))
     ]
+
+
+def _sampled(whole: Benchmark, entry: Any) -> Benchmark:
+    """So many rows, of which so many are positive, in the table's order."""
+    check_keys(typed("sample", entry, dict), ("rows", "positives", "seed"))
+    rows = whole_number("sample.rows", entry.get("rows"), 2)
+    positives = whole_number("sample.positives", entry.get("positives"), 1, rows - 1)
+    rng = np.random.default_rng(whole_number("sample.seed", entry.get("seed", 0), 0, MAX_SEED))
+    truth, parts = whole.table.labelled, []
+    for name, mask, count in (
+        ("positives", truth, positives),
+        ("negatives", ~truth, rows - positives),
+    ):
+        if mask.sum() < count:
+            raise InputError(f"its sample needs {count} {name} of {mask.sum()}: ask for fewer")
+        parts.append(rng.permutation(np.flatnonzero(mask))[:count])
+    chosen = np.sort(np.concatenate(parts))
+    known = None if whole.known is None else whole.known[chosen]
+    return Benchmark(whole.table.take(chosen).compacted(), known)
 
 
 def _listed(value: Any) -> list[Any]:

@@ -12,12 +12,14 @@ from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.datasets import Source, sources
 from autopu_optuna.evaluation.entries import check_keys, content_key, inside, kind_of, typed
 from autopu_optuna.evaluation.estimators import Estimator
+from autopu_optuna.evaluation.reviewing import Review
 from autopu_optuna.evaluation.rivals import Rival
 from autopu_optuna.evaluation.searching import Search
 from autopu_optuna.evaluation.splits import HIDINGS
 from autopu_optuna.features.shape import ANY_SHAPE
 
-_KEYS = ("title", "results", "hidden", "hiding", "seeds", "folds", "methods", "datasets")
+_LABELS = ("hidden", "known", "known_negatives", "hiding")
+_KEYS = ("title", "results", *_LABELS, "seeds", "folds", "methods", "datasets")
 _KINDS = ("preset", "baseline", "estimator", "rival")
 
 
@@ -33,6 +35,14 @@ class Method:
     key_if_not_plain: str
     learner: Search | Estimator | Rival
 
+    @property
+    def checks(self) -> int:
+        return self.learner.checks if isinstance(self.learner, Search) else 0
+
+    @property
+    def review(self) -> Review | None:
+        return None if isinstance(self.learner, Estimator) else self.learner.review
+
 
 @dataclass(frozen=True)
 class Experiment:
@@ -45,6 +55,14 @@ class Experiment:
     folds: int
     methods: list[Method]
     sources: list[Source]
+    known_counts: list[int]
+    known_negatives: int
+
+    @property
+    def amounts(self) -> list[tuple[float, int | None]]:
+        """Each share to hide, or else the count of positives to leave labelled."""
+        counts: list[tuple[float, int | None]] = [(0.0, count) for count in self.known_counts]
+        return counts + [(share, None) for share in self.shares]
 
     @property
     def files(self) -> list[Path]:
@@ -66,6 +84,24 @@ class Experiment:
         tables = [s for s in self.sources if _among(datasets, s.name, s.collection)]
         return replace(self, methods=kept, sources=tables)
 
+    def select_labels(
+        self,
+        known: Sequence[int] = (),
+        hidden: Sequence[float] = (),
+        hidings: Sequence[str] = (),
+        seeds: Sequence[int] = (),
+    ) -> "Experiment":
+        """The part with these values. `known` and `hidden` choose from one list, `amounts`."""
+        counts = _chosen("known", known, self.known_counts)
+        shares = _chosen("hidden", hidden, self.shares)
+        return replace(
+            self,
+            known_counts=counts if known or not hidden else [],
+            shares=shares if hidden or not known else [],
+            hidings=_chosen("hiding", hidings, self.hidings),
+            seeds=_chosen("seed", seeds, self.seeds),
+        )
+
     @property
     def collections(self) -> list[str]:
         return list(dict.fromkeys(source.collection for source in self.sources))
@@ -85,17 +121,29 @@ def read_experiment(path: Path, data: Path | None = None) -> Experiment:
         hidings = _values(entries, "hiding", "random")
         for hiding in hidings:
             check_choice("hiding", hiding, HIDINGS)
+        counts = _values(entries, "known", None) if "known" in entries else []
+        shares = _values(entries, "hidden", 0.4) if "hidden" in entries or not counts else []
         return Experiment(
             name=path.stem,
             title=typed("title", entries.get("title", path.stem), str),
             results=path.parent / results,
-            shares=[_share(value) for value in _values(entries, "hidden", 0.4)],
+            shares=[_share(value) for value in shares],
+            known_counts=[whole_number("known", count, 1) for count in counts],
+            known_negatives=whole_number("known_negatives", entries.get("known_negatives", 0), 0),
             hidings=hidings,
             seeds=[whole_number("a seed", v, 0, MAX_SEED) for v in _values(entries, "seeds", 0)],
             folds=whole_number("folds", entries.get("folds", 5), 1, 100),
             methods=[_method(*item, path.parent) for item in _section(entries, "methods").items()],
             sources=_sources(_section(entries, "datasets"), data or path.parent / "data"),
         )
+
+
+def _chosen(name: str, chosen: Sequence[Any], values: list[Any]) -> list[Any]:
+    for value in chosen:
+        if value not in values:
+            cure = f"choose from {', '.join(map(str, values))}" if values else "leave it out"
+            raise InputError(f"the experiment has no --{name} {value}: {cure}")
+    return [value for value in values if not chosen or value in chosen]
 
 
 def _among(chosen: Collection[str], *names: str) -> bool:

@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Template
 from plotly.offline import get_plotlyjs
 
-from autopu_optuna.evaluation import summaries, whole_tables
+from autopu_optuna.evaluation import overview, summaries, whole_tables
 from autopu_optuna.evaluation.cells import Scenario, scenarios
 from autopu_optuna.evaluation.experiment import Experiment
 from autopu_optuna.evaluation.plots import plots, share_plots
@@ -52,7 +53,10 @@ class Report:
 
     def html(self) -> str:
         source = files("autopu_optuna.evaluation").joinpath("report.html.jinja").read_text("utf-8")
-        sections = [
+        sections: list[tuple[str, list[ReportTable], dict[str, Any]]] = [
+            (title, tables, {}) for title, tables in overview.sections(self.scenarios)
+        ]
+        sections += [
             (s.title, self._tables(s, self.published), {} if self._is_whole else plots(s))
             for s in self.scenarios
         ]
@@ -68,6 +72,8 @@ class Report:
     def markdown(self) -> str:
         """Without the published figures, which are not ours to pass on, so it can be committed."""
         blocks = [f"# {_literal(self.experiment.title)}", self._setup]
+        for title, pooled in overview.sections(self.scenarios):
+            blocks += [f"## {_literal(title)}", *map(_markdown, pooled)]
         for scenario in self.scenarios:
             tables = [_markdown(table) for table in self._tables(scenario, Published())]
             blocks += [f"## {_literal(scenario.title)}", *(tables or ["Not run."])]
@@ -87,7 +93,12 @@ class Report:
 
     def headlines(self) -> list[str]:
         """The main tables, for a terminal."""
-        lines = []
+        lines: list[str] = []
+        has_reviews = any(method.review for method in self.experiment.methods)
+        if self._is_whole and (self.experiment.known_counts or has_reviews):
+            for table in overview.tables(self.scenarios):
+                lines += [table.title, "", *_aligned(table)]
+            return lines
         for scenario in self.scenarios:
             if self._is_whole:
                 means = whole_tables.means(scenario)

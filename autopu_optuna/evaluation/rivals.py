@@ -5,17 +5,22 @@ import os
 import subprocess
 import sys
 import tempfile
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
+from autopu_optuna.arrays import Flags, Indices
 from autopu_optuna.checks import check_choice
-from autopu_optuna.errors import AutoPUError, InputError
+from autopu_optuna.data.task import Label, labels_of
+from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.entries import check_keys, typed
+from autopu_optuna.evaluation.reviewing import Review
+from autopu_optuna.evaluation.rival_process import ONE_THREAD, RivalProcess, failure
 from autopu_optuna.evaluation.run_options import RunOptions
 from autopu_optuna.evaluation.splits import Exercise, Predictions
+from autopu_optuna.inference.aims import TARGET_RECALL
 from autopu_optuna.tables.contents import places
 
 _PACKAGES = {"tpot": "tpot", "elkan-noto": "pulearn", "pu-bagging": "pulearn"}
@@ -26,26 +31,36 @@ _TABLE_RIVALS = {
     "lightgbm-and-linear": "lightgbm",
     "flaml": "flaml",
     "maxent": "elapid",
+    "centroid": "sklearn",
+    "asreview": "asreview",
 }
 _PACKAGES |= _TABLE_RIVALS
-_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
 
 
 @dataclass(frozen=True)
 class Rival:
     name: str
     params: dict[str, Any]
+    review: Review | None = None
     is_ours: ClassVar[bool] = False
 
     @classmethod
     def of(cls, entry: dict[str, Any]) -> "Rival":
-        check_keys(entry, ("rival", "params"))
+        check_keys(entry, ("rival", "params", "review"))
         check_choice("rival", entry["rival"], _PACKAGES)
-        return cls(entry["rival"], typed("params", entry.get("params", {}), dict))
+        name, review = entry["rival"], Review.of(entry)
+        if name == "asreview":
+            if "params" in entry:
+                raise InputError("asreview runs with its default model: remove `params`")
+            review = review or Review()
+        elif review:
+            raise InputError(f"{name} learns nothing from checks: remove `review`")
+        return cls(name, typed("params", entry.get("params", {}), dict), review)
 
     @property
     def definition(self) -> dict[str, Any]:
-        return {"rival": self.name, "params": self.params}
+        review = {"review": vars(self.review)} if self.review else {}
+        return {"rival": self.name, "params": self.params, **review}
 
     @property
     def package(self) -> str:
@@ -73,25 +88,64 @@ class Rival:
         if status:
             raise InputError(f"{python} has no {self.package}: {cure}")
 
+    def _order(self, exercise: Exercise) -> dict[str, Any]:
+        named = {"name": self.name, "params": self.params, "package": self.package}
+        return named | {"seed": exercise.seed}
+
     def predict(self, exercise: Exercise, options: RunOptions) -> Predictions:
-        python, takes_table = self._python(options), self.makes_shortlist
-        program = Path(__file__).with_name(
-            "table_rival_program.py" if takes_table else "rival_program.py"
-        )
-        inputs = _table(exercise) if takes_table else _matrices(exercise)
-        with tempfile.TemporaryDirectory() as folder:
-            given, answered = Path(folder, "exercise.npz"), Path(folder, "predictions.npz")
-            np.savez(given, **inputs)
-            order = json.dumps({**asdict(self), "package": self.package, "seed": exercise.seed})
-            # Isolated, so that the program's own folder shadows no module of the rival's.
-            command = [python, "-I", str(program), order, str(given), str(answered)]
-            ended = subprocess.run(command, env=os.environ | _ONE_THREAD, capture_output=True)
-            if ended.returncode:
-                lines = ended.stderr.decode(errors="replace").strip().splitlines() or [""]
-                raise AutoPUError(f"{self.name} ended with status {ended.returncode}: {lines[-1]}")
-            with np.load(answered) as arrays:
-                spent, shortlist = float(arrays["cpu_seconds"]), arrays.get("shortlist")
-                return Predictions(arrays["scores"], arrays["predicted"], spent, {}, shortlist)
+        python, order = self._python(options), self._order(exercise)
+        if self.makes_shortlist:
+            answer = options.rival_process(python).ask(order, _table(exercise))
+        else:
+            answer = _ask_once(python, order, _matrices(exercise))
+        spent, shortlist = float(answer["cpu_seconds"]), answer.get("shortlist")
+        if shortlist is not None and exercise.training.negative is not None:
+            shortlist = shortlist[~exercise.training.negative[shortlist]]
+        return Predictions(answer["scores"], answer["predicted"], spent, {}, shortlist)
+
+    def reviewer(self, exercise: Exercise, options: RunOptions) -> "RivalReviewer":
+        if exercise.training.negative is None:
+            raise InputError(f"{self.name} needs a negative to start from: set known_negatives = 1")
+        if not any(column.has_words for column in exercise.training.schema.columns):
+            raise InputError(f"{self.name} reads only text, and this table has none: --skip it")
+        process = options.rival_process(self._python(options))
+        return RivalReviewer(process, self._order(exercise), exercise)
+
+
+class RivalReviewer:
+    """The program gets the table with the first labels, and after that the labels alone."""
+
+    def __init__(self, process: RivalProcess, order: dict[str, Any], exercise: Exercise) -> None:
+        self._process, self._order = process, order
+        self._labels, self._unsent = labels_of(exercise.training), _table(exercise)
+        self.cpu_seconds, self.details, self.target_recall = 0.0, dict[str, Any](), TARGET_RECALL
+
+    def propose(self, count: int) -> Indices:
+        answer = self._process.ask(self._order, self._unsent | {"labels": self._labels})
+        self._unsent = {}
+        self.cpu_seconds += float(answer["cpu_seconds"])
+        return answer["shortlist"][:count]
+
+    def record(self, rows: Indices, results: Flags) -> None:
+        self._labels[rows] = np.where(results, Label.POSITIVE, Label.NEGATIVE)
+
+    def progress(self) -> None:
+        return None
+
+
+def _ask_once(python: str, order: dict[str, Any], arrays: dict[str, Any]) -> dict[str, Any]:
+    """In a process of its own, because these rivals leave threads and ports behind."""
+    program = Path(__file__).with_name("rival_program.py")
+    with tempfile.TemporaryDirectory() as folder:
+        given, answered = Path(folder, "exercise.npz"), Path(folder, "predictions.npz")
+        np.savez(given, **arrays)
+        # Isolated, so that the program's own folder shadows no module of the rival's.
+        command = [python, "-I", str(program), json.dumps(order), str(given), str(answered)]
+        ended = subprocess.run(command, env=os.environ | ONE_THREAD, capture_output=True)
+        if ended.returncode:
+            raise failure(order["name"], ended.returncode, ended.stderr)
+        with np.load(answered) as answer:
+            return dict(answer)
 
 
 def _matrices(exercise: Exercise) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import traceback
 from collections import deque
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,14 @@ from sklearn.metrics import average_precision_score
 from autopu_optuna.arrays import Flags
 from autopu_optuna.errors import AutoPUError, InputError
 from autopu_optuna.evaluation.entries import content_key, inside
+from autopu_optuna.evaluation.estimators import Estimator
 from autopu_optuna.evaluation.experiment import Experiment, Method
 from autopu_optuna.evaluation.grid import OuterFold, load_tables, outer_folds, table_keys
 from autopu_optuna.evaluation.records import Records, Row
+from autopu_optuna.evaluation.reviewing import FIRST_CHECKS, simulate
 from autopu_optuna.evaluation.run_options import RunOptions
 from autopu_optuna.evaluation.searching import Search
-from autopu_optuna.evaluation.splits import TOP, Predictions, Split, split
+from autopu_optuna.evaluation.splits import SIGNAL_TOP, TOP, Claims, Predictions, Split, split
 from autopu_optuna.evaluation.whole_tables import MEASURES
 from autopu_optuna.metrics.scores import auc
 from autopu_optuna.permissions import create_restricted
@@ -44,7 +46,8 @@ class Run:
         self._folds = outer_folds(experiment, table_keys(self._tables))
         self._failed: set[str] = set()
         rows = self._records.rows()
-        lacking = [m for f in self._folds for m in self._methods if self._lacks(rows, f.key(m))]
+        wanted = [(fold, method) for fold in self._folds for method in self._suited(fold)]
+        lacking = [method for fold, method in wanted if self._lacks(rows, fold.key(method))]
         self._check_shortlists(lacking)
         self._prepare([method for method in self._methods if method in lacking])
         create_restricted(experiment.results, experiment.files)
@@ -53,16 +56,28 @@ class Run:
         for name, table in self._tables.items():
             for warning in table.table.warnings:
                 say(f"warning: dataset {name!r}: {warning}")
-        say(f"{len(lacking)} of {len(self._folds) * len(self._methods)} rows are still to run")
+        if skipped := len(self._folds) * len(self._methods) - len(wanted):
+            say(f"{skipped} rows are left out, as their tables are too small for them")
+        say(f"{len(lacking)} of {len(wanted)} rows are still to run")
 
     def finish(self) -> int:
         """Returns the number of rows that failed."""
+        try:
+            self._run_folds()
+        finally:
+            self._options.close_rivals()
+        return len(self._failed)
+
+    def _suited(self, fold: OuterFold) -> list[Method]:
+        return [each for each in self._methods if fold.suits(each, self._tables[fold.dataset])]
+
+    def _run_folds(self) -> None:
         # A process takes all methods of a fold, for the sake of its cache. It passes over a fold
         # that another process holds, and at the end waits for it, in case that process dies.
         waiting = deque((fold, 0) for fold in self._folds)
         while waiting:
             fold, timeout = waiting.popleft()
-            keys, rows = [fold.key(method) for method in self._methods], self._records.rows()
+            keys, rows = [fold.key(method) for method in self._suited(fold)], self._records.rows()
             if not any(self._lacks(rows, key) for key in keys):
                 continue
             try:
@@ -72,7 +87,6 @@ class Run:
                 continue
             with claim:
                 self._run_fold(fold)
-        return len(self._failed)
 
     def _lacks(self, rows: dict[str, Row], key: str) -> bool:
         if (row := rows.get(key)) is None or row["error"]:
@@ -82,6 +96,13 @@ class Run:
     def _check_shortlists(self, methods: list[Method]) -> None:
         """With one fold, a dataset that brings no test rows is judged by shortlists alone."""
         has_no_test = any(f.folds == 1 and not self._tables[f.dataset].split for f in self._folds)
+        is_whole = all(f.folds == 1 and not self._tables[f.dataset].split for f in self._folds)
+        for method in () if is_whole else methods:
+            if method.review:
+                raise InputError(
+                    f"method {method.name!r} reviews a whole table with true classes: set "
+                    "folds = 1, and leave out any species"
+                )
         for method in methods if has_no_test else ():
             if not method.learner.makes_shortlist:
                 raise InputError(f"method {method.name!r} makes no shortlist: give 2 folds or more")
@@ -98,21 +119,22 @@ class Run:
         self._options.searches.clear()
         benchmark, searched = self._tables[fold.dataset], False
         place = {name: getattr(fold, name) for name in ("hiding", "seed", "fold", "folds")}
+        place |= {"count": fold.known, "negatives": fold.known_negatives}
         table = benchmark.table
         rows = benchmark.split or split(table, share=fold.hidden, known=benchmark.known, **place)
         hides_none = benchmark.split or benchmark.known is not None
         title = f"{fold.dataset}, seed {fold.seed}, fold {fold.fold + 1}" if hides_none else fold
-        for method in self._methods:
+        for method in self._suited(fold):
             key = fold.key(method)
             with self._records.lock(key):
                 if not self._lacks(self._records.rows(), key):
                     continue
                 row = {"key": key, "method": method.name, "definition": method.key, **asdict(fold)}
+                if fold.known:
+                    row["hidden"] = None
                 try:
-                    exercise = rows.exercise(table, fold.seed, fold.fold)
-                    predictions = method.learner.predict(
-                        exercise, self._options.for_row(key, searched)
-                    )
+                    options = self._options.for_row(key, searched)
+                    predictions = _predictions(method, table, rows, fold, options)
                     row |= measures(table, rows, predictions)
                 except (Exception, SystemExit) as error:  # noqa: BLE001 - recorded and run again
                     row["error"] = _described(error)
@@ -120,6 +142,16 @@ class Run:
                 searched |= isinstance(method.learner, Search)
                 self._records.append(row)
             self._say(f"{title}, {method.name}: {_outcome(row)}")
+
+
+def _predictions(
+    method: Method, table: Dataset, rows: Split, fold: OuterFold, options: RunOptions
+) -> Predictions:
+    exercise, learner = rows.exercise(table, fold.seed, fold.fold), method.learner
+    if isinstance(learner, Estimator) or learner.review is None:
+        return learner.predict(exercise, options)
+    reviewer = learner.reviewer(replace(exercise, check=None), options)
+    return simulate(learner.review, reviewer, rows, table.labelled[rows.training])
 
 
 def measures(table: Dataset, rows: Split, predictions: Predictions) -> dict[str, Any]:
@@ -144,10 +176,25 @@ def measures(table: Dataset, rows: Split, predictions: Predictions) -> dict[str,
     return measured | {
         "hidden_positives": np.count_nonzero(positive & ~rows.labelled),
         "share_of_positives": round(float(positive.mean()), 4),
-        "share_in_unlabelled": round(float(positive[~rows.labelled].mean()), 4),
+        "share_in_unlabelled": round(float(positive[rows.unlabelled].mean()), 4),
         **_shortlist_measures(positive, predictions),
+        "figures": predictions.claims and judged(predictions.claims, positive),
         **predictions.details,
     }
+
+
+def judged(claims: Claims, positive: Flags) -> dict[str, Any]:
+    """Each range as its truth and its ends. `positive` has the training rows' true classes."""
+    listed = positive[claims.shortlist]
+    truths: dict[str, float] = {name: positive[rows].sum() for name, rows in claims.tops.items()}
+    truths["share_of_positives"] = positive.mean()
+    truths["progress_recall"] = 1 - listed.sum() / positive.sum()
+    ranges = {
+        name: [round(float(value), 5) for value in (truths[name], *ends)]
+        for name, ends in claims.ranges.items()
+    }
+    lift = listed[:SIGNAL_TOP].mean() / listed.mean() if listed.any() else 0
+    return {"ranges": ranges, "signal": claims.signal, "top_lift": round(float(lift), 3)}
 
 
 def _shortlist_measures(positive: Flags, predictions: Predictions) -> dict[str, Any]:
@@ -172,7 +219,11 @@ def _described(error: BaseException) -> str:
 def _outcome(row: Row) -> str:
     if "error" in row:
         return f"failed ({row['error']})"
-    if row["folds"] > 1:
+    if "stops" in (figures := row.get("figures") or {}):
+        names = {"loss": "loss", "found_first": f"found in {FIRST_CHECKS} checks"}
+        given = (f"{text} {figures[name]:g}" for name, text in names.items() if name in figures)
+        figure = ", ".join(given) or "reviewed"
+    elif row["folds"] > 1:
         figure = f"F-measure {2 * row['tp'] / (2 * row['tp'] + row['fp'] + row['fn']):.3f}"
     else:
         found = (f"{text} {row[name]:g}" for name, text in MEASURES.items() if name in row)

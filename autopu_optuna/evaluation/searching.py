@@ -6,17 +6,27 @@ import time
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar
 
+from autopu_optuna.arrays import Flags, Indices
 from autopu_optuna.checks import check_choice, seconds, whole_number
 from autopu_optuna.ensemble import builder
 from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.entries import check_keys, content_key
+from autopu_optuna.evaluation.reviewing import Review
 from autopu_optuna.evaluation.run_options import RunOptions
-from autopu_optuna.evaluation.splits import COLUMN_USES, TOP, Exercise, Predictions
+from autopu_optuna.evaluation.splits import (
+    COLUMN_USES,
+    SIGNAL_TOP,
+    TOP,
+    Claims,
+    Exercise,
+    Predictions,
+)
 from autopu_optuna.features.shape import Shape
 from autopu_optuna.inference.aims import Aims
+from autopu_optuna.inference.stopping import Progress
 from autopu_optuna.project.project import Project
-from autopu_optuna.report.summary import summarise
+from autopu_optuna.report.summary import Summary, summarise
 from autopu_optuna.result import FitResult
 from autopu_optuna.search.request import Request
 from autopu_optuna.search.settings import MAX_TO_CHECK, Settings, non_defaults
@@ -44,15 +54,15 @@ class Search:
     column: str = "bias"
     time_budget: float | None = None
     portfolio_only: bool = False
+    review: Review | None = None
     is_ours: ClassVar[bool] = True
     makes_shortlist: ClassVar[bool] = True
 
     @classmethod
     def of(cls, entry: dict[str, Any]) -> "Search":
         own = ("preset", "trials", "trial_timeout", "only", *_SETTINGS)
-        check_keys(
-            entry, (*own, *_AIMS, *SAMPLER_OPTIONS, "checks", "rounds", "column", "time_budget")
-        )
+        others = ("checks", "rounds", "review", "column", "time_budget")
+        check_keys(entry, (*own, *_AIMS, *SAMPLER_OPTIONS, *others))
         portfolio_only, budget = entry.get("trials") == "portfolio", entry.get("time_budget")
         entry = entry | {"trials": None} if portfolio_only else entry
 
@@ -65,12 +75,14 @@ class Search:
         checks = whole_number("checks", entry.get("checks", 0), 0, MAX_TO_CHECK)
         rounds = whole_number("rounds", entry.get("rounds", 1), 1, max(checks, 1))
         check_choice("column", column := entry.get("column", "bias"), COLUMN_USES)
-        if checks and not request.recipe.settings.has_estimates:
+        if (review := Review.of(entry)) and checks:
+            raise InputError("a review makes its own checks: remove `checks`, or set `most_checks`")
+        if (checks or review) and not request.recipe.settings.has_estimates:
             raise InputError("checks need a final model that proposes rows: use the auto preset")
         if portfolio_only and not request.recipe.space.portfolio:
             raise InputError("this preset has no portfolio: give a number of trials")
         budget = None if budget is None else seconds("time_budget", budget)
-        return cls(request, checks, rounds, column, budget, portfolio_only)
+        return cls(request, checks, rounds, column, budget, portfolio_only, review)
 
     def for_table(self, shape: Shape) -> "Search":
         request = self.request.for_table(shape)
@@ -92,7 +104,8 @@ class Search:
         column = {} if self.column == "bias" else {"column": self.column}
         limits = {name: getattr(self, name) for name in ("time_budget", "portfolio_only")}
         limits = {name: value for name, value in limits.items() if value}
-        return {**resolved, **whole, **timeout, **checks, **column, **limits}
+        review = {"review": vars(self.review)} if self.review else {}
+        return {**resolved, **whole, **timeout, **checks, **column, **limits, **review}
 
     def check(self, options: RunOptions) -> None:
         if options.storage:
@@ -102,56 +115,45 @@ class Search:
         if self.checks and exercise.check is None:
             raise InputError("this dataset has no true classes to check its training rows by")
         exercise = exercise.with_column_as(self.column)
+        first, searching = self._searched(exercise, options)
+        start, result = time.process_time(), self._checked(first, exercise)
+        model, contents = result.model, exercise.training.contents
+        values = exercise.values_for(model.schema)
+        scores = model.probability(values, contents, Resources(options.workers))
+        spent, summary = searching + time.process_time() - start, summarise(result)
+        details = _details(result, options) | {
+            "cautions": " ".join(summary["cautions"]),
+            "estimates": _estimates(summary),
+        }
+        checked = result.evidence.checked if self.checks else None
+        claims = _claims(result, summary) if result.has_estimates else None
+        called = scores > model.threshold
+        return Predictions(scores, called, spent, details, first.shortlist, checked, claims)
+
+    def reviewer(self, exercise: Exercise, options: RunOptions) -> "SearchReviewer":
+        first, searching = self._searched(exercise.with_column_as(self.column), options)
+        return SearchReviewer(first, searching, _details(first, options))
+
+    def _searched(self, exercise: Exercise, options: RunOptions) -> tuple[FitResult, float]:
+        """The result before any check, and the CPU seconds that it took."""
         request = self.for_table(Shape.of(exercise.training)).request.with_seed(exercise.seed)
-        unchecked = content_key(replace(self, checks=0).definition)
+        submission = Submission(options.study_name, exercise.training, request)
+        # No trial depends on the aims or the checks, so methods that differ in those share it.
+        plain = replace(self, request=replace(self.request, aims=Aims()), checks=0, review=None)
+        key = content_key(plain.definition)
+        if not options.cold and (shared := options.searches.get(key)):
+            return shared if shared.aims == request.aims else shared.with_aims(request.aims), 0.0
         with Pool(options.workers, cold=options.cold) as pool:
             pool.wait_until_warm()
-            start, resources = (
-                _cpu_seconds(pool),
-                Resources(options.workers, self.time_budget or math.inf),
-            )
-            submission = Submission(options.study_name, exercise.training, request)
-            # Methods that differ only in their checks share one search.
-            shared = None if options.cold else options.searches.get(unchecked)
-            if shared is not None:
-                submission = replace(submission, name=shared[0])
-            storage = options.storage or Database.from_bytes(shared and shared[1])
+            start = _cpu_seconds(pool)
+            resources = Resources(options.workers, self.time_budget or math.inf)
+            storage = options.storage or Database.from_bytes(None)
             project = Project.submit(storage, submission, adopt_versions=True)
             with project.database:
                 first = project.fit(pool, resources).before_checks
-                if not options.storage:
-                    options.searches[unchecked] = project.name, project.database.to_bytes()
-                result = self._checked(first, exercise)
-                result.study.loaded_branches()
-            contents = exercise.training.contents
-            scores = result.model.probability(
-                exercise.values_for(result.model.schema), contents, resources
-            )
-            spent, summary = _cpu_seconds(pool) - start, summarise(result)
-        if hidden := summary["hidden_positives"]:  # The truth is that of before the checks.
-            found = summary["checks"]["positives"]
-            summary["hidden_positives"] = {part: count + found for part, count in hidden.items()}
-        before = summarise(first) if self.checks else summary
-        summary["hits"] = next(
-            (t["hits"] for t in before.get("top", ()) if t["length"] == TOP), None
-        )
-        best = result.best.params if result.best else {}
-        details = {
-            "cache": "storage" if options.storage else "cold" if options.cold else "shared",
-            "trials": summary["trials"],
-            "failed_trials": summary["failed_trials"],
-            "genes": {name: _rounded(value) for name, value in best.items()},
-            "cautions": " ".join(before["cautions"]),
-            "curve": learning_curve(result.search.trials),
-            "estimates": {
-                name: [round(float(found[part]), 4) for part in ("estimate", "low", "high")]
-                for name in ESTIMATES
-                if (found := summary.get(name))
-            },
-        }
-        checked = result.evidence.checked if self.checks else None
-        called = scores > result.model.threshold
-        return Predictions(scores, called, spent, details, first.shortlist, checked)
+                first.study.loaded_branches()
+            options.searches[key] = first
+            return first, _cpu_seconds(pool) - start
 
     def _checked(self, result: FitResult, exercise: Exercise) -> FitResult:
         """After each round of checking the rows that it proposes."""
@@ -160,6 +162,66 @@ class Search:
             rows = result.proposed(len(range(number, self.checks, self.rounds)), result.check_for)
             result = result.with_results(rows, exercise.check(rows))
         return result
+
+
+class SearchReviewer:
+    def __init__(self, result: FitResult, cpu_seconds: float, details: dict[str, Any]) -> None:
+        self._result, self.cpu_seconds, self.details = result, cpu_seconds, details
+        self.target_recall = result.aims.target_recall
+
+    def propose(self, count: int) -> Indices:
+        return self._result.proposed(count, "hits")
+
+    def record(self, rows: Indices, results: Flags) -> None:
+        self._result = self._result.with_results(rows, results)
+
+    def progress(self) -> Progress:
+        return self._result.progress(self.target_recall)
+
+
+def _details(result: FitResult, options: RunOptions) -> dict[str, Any]:
+    """The columns about the search."""
+    finished = [trial for trial in result.search.trials if trial.state.is_finished()]
+    best = result.best.params if result.best else {}
+    return {
+        "cache": "storage" if options.storage else "cold" if options.cold else "shared",
+        "trials": len(finished),
+        "failed_trials": sum(trial.value is None for trial in finished),
+        "genes": {name: _rounded(value) for name, value in best.items()},
+        "curve": learning_curve(result.search.trials),
+    }
+
+
+def _hits_in_top(summary: Summary, length: int) -> dict[str, float] | None:
+    return next((top["hits"] for top in summary.get("top", ()) if top["length"] == length), None)
+
+
+def _estimates(summary: Summary) -> dict[str, list[float]]:
+    """Their truth is that of before the checks, so the top's hits count only without any."""
+    checks, stated = summary["checks"], dict(summary)
+    if hidden := summary["hidden_positives"]:
+        stated["hidden_positives"] = {part: n + checks["positives"] for part, n in hidden.items()}
+    stated["hits"] = None if checks["checked"] else _hits_in_top(summary, TOP)
+    return {
+        name: [round(float(found[part]), 4) for part in ("estimate", "low", "high")]
+        for name in ESTIMATES
+        if (found := stated.get(name))
+    }
+
+
+def _claims(result: FitResult, summary: Summary) -> Claims:
+    tops = {"left": result.shortlist, "proposed": result.to_check}
+    stated = {
+        "left": summary["hidden_positives"],
+        "proposed": (summary["checks"]["next"] or {}).get("hits"),
+        "share_of_positives": summary["share_of_positives"],
+        "progress_recall": summary["progress"]["recall"],
+    }
+    for length in (SIGNAL_TOP, TOP):
+        tops[f"top_{length}"] = result.shortlist[:length]
+        stated[f"top_{length}"] = _hits_in_top(summary, length)
+    ranges = {name: (each["low"], each["high"]) for name, each in stated.items() if each}
+    return Claims(ranges, tops, result.shortlist, summary["signal"])
 
 
 def learning_curve(trials: list[StoredTrial]) -> list[tuple[int, float]]:

@@ -49,7 +49,7 @@ def share_series(scenarios: list[Scenario]) -> list[ShareSeries]:
     """Return a series for each collection and way of hiding with results at two or more shares."""
     groups: dict[tuple[str, str], list[Scenario]] = defaultdict(list)
     for scenario in scenarios:
-        if scenario.complete():
+        if scenario.complete() and not scenario.known:
             groups[scenario.collection, scenario.hiding].append(scenario)
     return [
         ShareSeries(sorted(group, key=lambda scenario: scenario.hidden))

@@ -19,6 +19,7 @@ from autopu_optuna.tables import BiasColumns, Dataset, Schema
 from autopu_optuna.tables.schema import Column
 
 TOP = 100  # The rows of a shortlist whose hits are counted.
+SIGNAL_TOP = 50  # The rows of a shortlist that tell whether it is of use.
 _FEWEST_LABELLED = 2
 _COLUMN = "made-up bias column"
 COLUMN_USES = ("bias", "dropped", "feature")
@@ -68,6 +69,20 @@ class Exercise:
 
 
 @dataclass(frozen=True)
+class Claims:
+    """What a search says of the training rows after its checks.
+
+    `ranges` has each one's low and high end. `tops` has, by a range's name, the rows whose
+    positives it counts.
+    """
+
+    ranges: dict[str, tuple[float, float]]
+    tops: dict[str, Indices]
+    shortlist: Indices
+    signal: bool | None
+
+
+@dataclass(frozen=True)
 class Predictions:
     """A method's output for the test rows.
 
@@ -81,6 +96,7 @@ class Predictions:
     details: dict[str, Any] = field(default_factory=dict)
     shortlist: Indices | None = None
     checked: Indices | None = None
+    claims: Claims | None = None
 
 
 @dataclass(frozen=True)
@@ -88,7 +104,8 @@ class Split:
     """Rows of a table. `labelled` is the observed label of each training row.
 
     `column` has, for every row of the table, the made-up column that decided the labels.
-    `knows_training` is false if only the test rows have true classes.
+    `knows_training` is false if only the test rows have true classes. `negative` marks the
+    training rows that are given as negatives.
     """
 
     training: Indices
@@ -96,10 +113,17 @@ class Split:
     labelled: Flags
     column: Floats | None = None
     knows_training: bool = True
+    negative: Flags | None = None
+
+    @property
+    def unlabelled(self) -> Flags:
+        return ~self.labelled if self.negative is None else ~self.labelled & ~self.negative
 
     def exercise(self, table: Dataset, seed: int, fold: int) -> Exercise:
         # The reader's remarks were made with the true classes in view, so they stay behind.
         observed = replace(table.take(self.training), labelled=self.labelled, notes=(), warnings=())
+        if self.negative is not None:
+            observed = replace(observed, negative=self.negative)
         # With one seed for all, every search would start from the same random genomes, and the
         # winning genes would show that seed's luck.
         own = np.random.SeedSequence([seed, fold, *table.values.shape]).generate_state(1)[0]
@@ -175,14 +199,26 @@ def split(
     fold: int,
     folds: int,
     known: Flags | None = None,
+    count: int | None = None,
+    negatives: int = 0,
 ) -> Split:
-    """With one fold, all rows are for training. Given the `known` positives, it hides no others."""
+    """With one fold, all rows are for training.
+
+    It leaves `count` positives labelled, or else hides a `share`. Given the `known` positives, it
+    hides no others. So many `negatives`, drawn at random, are labelled as such.
+    """
     training, test = np.arange(len(table.labelled)), np.empty(0, np.intp)
     if folds > 1:
         cuts = StratifiedKFold(folds, shuffle=True, random_state=seed)
         training, test = list(cuts.split(table.values, table.labelled))[fold]
+    negative = None
+    if negatives:
+        # A stream of their own, so that they change no hiding.
+        others = np.flatnonzero(~table.labelled[training])
+        drawn = np.random.default_rng([seed, fold, 1]).permutation(others)[:negatives]
+        negative = np.isin(np.arange(len(training)), drawn)
     if known is not None:
-        return Split(training, test, known[training])
+        return Split(training, test, known[training], negative=negative)
     rows, rng, column = table.take(training), np.random.default_rng([seed, fold]), None
     if hiding == "column":
         column = 0.5 * _some_feature(table, rng) + 0.75**0.5 * rng.normal(size=len(table.values))
@@ -190,8 +226,14 @@ def split(
     else:
         order = _ORDERS[hiding](rows, rng)
     labelled = table.labelled[training]
-    labelled[order[: round(share * len(order))]] = False
-    return Split(training, test, labelled, column)
+    hidden = round(share * len(order)) if count is None else len(order) - count
+    labelled[order[:hidden]] = False
+    return Split(training, test, labelled, column, negative=negative)
+
+
+def in_training(rows: int, folds: int) -> int:
+    """The fewest of so many rows that a training set holds."""
+    return rows * max(folds - 1, 1) // folds
 
 
 def check_splittable(table: Dataset, share: float, folds: int) -> None:
@@ -201,8 +243,8 @@ def check_splittable(table: Dataset, share: float, folds: int) -> None:
             f"it has {positives} positives and {negatives} negatives: "
             f"{folds} folds need at least {folds} of each"
         )
-    in_training = positives * max(folds - 1, 1) // folds
-    if (left := in_training - round(share * in_training)) < _FEWEST_LABELLED:
+    trained = in_training(positives, folds)
+    if (left := trained - round(share * trained)) < _FEWEST_LABELLED:
         raise InputError(
             f"hiding {share:.0%} of its positives leaves {left} labelled in a training set: "
             "hide fewer, or leave the table out"

@@ -1,9 +1,11 @@
 """Fit a rival that takes a table as it is, with the unlabelled rows as negative.
 
-This file runs in the rival's environment, without our package.
+This file runs in the rival's environment, without our package. It serves one order for each line
+of its input, and an error ends it.
 """
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -19,9 +21,10 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, QuantileTransformer
+from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, StandardScaler, normalize
 
 _FEW_ROWS = 10_000
+_FOLDS = 5
 # Fits on a frame and its labels, and gives the probabilities of another frame's rows.
 Learner = Callable[[Any, Any, Any], Any]
 
@@ -111,7 +114,49 @@ def _maxent(X: Any, s: Any, seed: int, params: dict[str, Any]) -> Learner:
     return fit
 
 
+def _joined_texts(X: Any) -> list[str]:
+    return [" ".join(texts) for texts in X[_named(X, "t")].to_numpy(object)]
+
+
+def _centroid(X: Any, s: Any, seed: int, params: dict[str, Any]) -> Learner:
+    """The cosine between a row and the mean of the known positives, each of length 1."""
+    numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
+    categories = OneHotEncoder(handle_unknown="ignore")
+    parts: list[Any] = [("n", numbers, _named(X, "n")), ("c", categories, _named(X, "c"))]
+    if _named(X, "t"):
+        settings = {"sublinear_tf": True, "stop_words": "english", "min_df": 2, **params}
+        parts.append(("t", TfidfVectorizer(**settings), "words"))
+    encoder = ColumnTransformer(parts)
+
+    def fit(X: Any, s: Any, new: Any) -> Any:
+        rows = normalize(encoder.fit_transform(X.assign(words=_joined_texts(X))))
+        mean = normalize(np.asarray(rows[np.flatnonzero(s)].mean(axis=0)).reshape(1, -1))[0]
+        if new is not X:
+            rows = normalize(encoder.transform(new.assign(words=_joined_texts(new))))
+        return rows @ mean
+
+    return fit
+
+
+class _ASReview:
+    """Its default model, which learns from the labelled and checked rows alone."""
+
+    def start(self, frame: Any, seed: int) -> None:
+        default = import_module("asreview.models.models").get_ai_config()["value"]
+        self._cycle = import_module("asreview").ActiveLearningCycle.from_meta(default)
+        self._cycle.classifier.set_params(random_state=seed)
+        # It joins the two columns with a space, too.
+        texts = pd.DataFrame({"title": _joined_texts(frame), "abstract": ""})
+        self._features = self._cycle.transform(texts)
+
+    def shortlist(self, labels: Any) -> Any:
+        known, listed = np.flatnonzero(labels), np.flatnonzero(labels == 0)
+        self._cycle.fit(self._features[known], (labels[known] > 0).astype(int))
+        return listed[self._cycle.rank(self._features[listed])]
+
+
 _RIVALS = {
+    "centroid": _centroid,
     "lightgbm": _lightgbm,
     "linear": _linear,
     "lightgbm-and-linear": _both,
@@ -120,25 +165,48 @@ _RIVALS = {
 }
 
 
-def main() -> None:
-    order, given = json.loads(sys.argv[1]), np.load(sys.argv[2])
-    import_module(order["package"])  # Before the clock starts.
-    frame = _frame(given["values"], json.loads(given["columns"].tobytes()))
-    s = given["s"].astype(int)
+def _given_frame(given: Any) -> Any:
+    return _frame(given["values"], json.loads(given["columns"].tobytes()))
+
+
+def _predictions(order: dict[str, Any], given: Any) -> dict[str, Any]:
+    frame, s = _given_frame(given), given["s"].astype(int)
     X, X_test, s = frame[: len(s)][given["is_used"]], frame[len(s) :], s[given["is_used"]]
-    start = time.process_time()
     fit, answer = _RIVALS[order["name"]](X, s, order["seed"], order["params"]), dict[str, Any]()
     if given["needs_shortlist"]:
-        held_out = np.empty(len(s))
-        folds = StratifiedKFold(5, shuffle=True, random_state=order["seed"])
-        for training, rows in folds.split(X, s):
-            held_out[rows] = fit(X.iloc[training], s[training], X.iloc[rows])
+        # No unlabelled row enters the centroid, so none needs to be held out.
+        if s.sum() < _FOLDS or order["name"] == "centroid":
+            own = fit(X, s, X)
+        else:
+            own = np.empty(len(s))
+            folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=order["seed"])
+            for training, rows in folds.split(X, s):
+                own[rows] = fit(X.iloc[training], s[training], X.iloc[rows])
         # In a random order first, so that ties owe nothing to the table's.
         listed = np.random.default_rng(order["seed"]).permutation(np.flatnonzero(s == 0))
-        answer["shortlist"] = listed[np.argsort(-held_out[listed], kind="stable")]
+        answer["shortlist"] = listed[np.argsort(-own[listed], kind="stable")]
     scores = fit(X, s, X_test) if len(X_test) else np.empty(0)
-    answer |= {"scores": scores, "predicted": scores > 0.5}
-    np.savez(sys.argv[3], cpu_seconds=time.process_time() - start, **answer)
+    return answer | {"scores": scores, "predicted": scores > 0.5}
+
+
+def main() -> None:
+    # What a library prints must not pass for an answer.
+    replies = os.dup(1)
+    os.dup2(2, 1)
+    reviewer = _ASReview()
+    for line in sys.stdin:
+        order = json.loads(line)
+        import_module(order["package"])  # Before the clock starts.
+        with np.load(order["given"]) as given:
+            start = time.process_time()
+            if order["name"] != "asreview":
+                answer = _predictions(order, given)
+            else:
+                if "values" in given:
+                    reviewer.start(_given_frame(given), order["seed"])
+                answer = {"shortlist": reviewer.shortlist(given["labels"])}
+        np.savez(order["answered"], cpu_seconds=time.process_time() - start, **answer)
+        os.write(replies, b"\n")
 
 
 if __name__ == "__main__":

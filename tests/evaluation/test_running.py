@@ -9,12 +9,12 @@ import numpy as np
 import optuna
 import pytest
 
-from autopu_optuna import api
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.experiment import read_experiment
 from autopu_optuna.evaluation.records import Records
 from autopu_optuna.evaluation.run_options import RunOptions
 from autopu_optuna.evaluation.running import Run
+from autopu_optuna.project import project
 from autopu_optuna.storage.location import locate
 from tests.service.harness import AUTOPU, process, wait_until_finished
 
@@ -120,7 +120,7 @@ def test_a_postgres_worker_runs_an_experiments_trials_and_changes_no_row(
         wait_until_finished(postgres_url, study.name)
 
     alone = run(experiment(SEARCHES, name="alone").select(["s3"]))
-    monkeypatch.setattr(api, "run", leave_it_to_the_worker)
+    monkeypatch.setattr(project, "run", leave_it_to_the_worker)
     with process([*AUTOPU, "worker", "--storage", postgres_url]):
         spread = run(experiment(SEARCHES).select(["s3"]), storage=locate(postgres_url))
     for column in ("key", "tp", "fp", "average_precision", "genes", "curve"):

@@ -78,7 +78,7 @@ def test_a_search_that_its_time_budget_cuts_short_is_scored(tmp_path):
         tmp_path,
         """folds = 1
         [methods]
-        short = { preset = "auto", trials = 100_000, time_budget = 4 }
+        short = { preset = "auto", trials = 100_000, time_budget = 2 }
         [datasets]
         d = { sklearn = "wine" }""",
     )
