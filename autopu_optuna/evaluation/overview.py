@@ -124,7 +124,7 @@ def signals(runs: Pooled) -> ReportTable:
 
 
 def average_precisions(runs: Pooled, left_out: set[str]) -> ReportTable:
-    found: dict[tuple[str, ...], dict[str, dict[object, float]]] = defaultdict(dict)
+    found: dict[tuple[str, ...], dict[str, dict[tuple[str, int, int], float]]] = defaultdict(dict)
     for (*place, method), rows in _lines(runs):
         scores = {
             (r["dataset"], r["seed"], r["fold"]): r["shortlist_average_precision"] for r in rows

@@ -196,6 +196,7 @@ def main() -> None:
     reviewer = _ASReview()
     for line in sys.stdin:
         order = json.loads(line)
+        os.chdir(os.path.dirname(order["given"]))  # Importing ASReview leaves a cache file there.
         import_module(order["package"])  # Before the clock starts.
         with np.load(order["given"]) as given:
             start = time.process_time()
