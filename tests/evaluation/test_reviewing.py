@@ -118,7 +118,10 @@ def asreview_python(tmp_path):
 
 def test_a_search_and_asreview_review_the_same_table(experiment, tmp_path, asreview_python):
     y = np.arange(80) % 4 == 0
-    texts = [f"a paper on topic{row % 7} part{row // 7} says {'yes' if y[row] else 'no'}" for row in range(80)]
+    texts = [
+        f"a paper on topic{row % 7} part{row // 7} says {'yes' if y[row] else 'no'}"
+        for row in range(80)
+    ]
     (tmp_path / "data").mkdir()
     pd.DataFrame({"title": texts, "label": 1 * y}).to_csv(tmp_path / "data/t.csv", index=False)
     trial = experiment(
