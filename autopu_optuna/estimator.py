@@ -22,7 +22,6 @@ from autopu_optuna.checks import flag, seconds, share, whole_number
 from autopu_optuna.ensemble.model_file import load_model
 from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.errors import InputError, options_spelled
-from autopu_optuna.explain.novelty import novelty_warnings
 from autopu_optuna.genes import Params
 from autopu_optuna.inference.aims import Aims
 from autopu_optuna.learners.base import PUEstimator
@@ -31,6 +30,7 @@ from autopu_optuna.report.cells import new_row_reasons
 from autopu_optuna.report.checking import to_check_columns
 from autopu_optuna.report.export import export_model, export_report
 from autopu_optuna.report.notebook import notebook_summary
+from autopu_optuna.report.novelty import novelty_warnings
 from autopu_optuna.report.scores import WHOLE_NUMBERS, score_columns
 from autopu_optuna.report.summary import summarise
 from autopu_optuna.result import FitResult

@@ -121,7 +121,10 @@ class FitResult:
         if not self.has_estimates:
             return None
         results = {row: bool(check.result) for row, check in self.checks.items()}
-        return self.study.reranker.rerank(self.ensemble.scores, self.labels, results)
+        recipe = self.search.recipe
+        # A user who chose the learners gets just those, until there are checks to learn from.
+        alone = bool(recipe.only or recipe.plugins) or recipe.settings.final_model == "calibrated"
+        return self.study.reranker.rerank(self.ensemble.scores, self.labels, results, alone)
 
     @property
     def scores(self) -> Floats:

@@ -1,15 +1,15 @@
 """How likely an unlabelled row is to be positive, given its rank, the labels and the checks.
 
-A row is a negative, a hidden positive or a labelled positive. Against the negative, the odds of
-the other two are curves of the row's position in the ranking:
+The labels are fitted as if they were a random sample of the positives. The odds of being positive
+rise with a row's position, in straight pieces on the log scale, and a fixed share of the positives
+is labelled. Where all rows are positive, the labelled share levels off, which shows that share.
 
-- The hidden odds rise, in straight pieces on the log scale, from a floor.
-- If the labels are a random sample, the labelled odds are a multiple of the hidden odds. The
-  labelled share then levels off where all rows are positive, which shows that multiple.
-- If the obvious positives were labelled first, the labelled odds rise faster, by a tilt.
+Two things can be wrong with this, and labels can show neither, so only checks weigh them:
 
-Labels alone cannot tell a tilt from a steeper curve, so without checks the priors decide much.
-They were set on the development half of `studies/map.toml`.
+- The labelled share may level off below a ceiling, where rows are still not all positive.
+- If the obvious positives were labelled first, there are extra ones further down the list.
+
+The priors were set on the development half of `studies/map.toml`.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.optimize.elementwise import find_root
-from scipy.special import expit, logit, ndtr, softmax
+from scipy.special import expit, logit, ndtr, ndtri, softmax
 
 from autopu_optuna.arrays import Flags, Floats, Indices
 from autopu_optuna.data.task import Label
@@ -29,18 +29,22 @@ DRAWS = 800
 # Where the pieces meet, in standard deviations of the positives' positions from their median.
 _KNOTS = np.array([-3.5, -2.25, -1.4, -0.7, 0.0, 0.9])
 # Each prior is normal, with this mean and standard deviation.
-_HIDDEN_LOG_ODDS = (-0.7, 2.0)  # At the median positive.
+_HIDDEN_LOG_ODDS = (-0.4, 2.0)  # At the median positive.
 _LOG_SLOPE = (1.0, 0.8)  # Of all pieces.
 _LOG_SLOPE_CHANGE = 0.4  # Of each piece from the others.
-_TILT = (0.3, 1.5)  # For each standard deviation of position. Below 0 there is none.
 _LOG_FLOOR = (-3.7, 1.3)  # The floor, as a share of the mean rate of positives.
 # No real ranking follows the curves exactly, so the labels weigh at most as much as so many.
 _MOST_TELLING_LABELS = 300
-_USUAL_TILTED = 0.1
-_RATE_PULL, _USUAL_RATE_PULL = 0.3, 1.0
+_WITH_CEILING, _USUALLY_WITH_CEILING, _LOWEST_CEILING = 0.45, 0.25, 0.05
+_WITH_EXTRA, _USUALLY_WITH_EXTRA = 0.65, 0.2
+_LOG_EXTRA_SLOPE = (1.4, 0.7)
+_FEWEST_EXTRA, _MOST_EXTRA, _MOST_EXTRA_IF_RARE, _LARGEST_SHARE = 0.05, 0.7, 4.0, 0.8
+_SHARPNESS, _FEW_LABELS = 4, 12
+_RATE_PULL, _USUAL_RATE_PULL = 0.05, 1.1
+_VAGUE = 2
 _PRIOR_ERROR = 0.1  # How closely the curves are held to a given prior, in log odds.
 _CELL_BINS, _EXPOSURE_BINS = 14, 6
-_PARAMETERS = 6 + len(_KNOTS) + 1
+_PARAMETERS = 8 + len(_KNOTS) + 1
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,8 @@ class Posterior:
         self.evidence = evidence
         positives = evidence.positions[evidence.labelled | evidence.found]
         # With two made-up positives, there is a centre and a spread even for none.
-        positives = np.append(positives[~np.isnan(positives)], [0.3, 1.7])
+        positives = np.append(positives[~np.isnan(positives)], [0.6, 2.2])
+        self._few = np.sqrt(1 + _VAGUE / (len(positives) - 1))
         self._centre, self._spread = float(np.median(positives)), float(positives.std())
         self._knots = self._centre + self._spread * _KNOTS
         self._cells = cells = _Cells.of(evidence, self._knots)
@@ -114,88 +119,110 @@ class Posterior:
         size = (DRAWS, _PARAMETERS)
         self._points = sample_posterior(self._log_likelihood, size, evidence.rng("curves"))
 
-    def _tilts(self, points: Floats) -> Floats:
-        if self.evidence.aims.random_labels:
-            return np.zeros(len(points))
-        return np.maximum(_TILT[0] + _TILT[1] * points[:, 3], 0)
-
     def _odds(self, points: Floats, positions: Floats) -> tuple[Floats, Floats]:
-        """(draws, positions): the hidden odds and the labelled odds, at full exposure."""
-        hidden_at_centre = _HIDDEN_LOG_ODDS[0] + _HIDDEN_LOG_ODDS[1] * points[:, :1]
-        labelled_at_centre = self._labelled_log_odds + points[:, 1:2]
-        labelled_at_centre += np.logaddexp(0, hidden_at_centre)
+        """If the labels are random: the odds of a hidden positive against a negative, as (draws,
+        positions), and the labelled positives for each hidden one, as (draws, 1).
+        """
+        at_centre = _HIDDEN_LOG_ODDS[0] + _HIDDEN_LOG_ODDS[1] * self._few * points[:, :1]
         log_slopes = _LOG_SLOPE[0] + _LOG_SLOPE[1] * points[:, 2:3]
-        slopes = np.exp(log_slopes + _LOG_SLOPE_CHANGE * points[:, 6:])
+        slopes = np.exp(log_slopes + _LOG_SLOPE_CHANGE * points[:, 8:])
         ends = np.concatenate([[-np.inf], self._knots, [np.inf]])[:, None]
         lengths = positions.clip(ends[:-1], ends[1:]) - np.clip(self._centre, ends[:-1], ends[1:])
-        rise = np.exp((slopes @ lengths).clip(-60, 30))
-        distances = ((positions - self._centre) / self._spread).clip(-3, 2)
-        tilt = np.exp(self._tilts(points)[:, None] * distances)
+        # About the share of rows that are hidden positives, were they all like the median one.
+        share = expit(at_centre) * 2 * ndtr(-self._centre)
+        floors = np.exp(_LOG_FLOOR[0] + _LOG_FLOOR[1] * points[:, 3:4]).clip(max=1) * share
+        odds = np.exp((at_centre + slopes @ lengths).clip(-60, 30)) + floors
+        return odds, np.exp(self._labelled_log_odds + points[:, 1:2]) / expit(at_centre)
 
-        # About the share of rows that are positive, were they all like the median one.
-        hidden_share = expit(hidden_at_centre) * 2 * ndtr(-self._centre)
-        floors = np.exp(_LOG_FLOOR[0] + _LOG_FLOOR[1] * points[:, 4:5]).clip(max=1) * hidden_share
-        hidden = np.exp(hidden_at_centre) * rise + floors
-        return hidden, hidden * tilt * np.exp(labelled_at_centre - hidden_at_centre)
+    def _extra_place(self, points: Floats) -> Floats:
+        """(draws, 1): from 0 to 1, how many extra positives there are, or below 0 for none."""
+        with_extra = 0 if self.evidence.aims.random_labels else _WITH_EXTRA
+        return (ndtr(points[:, 5:6]) - 1) / max(with_extra, 1e-12) + 1
 
-    def _exposed(
+    def _extra(self, points: Floats, positions: Floats, ratios: Floats) -> Floats:
+        """(draws, positions): that a row is positive though the labels do not suggest it."""
+        rates, place = ratios / (1 + ratios), self._extra_place(points)
+        known = max(self._cells.labelled.sum(), 1)
+        implied = (known / rates / self._sizes.sum()).clip(max=1)
+        # Where the top rows are nearly all labelled, the labels bound nothing below them.
+        most = (implied * (_MOST_EXTRA + _MOST_EXTRA_IF_RARE * (1 - rates) ** 3)).clip(
+            max=_LARGEST_SHARE
+        )
+        bound = (1 - rates**_SHARPNESS) / (1 + (_FEW_LABELS / known) ** 2)
+        most = most**bound * _LARGEST_SHARE ** (1 - bound)
+        shares = most * (_FEWEST_EXTRA * implied / most).clip(max=1) ** (1 - place.clip(0) ** 0.5)
+        slopes = np.exp(_LOG_EXTRA_SLOPE[0] + _LOG_EXTRA_SLOPE[1] * points[:, 6:7])
+        heights = shares + (1 - shares) * (1.6 * ndtr(points[:, 7:8])).clip(max=1)
+        # A sigmoid with this middle has about that mean over all rows.
+        middles = -ndtri((shares / heights).clip(max=0.999)) * np.sqrt(1 + 2.9 / slopes**2)
+        return (place > 0) * heights / (1 + np.exp((slopes * (middles - positions)).clip(max=60)))
+
+    def _chances(
         self, points: Floats, positions: Floats, exposure: Floats
     ) -> tuple[Floats, Floats]:
-        """As `_odds`. A positive that went unseen for lack of exposure is a hidden one."""
-        hidden, labelled = self._odds(points, positions)
-        if self.evidence.exposure is None:
-            return hidden, labelled
-        return hidden + labelled * (1 - exposure), labelled * exposure
+        """(draws, positions): that a row is labelled, and that it is positive if it is not."""
+        odds, ratios = self._odds(points, positions)
+        labelled = odds * ratios * exposure
+        # A positive that went unseen for lack of exposure is a hidden one.
+        total = 1 + odds * (1 + ratios)
+        hidden = 1 - 1 / (total - labelled)
+        depth = (ndtr(points[:, 4:5]) / _WITH_CEILING).clip(max=1)
+        hidden *= _LOWEST_CEILING + (1 - _LOWEST_CEILING) * depth
+        if not self.evidence.aims.random_labels:
+            hidden += (1 - hidden) * self._extra(points, positions, ratios)
+        return labelled / total, hidden.clip(1e-12, 1 - 1e-9)
 
     def _log_likelihood(self, points: Floats) -> Floats:
-        cells, evidence = self._cells, self.evidence
-        hidden, labelled = self._exposed(points, cells.positions, cells.exposure)
-        unlabelled = np.log1p(hidden)
-        of_labels = np.log(labelled + 1e-300) @ cells.labelled + unlabelled @ cells.unlabelled
-        of_labels -= np.log1p(hidden + labelled) @ self._sizes
-        of_checks = np.log(hidden) @ cells.found - unlabelled @ (cells.found + cells.refuted)
-        left = (hidden / (1 + hidden)) @ cells.unchecked
-        if (given := evidence.hidden_by_prior) is not None:
-            rows = cells.unchecked.sum() + 1
-            gaps = logit((left + 0.5) / rows) - logit((given + 0.5) / rows)
-            of_count = -((gaps / _PRIOR_ERROR) ** 2) / 2
-        else:
-            of_count = _RATE_PULL * self._log_label_rate(left)
-        return self._label_weight * of_labels + of_checks + of_count
+        cells = self._cells
+        labelled, hidden = self._chances(points, cells.positions, cells.exposure)
+        labelled = labelled.clip(1e-300, 1 - 1e-12)
+        of_labels = np.log(labelled) @ cells.labelled + np.log1p(-labelled) @ cells.unlabelled
+        total = self._label_weight * of_labels
+        if len(self.evidence.checked):
+            total += np.log(hidden) @ cells.found + np.log1p(-hidden) @ cells.refuted
+        if (given := self.evidence.hidden_by_prior) is None:
+            return total + _RATE_PULL * self._log_label_rate(points)
+        rows = cells.unchecked.sum() + 1
+        gaps = logit((hidden @ cells.unchecked + 0.5) / rows) - logit((given + 0.5) / rows)
+        return total - (gaps / _PRIOR_ERROR) ** 2 / 2
 
-    def _log_label_rate(self, left: Floats) -> Floats:
-        """Of all positives, if `left` are unchecked. Case-control data have no such rate."""
-        known = max(self.evidence.labelled.sum(), 30)
+    def _log_label_rate(self, points: Floats) -> Floats:
+        """(draws,). A handful of labels count as more, since they are seldom most of the positives.
+
+        Case-control data have no such rate.
+        """
         if self.evidence.aims.case_control:
-            return np.zeros(len(left))
-        return np.log(known / (known + self.evidence.found.sum() + left))
+            return np.zeros(len(points))
+        known = self._cells.labelled.sum()
+        return -np.log1p(min(known / 30, 1) / self._odds(points, np.empty(0))[1][:, 0])
 
     @cached_property
     def weights(self) -> Floats:
         """(draws,), which sum to 1."""
-        cells = self._cells
-        hidden = self._exposed(self._points, cells.positions, cells.exposure)[0]
-        pull = _USUAL_RATE_PULL * self._log_label_rate((hidden / (1 + hidden)) @ cells.unchecked)
-        return softmax(pull + np.where(self._tilts(self._points) > 0, np.log(_USUAL_TILTED), 0))
+        log_weights = _USUAL_RATE_PULL * self._log_label_rate(self._points)
+        with_extra = logit(_USUALLY_WITH_EXTRA) - logit(_WITH_EXTRA)
+        with_ceiling = logit(_USUALLY_WITH_CEILING) - logit(_WITH_CEILING)
+        log_weights += with_ceiling * (ndtr(self._points[:, 4]) < _WITH_CEILING)
+        return softmax(log_weights + with_extra * (self._extra_place(self._points)[:, 0] > 0))
 
     @cached_property
-    def _factors(self) -> Floats:
-        """(draws, 1): what makes each draw's hidden odds give just the count of a given prior."""
+    def _shifts(self) -> Floats:
+        """(draws, 1): what each draw's log odds need, to give just the count of a given prior."""
         cells, given = self._cells, self.evidence.hidden_by_prior
         if given is None or not cells.unchecked.any():
-            return np.ones((DRAWS, 1))
+            return np.zeros((DRAWS, 1))
         given = np.clip(given, 1e-3, cells.unchecked.sum() - 1e-3)
-        log_odds = np.log(self._exposed(self._points, cells.positions, cells.exposure)[0])
+        log_odds = logit(self._chances(self._points, cells.positions, cells.exposure)[1])
 
         def excess(shifts: Floats, draws: Indices) -> Floats:
             return expit(log_odds[draws] + shifts[:, None]) @ cells.unchecked - given
 
-        return np.exp(find_root(excess, (-100.0, 100.0), args=(np.arange(DRAWS),)).x)[:, None]
+        return find_root(excess, (-100.0, 100.0), args=(np.arange(DRAWS),)).x[:, None]
 
     def chances_at(self, positions: Floats, exposure: Floats) -> Floats:
         """(draws, positions): that an unlabelled row there, with that exposure, is positive."""
-        hidden = self._factors * self._exposed(self._points, positions, exposure)[0]
-        return hidden / (1 + hidden)
+        hidden = self._chances(self._points, positions, exposure)[1]
+        return hidden if self.evidence.aims.prior is None else expit(logit(hidden) + self._shifts)
 
     def chances(self, rows: Indices) -> Floats:
         """(draws, rows): that each of these unlabelled rows is positive."""
@@ -205,9 +232,11 @@ class Posterior:
 
     def chances_of_new_rows(self, positions: Floats) -> Floats:
         """(draws, positions): that a row is positive, if it could as well have been labelled."""
-        hidden, labelled = self._odds(self._points, positions)
-        odds = self._factors * hidden + (0 if self.evidence.aims.case_control else labelled)
-        return odds / (1 + odds)
+        exposure = np.ones(len(positions))
+        hidden = self.chances_at(positions, exposure)
+        if self.evidence.aims.case_control:
+            return hidden
+        return hidden + (1 - hidden) * self._chances(self._points, positions, exposure)[0]
 
     @cached_property
     def probabilities(self) -> Floats:
@@ -218,12 +247,15 @@ class Posterior:
 
         def at(exposure: float) -> Floats:
             chances = self.weights @ self.chances_at(grid, np.full(len(grid), exposure))
-            return np.interp(positions, grid, chances / (1 + 1e-12 - chances))
+            return np.interp(positions, grid, chances)
 
-        odds = at(1.0)
-        if evidence.exposure is not None:  # The odds are straight in the exposure.
-            odds += (at(0.0) - odds) * (1 - evidence.exposure)
-        return odds / (1 + odds)
+        if evidence.exposure is None:
+            return at(1.0)
+        levels = np.linspace(0, 1, 11)
+        nearness = (1 - np.abs(evidence.exposure - level) / levels[1] for level in levels)
+        return np.sum(
+            [at(level) * own.clip(0) for level, own in zip(levels, nearness, strict=True)], axis=0
+        )
 
     def ranked(self, rows: Flags) -> Indices:
         """These rows, the likeliest positive first."""

@@ -4,8 +4,8 @@ from typing import Any
 
 from autopu_optuna.ensemble.model import Model
 from autopu_optuna.ensemble.resources import Resources
-from autopu_optuna.explain.novelty import novelty_warnings
 from autopu_optuna.report.cells import new_row_reasons
+from autopu_optuna.report.novelty import novelty_warnings
 from autopu_optuna.report.sheets import prediction_columns
 from autopu_optuna.tables import Rows
 

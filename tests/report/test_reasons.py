@@ -13,7 +13,7 @@ from autopu_optuna.ensemble.column_stats import ColumnStats
 from autopu_optuna.ensemble.model import Branch, Model
 from autopu_optuna.ensemble.model_file import load_model, save_model
 from autopu_optuna.explain.influence import influence
-from autopu_optuna.explain.novelty import novelty_warnings
+from autopu_optuna.report.novelty import novelty_warnings
 from autopu_optuna.explain.probe import Probe
 from autopu_optuna.explain.rank_ranges import rank_ranges
 from autopu_optuna.explain.reasons import Reason, affordable_scorings, reasons_within
