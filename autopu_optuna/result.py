@@ -20,7 +20,7 @@ from autopu_optuna.explain.rank_ranges import rank_ranges
 from autopu_optuna.explain.reasons import Reasons, affordable_scorings, reasons_within
 from autopu_optuna.inference import estimates, proposals, stopping
 from autopu_optuna.inference.aims import Aims
-from autopu_optuna.inference.evidence import Evidence
+from autopu_optuna.inference.evidence import Evidence, as_proposed
 from autopu_optuna.inference.posterior import Posterior
 from autopu_optuna.inference.signal import has_signal
 from autopu_optuna.metrics.intervals import Interval
@@ -144,6 +144,12 @@ class FitResult:
         scores = self.scores.copy()
         for rows in self.marker_columns.values():
             scores[rows] = np.nan
+        if self.has_estimates and (places := self._places_of_checks()):
+            rows = np.array(list(places))
+            # The only positive has no held-out score, but it does have its place.
+            scores[rows] = np.nan_to_num(scores[rows], nan=np.nanmax(scores))
+            unlabelled = np.flatnonzero((self.labels == Label.UNLABELLED) & ~np.isnan(scores))
+            scores = as_proposed(scores, unlabelled, rows, np.array(list(places.values())))
         return Evidence(
             scores,
             self.labels,
@@ -154,6 +160,15 @@ class FitResult:
             self.dataset.groups,
             self.search.recipe.settings.seed,
         )
+
+    def _places_of_checks(self) -> dict[int, int]:
+        """By row. A place holds only among the rows that it was won against."""
+        outdated = self.study.rows.outdated_checks
+        places = {row: c.place for row, c in self.checks.items() if c.number > outdated}
+        known = {row: place for row, place in places.items() if place is not None}
+        if unranked := [row for row in places if row not in known]:  # Given before any model.
+            known |= zip(unranked, self.before_checks.places(np.array(unranked)), strict=True)
+        return known
 
     @cached_property
     def posterior(self) -> Posterior:
@@ -183,7 +198,7 @@ class FitResult:
     @cached_property
     def shortlist(self) -> Indices:
         """The rows that are still unlabelled and unchecked, best first."""
-        rows = np.flatnonzero(self.evidence.unchecked)
+        rows = np.flatnonzero(self.status == "unlabelled")
         for values in (self.ensemble.tie_breaks, self.scores, self.sort_values):
             if values is not None:
                 rows = rows[np.argsort(-values[rows], kind="stable")]
@@ -239,12 +254,20 @@ class FitResult:
         errors = self.posterior.chances(rows).std(axis=0) if self.has_estimates else 0 * rows
         return list(zip(self.probabilities[rows].tolist(), errors.tolist(), strict=True))
 
+    def places(self, rows: Indices) -> list[int]:
+        """Where each of these rows ranks, from 0, among the unlabelled and the checked rows."""
+        return np.searchsorted(self._falling_scores, -self.evidence.scores[rows]).tolist()
+
+    @cached_property
+    def _falling_scores(self) -> Floats:
+        return np.sort(-self.evidence.scores[self.labels == Label.UNLABELLED])
+
     def with_results(self, rows: Indices, results: Flags) -> "FitResult":
         """After a round of checks that is not stored, as in a simulation."""
-        keys, forecasts = self.study.rows.keys[rows].tolist(), self.forecasts(rows)
+        keys = self.study.rows.keys[rows].tolist()
         given = (
-            Check(key, "", result, "simulation", score=score, score_error=error)
-            for key, result, (score, error) in zip(keys, results.tolist(), forecasts, strict=True)
+            Check(key, "", result, "simulation", place=place)
+            for key, result, place in zip(keys, results.tolist(), self.places(rows), strict=True)
         )
         return replace(self, history=self.history.with_round(given))
 

@@ -4,10 +4,9 @@ They also rank alone where too few positives are known for a search. Like the en
 fitted in each fold, so that every labelled or checked row has a score that is held out.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
@@ -138,28 +137,26 @@ class Reranker:
         from sklearn.svm import LinearSVC
 
         _, X, (scales, centre) = self._sparse
-        own = csr_array(hstack([m if c is None else m[c] for c, m in _as_sparse(X[rows])]) * scales)
+        blocks = [m if cells is None else m[cells] for cells, m in X[rows].blocks]
+        own = csr_array(hstack([*map(csr_array, blocks)]) * scales)
         own.indices, own.indptr = own.indices.astype(np.int32), own.indptr.astype(np.int32)
-        weights = (
-            weights * np.where(is_positive, 2 * _POSITIVES_WEIGHT, 2) / (1 + _POSITIVES_WEIGHT)
-        )
+        favour = np.where(is_positive, 2 * _POSITIVES_WEIGHT, 2) / (1 + _POSITIVES_WEIGHT)
         svm = LinearSVC(C=_PENALTY, dual=True, tol=0.03, max_iter=10_000, random_state=self._seed)
-        directions = (
-            svm.fit(own, is_positive, sample_weight=weights).coef_[0],
-            own[is_positive].mean(axis=0) - centre,
-        )
-        says = 1, _SIMILARITY_SAY / is_positive.sum() ** 0.5
-        others = own[~is_positive]
-        slopes = sum(
-            say * each / ((others @ each).std() + 1e-9)
-            for say, each in zip(says, directions, strict=True)
+        svm.fit(own, is_positive, sample_weight=weights * favour)
+
+        def standardised(slopes: Floats) -> Floats:
+            return slopes / ((own @ slopes)[~is_positive].std() + 1e-9)
+
+        similarity = standardised(own[is_positive].mean(axis=0) - centre)
+        slopes = (
+            standardised(svm.coef_[0]) + _SIMILARITY_SAY / is_positive.sum() ** 0.5 * similarity
         )
         values = own @ slopes
         size = _RANGE / (np.ptp(values) / 2 + 1e-9)
         return SparseLinear(size * slopes * scales, -size * float(values.max() + values.min()) / 2)
 
     def _training_rows(self, classes: Labels, fold: int) -> tuple[Indices, Flags, Floats]:
-        """With whether each is positive, and its weight. Some unlabelled rows pass for negatives."""
+        """With whether each is positive, and its weight. Unlabelled rows pass for negatives."""
         in_order = self._shuffled[self._folds[self._shuffled] != fold]
         in_order = np.roll(in_order, fold * len(in_order) // FOLDS)  # Each fold draws its own.
         positives, negatives, unlabelled = (
@@ -192,7 +189,7 @@ class Reranker:
 
     @cached_property
     def _unlabelled_task(self) -> Task:
-        """Encoders choose among very many columns by the labels, which would leak into the folds."""
+        """Encoders choose among many columns by the labels, which would leak into the folds."""
         task = Task.of(self._table).take(self._shuffled[:_ENCODING_ROWS])
         return replace(task, labels=(np.arange(len(task.labels)) % 2).astype(np.int8))
 
@@ -227,10 +224,6 @@ class Reranker:
         most = min(self._most_numbers, _MOST_FOR_TREES)
         preparer = Preparer.fit(task.schema, task.values, task.labelled, max_features=most)
         return preparer, preparer.transform(self._table.values)
-
-
-def _as_sparse(X: Factored) -> Iterator[tuple[Indices | None, Any]]:
-    return ((cells, csr_array(matrix)) for cells, matrix in X.blocks)
 
 
 def _forest(X: Floats, is_positive: Flags, weights: Floats, seed: int) -> Predictor:

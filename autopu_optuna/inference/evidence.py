@@ -88,3 +88,21 @@ def rank_edges(rows: int, bins: int) -> Indices:
     """The edges of up to twice `bins` runs of a ranking, from 0 to `rows`. The first are short."""
     growing, even = np.geomspace(1, max(rows, 1), bins), np.linspace(0, rows, bins)
     return np.unique(np.concatenate([growing, even]).round().clip(max=rows)).astype(np.intp)
+
+
+def as_proposed(scores: Floats, rows: Indices, checked: Indices, places: Indices) -> Floats:
+    """The scores, dealt out anew among `rows`, so that `checked` stand at `places` from the top.
+
+    Checks change the ranking, and the ranking chooses the checks. So a checked row is fair evidence
+    only on the place that it had when it was proposed. The other rows keep their order.
+    """
+    by_score = rows[np.argsort(-scores[rows], kind="stable")]
+    by_place, steps = np.argsort(places, kind="stable"), np.arange(len(places))
+    # Rows that were proposed from one place, by different rankings, follow one another.
+    taken = np.maximum.accumulate(places[by_place] - steps).clip(max=len(rows) - len(steps)) + steps
+    order = np.full(len(rows), -1)
+    order[taken] = checked[by_place]
+    order[order < 0] = by_score[~np.isin(by_score, checked)]
+    dealt = scores.copy()
+    dealt[order] = scores[by_score]
+    return dealt

@@ -28,23 +28,50 @@ from autopu_optuna.inference.signal import design_effect
 DRAWS = 800
 # Where the pieces meet, in standard deviations of the positives' positions from their median.
 _KNOTS = np.array([-3.5, -2.25, -1.4, -0.7, 0.0, 0.9])
-# Each prior is normal, with this mean and standard deviation.
-_HIDDEN_LOG_ODDS = (-0.4, 2.0)  # At the median positive.
+_MADE_UP_POSITIVES = (0.6, 2.2)  # Their positions give a centre and a spread even to none.
+# Normal priors, each a mean and a standard deviation.
+_HIDDEN_LOG_ODDS = (0.0, 2.0)  # Of an unlabelled row that ranks as the median positive does.
 _LOG_SLOPE = (1.0, 0.8)  # Of all pieces.
-_LOG_SLOPE_CHANGE = 0.4  # Of each piece from the others.
-_LOG_FLOOR = (-3.7, 1.3)  # The floor, as a share of the mean rate of positives.
+_LOG_SLOPE_CHANGE = 0.6  # Of each piece from the others.
+_LOG_FLOOR = (-4.0, 1.8)  # Positives that look like nothing, as a share of the others.
+_LOG_EXTRA_SLOPE = (1.4, 0.7)
+# The chance of a ceiling and of extra positives: in a range, and in a best guess.
+_WITH_CEILING, _USUALLY_WITH_CEILING = 0.35, 0.2
+_WITH_EXTRA, _USUALLY_WITH_EXTRA = 0.65, 0.2
+_LOWEST_CEILING = 0.05
+# Extra positives for each that the labels suggest: the fewest, the most if nearly all of those are
+# labelled, and the most if hardly any is. They are never over `_LARGEST_SHARE` of the rows.
+_FEWEST_EXTRA, _MOST_EXTRA, _MOST_EXTRA_IF_RARE, _LARGEST_SHARE = 0.05, 0.7, 4.7, 0.8
+_FEW_LABELS = 12  # Under about so many, the labels bound the extra positives hardly at all.
+# The prior is this power of the label rate: in a range, and in a best guess.
+_RATE_POWER, _USUAL_RATE_POWER = 0.05, 1.35
+_HANDFUL = 30  # Fewer labels are seldom most of the positives, so their rate counts as higher.
 # No real ranking follows the curves exactly, so the labels weigh at most as much as so many.
 _MOST_TELLING_LABELS = 300
-_WITH_CEILING, _USUALLY_WITH_CEILING, _LOWEST_CEILING = 0.45, 0.25, 0.05
-_WITH_EXTRA, _USUALLY_WITH_EXTRA = 0.65, 0.2
-_LOG_EXTRA_SLOPE = (1.4, 0.7)
-_FEWEST_EXTRA, _MOST_EXTRA, _MOST_EXTRA_IF_RARE, _LARGEST_SHARE = 0.05, 0.7, 4.0, 0.8
-_SHARPNESS, _FEW_LABELS = 4, 12
-_RATE_PULL, _USUAL_RATE_PULL = 0.05, 1.1
-_VAGUE = 2
 _PRIOR_ERROR = 0.1  # How closely the curves are held to a given prior, in log odds.
 _CELL_BINS, _EXPOSURE_BINS = 14, 6
-_PARAMETERS = 8 + len(_KNOTS) + 1
+
+
+class _Parameters:
+    """Draws of the model's parameters, each (draws, 1), from standard normal `points`."""
+
+    COUNT = 8 + len(_KNOTS) + 1
+
+    def __init__(self, points: Floats) -> None:
+        columns = points[:, :8].T[:, :, None]
+        self.hidden_log_odds, self.labelled_log_odds, slope, floor = columns[:4]
+        ceiling, extra, extra_slope, extra_height = columns[4:]
+        self.slopes = np.exp(_normal(_LOG_SLOPE, slope) + _LOG_SLOPE_CHANGE * points[:, 8:])
+        self.floors = np.exp(_normal(_LOG_FLOOR, floor)).clip(max=1)
+        self.ceilings = np.interp(ndtr(ceiling), [0, _WITH_CEILING], [_LOWEST_CEILING, 1])
+        # From 0 for no extra positives to 1 for the most.
+        self.extra = np.interp(ndtr(extra), [1 - _WITH_EXTRA, 1], [0, 1]) ** 0.5
+        self.extra_slopes = np.exp(_normal(_LOG_EXTRA_SLOPE, extra_slope))
+        self.extra_heights = np.interp(ndtr(extra_height), [0, 0.6], [0, 1])
+
+
+def _normal(prior: tuple[float, float], standard: Floats) -> Floats:
+    return prior[0] + prior[1] * standard
 
 
 @dataclass(frozen=True)
@@ -94,116 +121,103 @@ class _Cells:
 class Posterior:
     """Draws of the curves. They weigh the same in a range, and by `weights` in a best guess.
 
-    A range allows for biased labels as the likelier case. A best guess, such as a probability or
-    the threshold, leans on random labels until the evidence is against them.
+    A range takes biased labels for the likelier case. A best guess, such as a probability or the
+    threshold, leans on random labels until the checks are against them.
     """
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
         positives = evidence.positions[evidence.labelled | evidence.found]
-        # With two made-up positives, there is a centre and a spread even for none.
-        positives = np.append(positives[~np.isnan(positives)], [0.6, 2.2])
-        self._few = np.sqrt(1 + _VAGUE / (len(positives) - 1))
+        positives = np.append(positives[~np.isnan(positives)], _MADE_UP_POSITIVES)
         self._centre, self._spread = float(np.median(positives)), float(positives.std())
+        # With few positives, their median is itself unsure.
+        self._vagueness = np.sqrt(1 + 2 / (len(positives) - 1))
         self._knots = self._centre + self._spread * _KNOTS
         self._cells = cells = _Cells.of(evidence, self._knots)
-        self._sizes = cells.labelled + cells.unlabelled
         near = np.exp(-(((cells.positions - self._centre) / self._spread) ** 2))
-        self._labelled_log_odds = np.log(
-            (near @ cells.labelled + 0.5) / (near @ cells.unlabelled + 0.5)
-        )
+        self._labelled_odds = (near @ cells.labelled + 0.5) / (near @ cells.unlabelled + 0.5)
         counted = (evidence.labels != Label.NEGATIVE) & ~np.isnan(evidence.scores)
         groups = None if evidence.groups is None else evidence.groups[counted]
         repeats = design_effect(evidence.labelled[counted], evidence.scores[counted], groups)
         self._label_weight = min(1 / repeats, _MOST_TELLING_LABELS / max(cells.labelled.sum(), 1))
-        size = (DRAWS, _PARAMETERS)
-        self._points = sample_posterior(self._log_likelihood, size, evidence.rng("curves"))
+        size = (DRAWS, _Parameters.COUNT)
+        self._draws = _Parameters(sample_posterior(self._log_density, size, evidence.rng("curves")))
 
-    def _odds(self, points: Floats, positions: Floats) -> tuple[Floats, Floats]:
-        """If the labels are random: the odds of a hidden positive against a negative, as (draws,
-        positions), and the labelled positives for each hidden one, as (draws, 1).
-        """
-        at_centre = _HIDDEN_LOG_ODDS[0] + _HIDDEN_LOG_ODDS[1] * self._few * points[:, :1]
-        log_slopes = _LOG_SLOPE[0] + _LOG_SLOPE[1] * points[:, 2:3]
-        slopes = np.exp(log_slopes + _LOG_SLOPE_CHANGE * points[:, 8:])
+    def _log_odds_at_centre(self, draws: _Parameters) -> Floats:
+        return _normal(_HIDDEN_LOG_ODDS, self._vagueness * draws.hidden_log_odds)
+
+    def _labelled_for_each_hidden(self, draws: _Parameters) -> Floats:
+        """(draws, 1), if the labels are random. It is the odds of the label rate."""
+        labelled_odds = self._labelled_odds * np.exp(draws.labelled_log_odds)
+        return labelled_odds / expit(self._log_odds_at_centre(draws))
+
+    def _hidden_odds(self, draws: _Parameters, positions: Floats) -> Floats:
+        """(draws, positions): of a hidden positive against a negative, if the labels are random."""
+        at_centre = self._log_odds_at_centre(draws)
         ends = np.concatenate([[-np.inf], self._knots, [np.inf]])[:, None]
         lengths = positions.clip(ends[:-1], ends[1:]) - np.clip(self._centre, ends[:-1], ends[1:])
         # About the share of rows that are hidden positives, were they all like the median one.
         share = expit(at_centre) * 2 * ndtr(-self._centre)
-        floors = np.exp(_LOG_FLOOR[0] + _LOG_FLOOR[1] * points[:, 3:4]).clip(max=1) * share
-        odds = np.exp((at_centre + slopes @ lengths).clip(-60, 30)) + floors
-        return odds, np.exp(self._labelled_log_odds + points[:, 1:2]) / expit(at_centre)
+        return np.exp((at_centre + draws.slopes @ lengths).clip(-60, 30)) + draws.floors * share
 
-    def _extra_place(self, points: Floats) -> Floats:
-        """(draws, 1): from 0 to 1, how many extra positives there are, or below 0 for none."""
-        with_extra = 0 if self.evidence.aims.random_labels else _WITH_EXTRA
-        return (ndtr(points[:, 5:6]) - 1) / max(with_extra, 1e-12) + 1
-
-    def _extra(self, points: Floats, positions: Floats, ratios: Floats) -> Floats:
+    def _extra_chances(self, draws: _Parameters, positions: Floats) -> Floats:
         """(draws, positions): that a row is positive though the labels do not suggest it."""
-        rates, place = ratios / (1 + ratios), self._extra_place(points)
-        known = max(self._cells.labelled.sum(), 1)
-        implied = (known / rates / self._sizes.sum()).clip(max=1)
-        # Where the top rows are nearly all labelled, the labels bound nothing below them.
-        most = (implied * (_MOST_EXTRA + _MOST_EXTRA_IF_RARE * (1 - rates) ** 3)).clip(
-            max=_LARGEST_SHARE
-        )
-        bound = (1 - rates**_SHARPNESS) / (1 + (_FEW_LABELS / known) ** 2)
-        most = most**bound * _LARGEST_SHARE ** (1 - bound)
-        shares = most * (_FEWEST_EXTRA * implied / most).clip(max=1) ** (1 - place.clip(0) ** 0.5)
-        slopes = np.exp(_LOG_EXTRA_SLOPE[0] + _LOG_EXTRA_SLOPE[1] * points[:, 6:7])
-        heights = shares + (1 - shares) * (1.6 * ndtr(points[:, 7:8])).clip(max=1)
-        # A sigmoid with this middle has about that mean over all rows.
+        cells, rates = self._cells, expit(np.log(self._labelled_for_each_hidden(draws)))
+        known = max(cells.labelled.sum(), 1)
+        suggested = (known / rates / (known + cells.unlabelled.sum())).clip(max=1)
+        most = suggested * (_MOST_EXTRA + (_MOST_EXTRA_IF_RARE - _MOST_EXTRA) * (1 - rates) ** 3)
+        # Few labels bound nothing below them. Nor do labels that fill the top of the ranking.
+        bound = (1 - rates**4) / (1 + (_FEW_LABELS / known) ** 2)
+        most = most.clip(max=_LARGEST_SHARE) ** bound * _LARGEST_SHARE ** (1 - bound)
+        shares = most**draws.extra * (_FEWEST_EXTRA * suggested) ** (1 - draws.extra)
+        heights, slopes = shares + (1 - shares) * draws.extra_heights, draws.extra_slopes
+        # A sigmoid with this middle has about that share as its mean over all rows.
         middles = -ndtri((shares / heights).clip(max=0.999)) * np.sqrt(1 + 2.9 / slopes**2)
-        return (place > 0) * heights / (1 + np.exp((slopes * (middles - positions)).clip(max=60)))
+        return (draws.extra > 0) * heights * expit(slopes * (positions - middles))
 
     def _chances(
-        self, points: Floats, positions: Floats, exposure: Floats
+        self, draws: _Parameters, positions: Floats, exposure: Floats
     ) -> tuple[Floats, Floats]:
         """(draws, positions): that a row is labelled, and that it is positive if it is not."""
-        odds, ratios = self._odds(points, positions)
-        labelled = odds * ratios * exposure
+        odds, ratios = self._hidden_odds(draws, positions), self._labelled_for_each_hidden(draws)
         # A positive that went unseen for lack of exposure is a hidden one.
-        total = 1 + odds * (1 + ratios)
-        hidden = 1 - 1 / (total - labelled)
-        depth = (ndtr(points[:, 4:5]) / _WITH_CEILING).clip(max=1)
-        hidden *= _LOWEST_CEILING + (1 - _LOWEST_CEILING) * depth
+        labelled, total = odds * ratios * exposure, 1 + odds * (1 + ratios)
+        hidden = draws.ceilings * (1 - 1 / (total - labelled))
         if not self.evidence.aims.random_labels:
-            hidden += (1 - hidden) * self._extra(points, positions, ratios)
-        return labelled / total, hidden.clip(1e-12, 1 - 1e-9)
+            hidden += (1 - hidden) * self._extra_chances(draws, positions)
+        return (labelled / total).clip(1e-300, 1 - 1e-12), hidden.clip(1e-12, 1 - 1e-9)
 
-    def _log_likelihood(self, points: Floats) -> Floats:
-        cells = self._cells
-        labelled, hidden = self._chances(points, cells.positions, cells.exposure)
-        labelled = labelled.clip(1e-300, 1 - 1e-12)
+    def _log_density(self, points: Floats) -> Floats:
+        """(draws,): the log likelihood, and the priors that are not normal."""
+        cells, draws = self._cells, _Parameters(points)
+        labelled, hidden = self._chances(draws, cells.positions, cells.exposure)
         of_labels = np.log(labelled) @ cells.labelled + np.log1p(-labelled) @ cells.unlabelled
         total = self._label_weight * of_labels
         if len(self.evidence.checked):
             total += np.log(hidden) @ cells.found + np.log1p(-hidden) @ cells.refuted
         if (given := self.evidence.hidden_by_prior) is None:
-            return total + _RATE_PULL * self._log_label_rate(points)
+            return total + _RATE_POWER * self._log_label_rates(draws)
         rows = cells.unchecked.sum() + 1
         gaps = logit((hidden @ cells.unchecked + 0.5) / rows) - logit((given + 0.5) / rows)
         return total - (gaps / _PRIOR_ERROR) ** 2 / 2
 
-    def _log_label_rate(self, points: Floats) -> Floats:
-        """(draws,). A handful of labels count as more, since they are seldom most of the positives.
-
-        Case-control data have no such rate.
-        """
+    def _log_label_rates(self, draws: _Parameters) -> Floats:
+        """(draws,). Case-control data have no such rate."""
         if self.evidence.aims.case_control:
-            return np.zeros(len(points))
-        known = self._cells.labelled.sum()
-        return -np.log1p(min(known / 30, 1) / self._odds(points, np.empty(0))[1][:, 0])
+            return np.zeros(len(draws.slopes))
+        allowance = min(self._cells.labelled.sum() / _HANDFUL, 1)
+        return -np.log1p(allowance / self._labelled_for_each_hidden(draws)[:, 0])
 
     @cached_property
     def weights(self) -> Floats:
         """(draws,), which sum to 1."""
-        log_weights = _USUAL_RATE_PULL * self._log_label_rate(self._points)
-        with_extra = logit(_USUALLY_WITH_EXTRA) - logit(_WITH_EXTRA)
-        with_ceiling = logit(_USUALLY_WITH_CEILING) - logit(_WITH_CEILING)
-        log_weights += with_ceiling * (ndtr(self._points[:, 4]) < _WITH_CEILING)
-        return softmax(log_weights + with_extra * (self._extra_place(self._points)[:, 0] > 0))
+        draws = self._draws
+        log_weights = (_USUAL_RATE_POWER - _RATE_POWER) * self._log_label_rates(draws)
+        has_ceiling, has_extra = draws.ceilings[:, 0] < 1, draws.extra[:, 0] > 0
+        log_weights += has_ceiling * (logit(_USUALLY_WITH_CEILING) - logit(_WITH_CEILING))
+        if not self.evidence.aims.random_labels:
+            log_weights += has_extra * (logit(_USUALLY_WITH_EXTRA) - logit(_WITH_EXTRA))
+        return softmax(log_weights)
 
     @cached_property
     def _shifts(self) -> Floats:
@@ -212,7 +226,7 @@ class Posterior:
         if given is None or not cells.unchecked.any():
             return np.zeros((DRAWS, 1))
         given = np.clip(given, 1e-3, cells.unchecked.sum() - 1e-3)
-        log_odds = logit(self._chances(self._points, cells.positions, cells.exposure)[1])
+        log_odds = logit(self._chances(self._draws, cells.positions, cells.exposure)[1])
 
         def excess(shifts: Floats, draws: Indices) -> Floats:
             return expit(log_odds[draws] + shifts[:, None]) @ cells.unchecked - given
@@ -221,7 +235,7 @@ class Posterior:
 
     def chances_at(self, positions: Floats, exposure: Floats) -> Floats:
         """(draws, positions): that an unlabelled row there, with that exposure, is positive."""
-        hidden = self._chances(self._points, positions, exposure)[1]
+        hidden = self._chances(self._draws, positions, exposure)[1]
         return hidden if self.evidence.aims.prior is None else expit(logit(hidden) + self._shifts)
 
     def chances(self, rows: Indices) -> Floats:
@@ -236,7 +250,7 @@ class Posterior:
         hidden = self.chances_at(positions, exposure)
         if self.evidence.aims.case_control:
             return hidden
-        return hidden + (1 - hidden) * self._chances(self._points, positions, exposure)[0]
+        return hidden + (1 - hidden) * self._chances(self._draws, positions, exposure)[0]
 
     @cached_property
     def probabilities(self) -> Floats:
@@ -252,10 +266,10 @@ class Posterior:
         if evidence.exposure is None:
             return at(1.0)
         levels = np.linspace(0, 1, 11)
-        nearness = (1 - np.abs(evidence.exposure - level) / levels[1] for level in levels)
-        return np.sum(
-            [at(level) * own.clip(0) for level, own in zip(levels, nearness, strict=True)], axis=0
-        )
+        total = np.zeros(len(positions))
+        for level in levels:  # Each row lies between two levels.
+            total += at(level) * (1 - np.abs(evidence.exposure - level) / levels[1]).clip(0)
+        return total
 
     def ranked(self, rows: Flags) -> Indices:
         """These rows, the likeliest positive first."""

@@ -9,8 +9,9 @@ from autopu_optuna.arrays import Flags, Floats, Indices
 from autopu_optuna.inference.evidence import Evidence
 from autopu_optuna.metrics.intervals import Interval
 
-# The advice is looked at after every check, so it needs more than the 90% of a range.
-_CONFIDENCE = 0.95
+# The share of the draws that must have reached the target. The advice is looked at after every
+# check, so this was set on whole simulated reviews: the development halves of the review studies.
+_CONFIDENCE = 0.88
 _SIGNIFICANCE = 0.05
 _MOST_STRETCHES = 300
 

@@ -105,7 +105,7 @@ def _estimates(result: FitResult) -> Summary:
 
 
 def _quality(result: FitResult) -> estimates.Quality:
-    ensemble, called = result.ensemble, result.scores > result.calibration_and_cut[1]
+    ensemble, called = result.ensemble, result.evidence.scores > result.calibration_and_cut[1]
     if ensemble.later is None or ensemble.scores is None:
         return estimates.quality(result.posterior, called)
     # Checks may have moved the scores, so the cut is carried over as a share of the rows.

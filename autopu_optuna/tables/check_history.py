@@ -30,6 +30,7 @@ class Check:
     source : The file or the argument that gave it.
     by, when : Who checked, and the seconds since 1970. None in checks from before version 0.3.
     score, score_error : The row's probability when it was proposed, and its standard error.
+    place : Where it then ranked, from 0, among the unlabelled rows and the checked ones.
     stands : False for a second opinion, which leaves the earlier result in force.
     round, number : The round from 1, and the entry's place in the history from 1.
     """
@@ -43,6 +44,7 @@ class Check:
     note: str = ""
     score: float | None = None
     score_error: float | None = None
+    place: int | None = None
     stands: bool = True
     round: int = 0
     number: int = 0
@@ -89,7 +91,12 @@ class CheckHistory:
             if (old := self.current.get(check.key)) is not None:
                 if (old.result, check.note or old.note) == (check.result, old.note):
                     continue
-                kept = {"round": old.round, "score": old.score, "score_error": old.score_error}
+                kept = {
+                    "round": old.round,
+                    "score": old.score,
+                    "score_error": old.score_error,
+                    "place": old.place,
+                }
                 check = replace(check, **kept)  # type: ignore[arg-type]
             elif check.result is None:
                 continue

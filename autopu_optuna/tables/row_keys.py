@@ -29,15 +29,18 @@ class TableRows:
     labels : (rows,): 1, 0 or -1, as the table gave them, whatever was checked.
     changes : How the table differs from the project's last one, as `summary.json` has it.
     earlier_top : The key and the name of each row at the top of the last shortlist.
+    outdated_checks : So many entries of the history were made before many of these rows came.
     """
 
     keys: Keys
     labels: NDArray[np.int8]
     changes: dict[str, Any] | None = None
     earlier_top: Sequence[tuple[int, Any]] = ()
+    outdated_checks: int = 0
 
     def to_bytes(self) -> bytes:
-        header = {"changes": self.changes, "earlier_top": self.earlier_top}
+        header: dict[str, Any] = {"changes": self.changes, "earlier_top": self.earlier_top}
+        header["outdated_checks"] = self.outdated_checks
         return pack(header, {"keys": self.keys, "labels": self.labels})
 
     @classmethod
