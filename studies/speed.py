@@ -77,7 +77,7 @@ def problem(title: str, engine: str) -> Problem:
 
 
 def fold_seconds(on: Problem, genes: dict, index: int) -> float:
-    fold = on.fold(index % FOLDS)
+    fold = on.fold(index % FOLDS, on.encoding(genes))
 
     def run() -> str | None:
         try:

@@ -21,6 +21,7 @@ from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
 from autopu_optuna.classifiers.state import from_state, plugin_names, to_state
 from autopu_optuna.ensemble.column_stats import ColumnStats
 from autopu_optuna.ensemble.model import Branch, Calibration, Model
+from autopu_optuna.ensemble.released_encoders import convert_encoder
 from autopu_optuna.errors import InputError, option
 from autopu_optuna.features.encoder_state import encoder_from_state, encoder_to_state
 from autopu_optuna.learners import registry  # noqa: F401 - declares the learners' kinds
@@ -199,7 +200,9 @@ def _branches(
     for index, description in enumerate(described):
         places = description.get("encoders", [0] * len(description["predictors"]))
         read = {
-            place: encoder_from_state(folders[f"{index}/{_encoder_name(place)}"], schema)
+            place: encoder_from_state(
+                convert_encoder(folders[f"{index}/{_encoder_name(place)}"]), schema
+            )
             for place in set(places)
         }
         encoders = tuple(read[place] for place in places)

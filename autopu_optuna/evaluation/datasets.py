@@ -14,7 +14,7 @@ from autopu_optuna.errors import InputError, options_spelled
 from autopu_optuna.evaluation.entries import check_keys, inside, kind_of, typed
 from autopu_optuna.evaluation.species import BACKGROUNDS, species_names, species_table
 from autopu_optuna.evaluation.splits import Split
-from autopu_optuna.features.shape import is_plain
+from autopu_optuna.features.preparer import is_plain
 from autopu_optuna.tables import Dataset, ReadOptions, read_dataset
 
 _READING = {

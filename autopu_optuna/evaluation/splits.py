@@ -13,8 +13,8 @@ from autopu_optuna.arrays import Flags, Floats, Indices
 from autopu_optuna.data.task import Task
 from autopu_optuna.errors import InputError
 from autopu_optuna.features.encoders import Encoding, fit_encoder
+from autopu_optuna.features.numbers import MOST_NUMBERS
 from autopu_optuna.features.preparer import Preparer
-from autopu_optuna.features.shape import MOST_NUMBERS
 from autopu_optuna.tables import BiasColumns, Dataset, Schema
 from autopu_optuna.tables.schema import Column
 

@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 
 from autopu_optuna.arrays import Indices
 from autopu_optuna.explain.probe import Probe
-from autopu_optuna.features.encoders import DenseEncoder, SparseEncoder
-from autopu_optuna.features.terms import LONGEST_TEXT
+from autopu_optuna.features.encoders import TableEncoder
+from autopu_optuna.features.terms import LONGEST_TEXT, Terms
 from autopu_optuna.tables.contents import places, references
 from autopu_optuna.tables.texts import TERM, UNSPACED_TERM
 
@@ -53,9 +53,9 @@ def _leanings(probe: Probe, column: int, terms: set[Any]) -> dict[Any, float]:
     """How much each term alone favoured the positives. It only picks those that are tried."""
     schema, listed = probe.model.schema, list(terms)
     [encoder, *_] = probe.model.branches[0].encoders
-    assert isinstance(encoder, DenseEncoder | SparseEncoder)
-    [fitted] = [each for each in encoder.terms if each.source == column]
-    if schema.sparse_width:
+    assert isinstance(encoder, TableEncoder)
+    [fitted] = [e for e in encoder.columns.values() if isinstance(e, Terms) and e.source == column]
+    if schema.columns[column].kind == "sparse":
         by_column = dict(zip(fitted.kept.tolist(), fitted.leanings.tolist(), strict=True))
         # In a column that most rows fill, it is the size of an entry that tells.
         by_column |= {at: 1 + max(by_column[at], 0) for at in fitted.kept[fitted.telling].tolist()}

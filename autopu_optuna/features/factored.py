@@ -1,11 +1,13 @@
 """A sparse matrix in which rows with the same text share one copy of its terms."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from autopu_optuna.arrays import Floats, Indices
+
+Block: TypeAlias = tuple[Indices | None, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +17,7 @@ class Factored:
     Where `cells` is None, it is the matrix's row i.
     """
 
-    blocks: tuple[tuple[Indices | None, Any], ...]
+    blocks: tuple[Block, ...]
 
     def __len__(self) -> int:
         cells, matrix = self.blocks[0]

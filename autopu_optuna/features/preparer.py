@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.tables import NO_CONTENTS, Contents, Schema
+from autopu_optuna.tables import NO_CONTENTS, Contents, Dataset, Schema
+from autopu_optuna.tables.schema import FEW_CATEGORIES
 
 Ints = NDArray[np.int64]
 
@@ -19,6 +20,8 @@ _BLOCK_CELLS = 4_000_000
 # tails of real columns, such as gene expression, reach about a third of that.
 _SWAMPING_RANGES = 100
 _FEWEST_FOR_A_RANGE = 20  # rows
+_MOST_PLAIN_ROWS = 5_000
+_TELLING_GAPS = 30  # Fewer gaps than this in a column can teach a learner little.
 _NUMBER, _MISSING = -3, -2  # in `codes`, beside the categories' own
 
 
@@ -109,6 +112,17 @@ class Preparer:
             _require(bounds.shape == (2, len(sources)) and bounds.dtype == float, "lengths differ")
             _require((bounds[0] < bounds[1]).all(), "a number is out of range")
         return cls(sources, codes, fills, means, scales, bool(screened.item()), bounds)
+
+
+def is_plain(dataset: Dataset) -> bool:
+    """Whether a `Preparer` suits it: small, with only numbers, few gaps and few categories."""
+    columns = dataset.schema.columns
+    if len(dataset.labelled) > _MOST_PLAIN_ROWS:
+        return False
+    if not all(c.kind == "number" or 0 < len(c.categories) <= FEW_CATEGORIES for c in columns):
+        return False
+    gaps = np.isnan(dataset.values).sum(axis=0)[~dataset.schema.categorical]
+    return not (gaps >= _TELLING_GAPS).any()
 
 
 def _require(holds: object, fault: str) -> None:

@@ -1,28 +1,40 @@
 """A column's terms: the words or letter sequences of its texts, or a sparse matrix's columns."""
 
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.data.task import Task
-from autopu_optuna.features.levels import INNER_FOLDS, leaning, others
-from autopu_optuna.tables import Contents, Schema
+from autopu_optuna.features.column_encoder import (
+    INNER_FOLDS,
+    ColumnEncoder,
+    Cost,
+    Encoding,
+    Fitting,
+    Inputs,
+    in_other_folds,
+    leaning,
+)
+from autopu_optuna.tables import Contents, Dataset, Schema
 from autopu_optuna.tables.contents import places
 from autopu_optuna.tables.texts import TERM
 
 # Saved models hold the hashes of terms, so these two and `TERM` never change.
 _HASHES, LONGEST_TEXT = 2**20, 10_000
+_TELLING_WORDS, _TELLING_COLUMNS = 8, 100  # The terms that a dense learner sees one by one.
 _MOST_TERMS, _FEW_ENTRIES = 100_000, 30_000
 _MOST_CACHED_CHARACTERS = {False: 60_000_000, True: 5_000_000}  # By whether they make n-grams.
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class Terms(ColumnEncoder):
     """
     Attributes
     ----------
@@ -34,6 +46,7 @@ class Terms:
     telling : Places in `kept` of the terms that tell the positives best.
     """
 
+    example_counts: ClassVar[Mapping[str, int]] = {"texts": 1, "characters": 10_000, "entries": 0}
     source: int
     by_letters: bool
     kept: Indices
@@ -41,8 +54,19 @@ class Terms:
     leanings: Floats
     telling: Indices
 
+    def __post_init__(self) -> None:
+        if not len(self.kept) == len(self.scales) == len(self.leanings):
+            raise ValueError("an encoder's arrays differ in length")
+
     @classmethod
-    def fit(cls, task: Task, source: int, by_letters: bool, telling: int) -> "Terms":
+    def fit(cls, fitting: Fitting) -> Iterator[tuple["Terms", Inputs | None]]:
+        for source in _term_columns(fitting.task.schema):
+            fitted = cls._fit_column(fitting.task, source, fitting.encoding.by_letters)
+            yield fitted, None if fitting.encoding.sparse else fitted._training_inputs(fitting)
+
+    @classmethod
+    def _fit_column(cls, task: Task, source: int, by_letters: bool) -> "Terms":
+        is_matrix = task.schema.columns[source].kind == "sparse"
         cells, counts = _cells(task.schema, source, task.values, task.contents, by_letters)
         present, share = _presence(counts).T, float(task.labelled.mean())
         rows, positives = (
@@ -52,7 +76,7 @@ class Terms:
         kept = np.flatnonzero(rows >= 2)
         kept = np.sort(kept[np.argsort(-rows[kept], kind="stable")[:_MOST_TERMS]])
         rows, positives = rows[kept], positives[kept]
-        if task.schema.sparse_width:
+        if is_matrix:
             entries = _only(counts, kept)
             scales = 1 / abs(entries).max(axis=0).toarray() if len(kept) else np.empty(0)
             positives_sum = abs(entries).T @ np.bincount(
@@ -62,43 +86,72 @@ class Terms:
         else:
             scales, seen, expected = 1 + np.log(len(cells) / rows), positives, share * rows
         best = np.argsort(-np.abs(seen - expected) / np.sqrt(expected + 1), kind="stable")
-        return cls(
-            source, by_letters, kept, scales, leaning(positives, rows, share), best[:telling]
-        )
+        telling = best[: _TELLING_COLUMNS if is_matrix else _TELLING_WORDS]
+        return cls(source, by_letters, kept, scales, leaning(positives, rows, share), telling)
+
+    def dense(self, schema: Schema, values: Floats, contents: Contents) -> Inputs:
+        """The mean leaning of a row's terms, their number, and the telling terms."""
+        cells, matrix = self.weights(schema, values, contents)
+        leanings = _of_unit_length(matrix).power(2) @ self.leanings
+        return self._dense_inputs(cells, matrix, leanings[cells])
+
+    def sparse(self, schema: Schema, values: Floats, contents: Contents) -> Inputs:
+        return Inputs(blocks=[self.weights(schema, values, contents)])
+
+    @staticmethod
+    def count(dataset: Dataset) -> dict[str, int]:
+        """The columns with terms, the different texts' characters, and the matrices' entries."""
+        sources, characters, entries = _term_columns(dataset.schema), 0, 0
+        for at in sources:
+            column = dataset.schema.columns[at]
+            if column.kind == "sparse":
+                entries += dataset.contents[at].nnz
+            else:
+                texts = column.categories or dataset.contents[at]
+                characters += sum(min(len(text), LONGEST_TEXT) for text in texts)
+        return {"texts": len(sources), "characters": characters, "entries": entries}
+
+    @staticmethod
+    def cost(counts: Counter[str], rows: int, encoding: Encoding) -> Cost:
+        per_character = 2.0 if encoding.by_letters else 0.17
+        terms = (counts["entries"] + counts["characters"] * per_character) / rows
+        dense_width = counts["texts"] * (2 + _TELLING_WORDS)
+        if counts["entries"]:
+            dense_width += _TELLING_COLUMNS - _TELLING_WORDS
+        return Cost(terms if encoding.sparse else dense_width, 25 * terms, entries=terms)
 
     def weights(self, schema: Schema, values: Floats, contents: Contents) -> tuple[Indices, Any]:
         """Each row's place among the different cells, and those as a CSR matrix (cells, terms)."""
         cells, counts = _cells(schema, self.source, values, contents, self.by_letters)
         matrix = _only(counts, self.kept)
         matrix.data *= self.scales[matrix.indices]
-        return cells, matrix if schema.sparse_width else _of_unit_length(matrix)
+        is_matrix = schema.columns[self.source].kind == "sparse"
+        return cells, matrix if is_matrix else _of_unit_length(matrix)
 
-    def inputs(self, cells: Indices, matrix: Any, leanings: Floats | None = None) -> list[Floats]:
-        """Few and dense: the terms' mean leaning, their number, and the telling terms."""
-        if leanings is None:
-            leanings = (_of_unit_length(matrix).power(2) @ self.leanings)[cells]
+    def _dense_inputs(self, cells: Indices, matrix: Any, leanings: Floats) -> Inputs:
         telling = matrix[:, self.telling].toarray()[cells]
-        return [leanings, np.log1p(np.diff(matrix.indptr))[cells], *telling.T]
+        return Inputs(unscaled=[leanings, np.log1p(np.diff(matrix.indptr))[cells], *telling.T])
 
-    def training_inputs(self, task: Task, inner: Indices) -> list[Floats]:
-        """As `inputs`, with each row's leanings from the other inner folds."""
+    def _training_inputs(self, fitting: Fitting) -> Inputs:
+        """As `dense`, with each row's leanings from the other inner folds."""
+        task, inner = fitting.task, fitting.inner_folds
         cells, matrix = self.weights(task.schema, task.values, task.contents)
         size, present = matrix.shape[0] * INNER_FOLDS, _presence(matrix).T
         slots = cells * INNER_FOLDS + inner
         rows, positives = (
-            others(
+            in_other_folds(
                 present @ np.bincount(each, minlength=size).reshape(-1, INNER_FOLDS).astype(float)
             )
             for each in (slots, slots[task.labelled])
         )
         leanings = leaning(positives, rows, float(task.labelled.mean()))
-        return self.inputs(
+        return self._dense_inputs(
             cells, matrix, (_of_unit_length(matrix).power(2) @ leanings)[cells, inner]
         )
 
 
-def term_columns(schema: Schema) -> list[int]:
-    return [at for at, c in enumerate(schema.columns) if c.is_content or c.has_words]
+def _term_columns(schema: Schema) -> list[int]:
+    return [at for at, c in enumerate(schema.columns) if c.kind == "sparse" or c.has_words]
 
 
 def _cells(
@@ -106,7 +159,9 @@ def _cells(
 ) -> tuple[Indices, Any]:
     """Each row's place among the different cells, and their counts (cells, hashes or columns)."""
     column = values[:, source]
-    if schema.sparse_width:
+    if schema.columns[source].kind == "sparse":
+        if source not in contents:  # Every row is blank.
+            return np.zeros(len(column), np.intp), csr_array((1, 1))
         used, cells = np.unique(places(column), return_inverse=True)
         return cells, diags_array(1.0 * (used >= 0)) @ contents[source][used]
     known, new = schema.columns[source].categories, contents.get(source, ())

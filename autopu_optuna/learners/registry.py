@@ -52,10 +52,9 @@ def encoding_of(params: Params) -> Encoding:
 
 def predicted_seconds(params: Params, shape: Shape, rows: int, positives: int) -> float:
     """Of encoding and fitting on all folds of so many rows, on a typical core. No clock is read."""
-    encoding, family = encoding_of(params), _family(params)
-    size = Size(_TRAINING_SHARE * rows, _TRAINING_SHARE * positives, shape.width(encoding))
-    by_row = 15 * shape.numbers * (1 + encoding.sparse) + 50 * shape.levels(encoding)
-    encoding_seconds = rows * (by_row + 25 * shape.terms(encoding)) * 1e-9
+    cost, family = shape.cost(encoding_of(params)), _family(params)
+    size = Size(_TRAINING_SHARE * rows, _TRAINING_SHARE * positives, cost.width)
+    encoding_seconds = rows * cost.nanoseconds * 1e-9
     fitting = family.cost(params, size) if family.cost else size.rows * size.width * _UNKNOWN_COST
     return FOLDS * (encoding_seconds + fitting)
 

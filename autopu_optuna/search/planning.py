@@ -12,7 +12,8 @@ import numpy as np
 
 from autopu_optuna.data.sample import Sampling
 from autopu_optuna.features.encoders import Encoding
-from autopu_optuna.features.shape import MOST_NUMBERS, Shape
+from autopu_optuna.features.numbers import MOST_NUMBERS
+from autopu_optuna.features.shape import Shape
 from autopu_optuna.genes import Gene, OneOf, Params, Range
 from autopu_optuna.learners.registry import FAMILIES, predicted_seconds
 from autopu_optuna.search.narrowing import narrowed
@@ -40,8 +41,10 @@ def planned_space(
 
     So must the portfolio of `space`, which has a learner for each plugin.
     """
-    idle = {"pairs": not shape.pairs, "repeats": not shape.repeats, "steps": not shape.numbers}
-    idle["terms"] = not 0 < shape.characters <= _MOST_CHARACTERS
+    counts = shape.counts
+    idle = {name: not counts[name] for name in ("pairs", "repeats")}
+    idle["steps"] = not counts["numbers"]
+    idle["terms"] = not 0 < counts["characters"] <= _MOST_CHARACTERS
     genes = tuple(gene for gene in space.genes if gene.name in wanted or not idle.get(gene.name))
     added = [with_default_encoding(params) for params in space.portfolio]
     mixtures = [ENCODED_MIXTURE] if _suits_a_mixture(shape) else []
@@ -75,8 +78,8 @@ def _limits(
 
 def _suits_a_mixture(shape: Shape) -> bool:
     """Gaussians describe a few numbers well, and categories and terms badly."""
-    has_few_numbers = 0 < shape.numbers <= ENCODED_MIXTURE["components"]
-    has_more = shape.categories or shape.texts
+    has_few_numbers = 0 < shape.counts["numbers"] <= ENCODED_MIXTURE["components"]
+    has_more = shape.cost(Encoding()).width > shape.counts["numbers"]
     return has_few_numbers and not has_more and shape.positives >= _FEWEST_FOR_MIXTURE
 
 
@@ -96,8 +99,8 @@ def with_default_encoding(params: Params) -> Params:
 
 
 def _rows_within(cells: int, shape: Shape) -> int:
-    widest = Encoding(pairs=True, repeats=True)
-    return int(cells / max(shape.width(widest), shape.terms(widest) / 4, 1))
+    widest = shape.cost(Encoding(pairs=True, repeats=True))
+    return int(cells / max(widest.width, widest.entries / 4, 1))
 
 
 def search_sampling(shape: Shape) -> Sampling:
@@ -124,7 +127,7 @@ def sample_seconds(params: Params, shape: Shape, sampling: Sampling) -> float:
 
 def final_seconds(shape: Shape) -> float:
     """What the final model may cost."""
-    cells = shape.rows * shape.width(Encoding(pairs=True))
+    cells = shape.rows * shape.cost(Encoding(pairs=True)).width
     return float(max(np.clip(cells / 60_000, 4, 14), shape.rows / 20_000))
 
 

@@ -15,8 +15,8 @@ from autopu_optuna.classifiers.spelling import spelled
 from autopu_optuna.data.task import Task
 from autopu_optuna.errors import ImpossibleFit, InputError
 from autopu_optuna.features.encoders import Encoding, fit_encoder
+from autopu_optuna.features.numbers import MOST_NUMBERS
 from autopu_optuna.features.preparer import Preparer
-from autopu_optuna.features.shape import MOST_NUMBERS
 from autopu_optuna.genes import Gene, OneOf, Range
 from autopu_optuna.learners.threads import one_blas_thread
 from autopu_optuna.search.spaces import first_params

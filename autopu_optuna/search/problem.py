@@ -1,5 +1,6 @@
 """All that scoring a trial needs: the sampled task, encoded for each fold."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,14 +12,13 @@ from autopu_optuna.arrays import Indices
 from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
 from autopu_optuna.data.task import Task
 from autopu_optuna.features.encoders import Encoder, Encoding, fit_encoder
-from autopu_optuna.features.preparer import Preparer
 from autopu_optuna.genes import Params
 from autopu_optuna.learners.memo import Memo
 from autopu_optuna.learners.registry import encoding_of
 from autopu_optuna.learners.training import Training
 from autopu_optuna.search.recipe import Recipe
 
-_KEPT_BYTES = 250 * 2**20  # Of the folds with an encoding of their own.
+_KEPT_BYTES = 250 * 2**20  # Of the folds of the `encoded` space, which has many encodings.
 
 
 @dataclass(frozen=True)
@@ -52,35 +52,27 @@ class Problem:
         # no fits in common.
         settings = recipe.settings
         self._memo = memo if settings.engine == "fast" and not settings.is_encoded else None
-        self._shared: dict[int, Fold] = {}
-        self._encoded = LRUCache[tuple[int, Encoding], Fold](_KEPT_BYTES, getsizeof=_size)
+        # The other spaces have one encoding, whose five folds every trial needs.
+        most_bytes = _KEPT_BYTES if settings.is_encoded else math.inf
+        self._kept = LRUCache[tuple[int, Encoding], Fold](most_bytes, getsizeof=_size)
 
-    def encoding(self, params: Params) -> Encoding | None:
-        """None for the one preparation that all learners of the other spaces share."""
-        return encoding_of(params) if self.recipe.settings.is_encoded else None
+    def encoding(self, params: Params) -> Encoding:
+        return encoding_of(params) if self.recipe.settings.is_encoded else Encoding(one_hot=True)
 
-    def fold(self, index: int, encoding: Encoding | None = None) -> Fold:
-        """It is kept for the next call. With an encoding, only one thread may call this."""
-        if encoding is None:
-            if index not in self._shared:
-                self._shared[index] = self.prepare(index, None)
-            return self._shared[index]
-        fold = self._encoded.get((index, encoding))
+    def fold(self, index: int, encoding: Encoding) -> Fold:
+        """As `prepare`, but it is kept for the next call. Only one thread may call this."""
+        fold = self._kept.get((index, encoding))
         if fold is None:
             fold = self.prepare(index, encoding)
-            if _size(fold) <= _KEPT_BYTES:
-                self._encoded[index, encoding] = fold
+            if _size(fold) <= self._kept.maxsize:
+                self._kept[index, encoding] = fold
         return fold
 
-    def prepare(self, index: int, encoding: Encoding | None) -> Fold:
+    def prepare(self, index: int, encoding: Encoding) -> Fold:
+        """Encode all rows, as learned from those outside the fold `index`."""
         held_out, settings = self.folds == index, self.recipe.settings
-        rows, most = self.task.take(~held_out), self.recipe.sampling.features
-        encoder: Encoder
-        if encoding is None:
-            encoder = Preparer.fit(rows.schema, rows.values, rows.labelled, max_features=most)
-            X = encoder.encode(rows.values)
-        else:
-            encoder, X = fit_encoder(rows, encoding, most, settings.seed)
+        rows = self.task.take(~held_out)
+        encoder, X = fit_encoder(rows, encoding, self.recipe.sampling.features, settings.seed)
         training = Training(
             X,
             rows.labels,

@@ -80,6 +80,7 @@ class Recipe:
 
     def to_json(self) -> str:
         fields = asdict(self) | {"space": self.space.to_json()}
+        fields["shape"] = self.shape.to_json() if self.shape else None
         fields["planned_start"] = self.planned_start or None
         return json.dumps({name: value for name, value in fields.items() if value is not None})
 
@@ -93,8 +94,10 @@ class Recipe:
             "start": tuple(fields["start"]),
             "planned_start": tuple(fields.get("planned_start", ())),
         }
-        for name, kind in (("shape", Shape), ("final_sampling", Sampling)):
-            parts[name] = kind(**fields[name]) if name in fields else None
+        if "shape" in fields:
+            parts["shape"] = Shape.from_json(fields["shape"])
+        if "final_sampling" in fields:
+            parts["final_sampling"] = Sampling(**fields["final_sampling"])
         return cls(**fields | parts)
 
 

@@ -23,7 +23,7 @@ class Column:
 
     `spellings` has each category as the table most often wrote it, to show to people. For
     numbers that were written as no and yes, it has those two words. A text, and a row of a sparse
-    matrix, is a reference to the table's `Contents`.
+    matrix, is a reference to the table's `Contents`. `width` counts a sparse matrix's own columns.
 
     `keeps_case` is true if case has a meaning. `negative_mark` is the CR or DR that stands for a
     minus. `gap_codes` such as -999, and `gap_words` such as pending, are read as gaps. A column
@@ -40,6 +40,7 @@ class Column:
     gap_codes: tuple[float, ...] = ()
     source: str = ""
     gap_words: tuple[str, ...] = ()
+    width: int = 0
 
     @property
     def is_ordered(self) -> bool:
@@ -75,7 +76,7 @@ class Schema:
     `named` is false if those names were made up, as for an array or a file without a header.
     `decimal_comma` is true if the table had numbers such as 1.234 or 1,234, and the comma was
     their decimal mark. `fit_only` names the bias and time columns, which new rows may lack.
-    `habits` says how the table was read. `sparse_width` counts a sparse matrix's own columns.
+    `habits` says how the table was read.
     `format` is the stored form. Below 3, new rows go without the rules of `cells/notations.py`.
     """
 
@@ -87,7 +88,6 @@ class Schema:
     decimal_comma: bool = field(default=False, compare=False)
     fit_only: tuple[str, ...] = ()
     habits: Habits = field(default=Habits(), compare=False)
-    sparse_width: int = 0
     format: Literal[1, 2, 3] = field(default=3, compare=False)
 
     @cached_property
@@ -103,7 +103,12 @@ class Schema:
     @property
     def width(self) -> int:
         """The number of features, as the user counts them."""
-        return self.sparse_width or len(self.columns)
+        return sum(column.width or 1 for column in self.columns)
+
+    @property
+    def sparse_width(self) -> int:
+        """The width of a table that is one sparse matrix and nothing else. Otherwise 0."""
+        return self.columns[0].width if len(self.columns) == 1 else 0
 
     @cached_property
     def is_content(self) -> Flags:
@@ -129,13 +134,15 @@ class Schema:
             fields = {"format": None} | json.loads(text)  # It must say which it has.
             keys = Column.__dataclass_fields__  # Formats 1 and 2 have the first five.
             fields["columns"] = [dict(zip(keys, c, strict=False)) for c in fields["columns"]]
+            if width := fields.pop("sparse_width", 0):  # From when it had to be the only column.
+                fields["columns"][0]["width"] = width
             schema = TypeAdapter(cls).validate_json(json.dumps(fields), strict=True)
             schema._validate()
         except ValidationError as error:
             fault = error.errors()[0]
             place = ".".join(map(str, fault["loc"]))
             raise ValueError(f"The stored schema cannot be read: {place}: {fault['msg']}") from None
-        except (KeyError, TypeError, ValueError) as error:
+        except (LookupError, TypeError, ValueError) as error:
             raise ValueError(f"The stored schema cannot be read: {error}") from error
         return schema
 
@@ -152,10 +159,8 @@ class Schema:
                 raise ValueError(f"column {column.name!r} marks a code that no column has")
             if column.gap_codes and not column.source:
                 with_codes.add(column.name)
-            has_codes = column.kind == "category"
-            if has_codes != bool(column.categories) or (column.kind == "sparse") != (
-                self.sparse_width > 0
-            ):
+            has_codes, is_matrix = column.kind == "category", column.kind == "sparse"
+            if has_codes != bool(column.categories) or is_matrix != (column.width > 0):
                 raise ValueError(f"column {column.name!r} is of no known kind")
             if len(column.spellings) not in (0, len(column.categories) or 2):
                 raise ValueError(f"column {column.name!r} lacks a spelling for each category")

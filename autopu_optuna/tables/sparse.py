@@ -20,7 +20,7 @@ def is_sparse(data: Any) -> bool:
 
 
 def sparse_schema(width: int) -> Schema:
-    return Schema((Column(_NAME, "sparse"),), (_NAME,), named=False, sparse_width=width)
+    return Schema((Column(_NAME, "sparse", width=width),), (_NAME,), named=False)
 
 
 def sparse_values(data: Any, width: int) -> tuple[Floats, Contents]:

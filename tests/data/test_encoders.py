@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,9 +10,12 @@ from scipy import sparse
 from autopu_optuna.data.task import Task
 from autopu_optuna.features.encoder_state import encoder_from_state, encoder_to_state
 from autopu_optuna.features.encoders import Encoding, fit_encoder
-from autopu_optuna.features.numbers import Numbers, Part
+from autopu_optuna.features.numbers import Part
+from autopu_optuna.features.shape import Shape
 from autopu_optuna.metrics.scores import auc
-from autopu_optuna.tables import Dataset, rows_of
+from autopu_optuna.tables import Dataset, Schema, rows_of
+from autopu_optuna.tables.contents import references
+from autopu_optuna.tables.schema import Column
 from tests.made_up import claims
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -57,8 +62,9 @@ def test_no_training_input_gives_its_own_rows_label_away(grouped):
 def test_the_parts_of_a_date_and_a_gap():
     days = pd.to_datetime(["2024-02-29 06:00", "1969-12-31 18:00"] * 3 + [None] * 5)
     table = Dataset.from_arrays(pd.DataFrame({"when": days}), np.arange(11) < 3)
-    numbers = Numbers.fit(Task.of(table), 300)
-    inputs = numbers.encode(table.values) * numbers.preparer.scales + numbers.preparer.means
+    encoder, X = fitted(table)
+    numbers = encoder.columns["numbers0"]
+    inputs = X * numbers.preparer.scales + numbers.preparer.means
     by_part = dict(zip(numbers.parts, inputs.round(6).T.tolist(), strict=True))
     parts = (Part.MONTH, Part.DAY, Part.WEEKDAY, Part.HOUR)
     assert [by_part[part][:2] for part in parts] == [[1, 11], [28, 30], [3, 2], [6, 18]]
@@ -82,9 +88,33 @@ def test_a_sparse_matrix_stays_sparse():
         assert 5 <= fitted(table, encoding)[1].shape[1] < 50
 
 
+@pytest.mark.parametrize("encoding", [Encoding(), Encoding(sparse=True)])
+def test_sparse_matrices_stand_beside_other_columns(encoding):
+    matrices = [sparse.random_array((400, n), density=0.2, rng=n, format="csr") for n in (7, 12)]
+    added = Column("a", "sparse", width=7), Column("b", "sparse", width=12)
+    columns, given = (*TABLE.schema.columns, *added), (*TABLE.schema.given, "a", "b")
+    schema = Schema.from_json(replace(TABLE.schema, columns=columns, given=given).to_json())
+    values = np.column_stack([TABLE.values, *[references(np.arange(400))] * 2])
+    contents = {**TABLE.contents, **dict(enumerate(matrices, start=len(TABLE.schema.columns)))}
+    table = replace(TABLE, schema=schema, values=values, contents=contents)
+
+    encoder, _ = fitted(table, encoding)
+    stored = encoder_from_state(encoder_to_state(encoder), schema)
+    assert stored.width - fitted(TABLE, encoding)[0].width == (19 if encoding.sparse else 23)
+    found, expected = (numbers_of(each.encode(values, contents)) for each in (stored, encoder))
+    np.testing.assert_array_equal(found, expected)
+    assert Shape.of(table).counts["entries"] == sum(matrix.nnz for matrix in matrices)
+
+
+def test_a_stored_kind_of_column_that_is_unknown_is_refused():
+    state = encoder_to_state(fitted(TABLE)[0]) | {"angles0/source": np.array(0)}
+    with pytest.raises(ValueError, match="unknown parts"):
+        encoder_from_state(state, TABLE.schema)
+
+
 def test_damaged_arrays_are_refused():
     state = encoder_to_state(fitted(TABLE)[0])
-    for name in ("levels0/rows", "terms0/scales", "terms0/telling", "dense/means"):
+    for name in ("categories0/rows", "terms0/scales", "terms0/telling", "table/means"):
         with pytest.raises((ValueError, LookupError)):
             encoder_from_state(state | {name: state[name][:-1]}, TABLE.schema)
 

@@ -156,7 +156,9 @@ def test_the_slow_families_join_only_when_asked_for():
     assert families(start=[earlier])[0] == {*own, "mixture"}
 
 
-NUMBERS = replace(ANY_SHAPE, categories=0, pairs=0, texts=0, characters=0)
+NUMBERS = replace(
+    ANY_SHAPE, counts=dict.fromkeys(ANY_SHAPE.counts, 0) | {"numbers": 5, "repeats": 1}
+)
 
 
 @pytest.mark.parametrize(
@@ -170,7 +172,7 @@ NUMBERS = replace(ANY_SHAPE, categories=0, pairs=0, texts=0, characters=0)
     ],
 )
 def test_a_mixture_joins_unasked_on_a_few_numbers_with_many_positives(change, joins):
-    allowed, portfolio = families(replace(NUMBERS, **change))
+    allowed, portfolio = families(Shape.from_json(NUMBERS.to_json() | change))
     assert ("mixture" in allowed, "mixture" in portfolio) == (joins, joins)
 
 
