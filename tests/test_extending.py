@@ -16,7 +16,6 @@ PROGRAM = """
 import json
 from autopu_optuna import AutoPUClassifier
 from autopu_optuna.learners.registry import describe
-from autopu_optuna.search.recipe import format_1_recipe
 from autopu_optuna.search.request import Request
 from tests.made_up import blobs
 
@@ -30,7 +29,6 @@ print(json.dumps({
     "sentence": describe(model.best_params_),
     "published": published.to_json(),
     "auto": auto.to_json(),
-    "format 1": format_1_recipe(Request.of("auto", space="wide").recipe.settings).to_json(),
 }))
 """
 
@@ -60,4 +58,4 @@ def test_auto_sees_both_and_the_published_spaces_neither(tmp_path):
     assert seen["accuracy"] > 0.8
     assert seen["sentence"].startswith("The nearer class mean (sharpness")
     for word in ("centroid", "one_sample"):
-        assert [word in seen[key] for key in ("auto", "published", "format 1")] == [1, 0, 0]
+        assert [word in seen[key] for key in ("auto", "published")] == [True, False]

@@ -86,6 +86,7 @@ class Search:
         resolved |= non_defaults(recipe.settings) | non_defaults(request.aims)
         # The published presets never change, so their settings stand for them.
         is_published = not (recipe.settings.has_estimates or recipe.only or recipe.sampler_options)
+        is_published &= set(recipe.versions.values()) == {1}
         whole = {} if is_published else {"recipe": recipe.to_json(), "model": builder.VERSION}
         timeout = {"trial_timeout": request.trial_timeout} if request.trial_timeout else {}
         checks = {"checks": self.checks, "rounds": self.rounds} if self.checks else {}

@@ -1,7 +1,10 @@
 """A study keeps its recipe, whatever its preset becomes."""
 
+import gzip
 import json
 from dataclasses import replace
+from importlib.resources import files
+from pathlib import Path
 
 import optuna
 import pytest
@@ -12,19 +15,21 @@ from autopu_optuna.ensemble.candidates import candidate_trials
 from autopu_optuna.evaluation.searching import Search
 from autopu_optuna.samplers.lexicographic import lexicographic_elite
 from autopu_optuna.search.presets import PRESETS, Preset
-from autopu_optuna.search.recipe import Recipe, format_1_recipe
+from autopu_optuna.search.recipe import Recipe
 from autopu_optuna.search.request import Request
 from autopu_optuna.search.spaces import SPACES
 from autopu_optuna.search.trials import StoredTrial
-from autopu_optuna.storage.study import write_record
 from tests.made_up import blobs
 from tests.service.harness import fingerprint, opened, status, submit, trials, work
 
 X, S, _ = blobs()
+FORMAT_1_STUDIES = Path(__file__).parents[1] / "fixtures/format-1/study.db.gz"
+# The params and scores that version 0.2.0 gave in the test below.
+PUBLISHED_TRIALS = json.loads(Path(__file__).with_name("published_trials.json").read_text())
 
 
-def change_auto(monkeypatch):
-    settings = replace(PRESETS["auto"].settings, sampler="ga", population=9)
+def change_auto(monkeypatch, **changes):
+    settings = replace(PRESETS["auto"].settings, **changes)
     monkeypatch.setitem(PRESETS, "auto", Preset(settings, 7))
     space = SPACES[settings.space]
     monkeypatch.setitem(SPACES, settings.space, replace(space, portfolio=space.portfolio[::-1]))
@@ -36,13 +41,51 @@ def test_a_recipe_survives_json(preset):
     assert Recipe.from_json(recipe.to_json()) == recipe
 
 
-@pytest.mark.parametrize("preset", ["ga-1", "bo-2", "ebo-1", "nas"])
-def test_a_published_preset_still_means_what_it_did(preset):
-    recipe = Request.of(preset).recipe
-    assert recipe == format_1_recipe(recipe.settings)
+@pytest.mark.parametrize(
+    ("preset", "sampler", "space", "budget"),
+    [
+        ("ga-1", "ga", "base", 5050),
+        ("ga-2", "ga", "extended", 5050),
+        ("bo-1", "bo", "base", 151),
+        ("bo-2", "bo", "extended", 151),
+        ("ebo-1", "ebo", "base", 651),
+        ("ebo-2", "ebo", "extended", 651),
+        ("nas", "ebo", "nas", 651),
+    ],
+)
+def test_a_published_preset_still_means_what_it_did(preset, sampler, space, budget):
+    request = Request.of(preset)
+    recipe = json.loads(request.recipe.to_json())
+    frozen = files("autopu_optuna.storage.migrations").joinpath(f"format_1_{space}.json")
+    assert recipe["space"] == json.loads(frozen.read_text())
+    assert recipe["settings"] == {
+        "sampler": sampler,
+        "space": space,
+        "objective": "f-measure",
+        "batch_size": 1,
+        "final_model": "best",
+        "population": 101,
+        "engine": "fast",
+        "seed": 0,
+    }
+    assert recipe["sampling"] == {
+        "positives": 5_000,
+        "unlabelled": 10_000,
+        "cells": 50_000_000,
+        "features": 1_000,
+    }
+    assert set(recipe["versions"].values()) == {1}
+    assert (recipe["sampler_options"], request.default_trials) == ({}, budget)
 
 
-def test_an_estimator_finds_and_resumes_its_study_after_auto_changed(tmp_path, monkeypatch):
+@pytest.mark.parametrize("preset", PUBLISHED_TRIALS)
+def test_a_published_presets_first_trials_are_the_releases(preset):
+    model = AutoPUClassifier(preset, 5, population=3, random_state=0).fit(*blobs(rows=80)[:2])
+    found = [[trial.params, trial.value] for trial in model.study_.trials]
+    assert found == PUBLISHED_TRIALS[preset]
+
+
+def test_an_estimator_resumes_its_study_after_the_portfolio_changed(tmp_path, monkeypatch):
     whole = AutoPUClassifier(n_trials=5).fit(X, S)
     AutoPUClassifier(n_trials=2, storage=tmp_path).fit(X, S)
     change_auto(monkeypatch)
@@ -51,17 +94,21 @@ def test_an_estimator_finds_and_resumes_its_study_after_auto_changed(tmp_path, m
 
 
 def test_a_format_1_study_resumes_after_auto_changed(tmp_path, monkeypatch):
-    for name in ("whole", "old"):
-        submit(tmp_path, name, preset="auto", population=None, trials=34)
-    work(tmp_path, "whole")
-    with opened(tmp_path, "old") as study:
-        study.database.write(lambda c: write_record(c, study.id, format=1, presets=None))
-    change_auto(monkeypatch)
-    submit(tmp_path, "old", preset="auto", population=None, trials=None)
-    work(tmp_path, "old")
-    assert fingerprint(trials(tmp_path, "old")) == fingerprint(trials(tmp_path, "whole"))
-    with pytest.raises(InputError, match=r"population \(stored 32, given 8\)"):
-        submit(tmp_path, "old", preset="auto", population=8)
+    def resumed(folder):
+        folder.mkdir()
+        (folder / "study.db").write_bytes(gzip.decompress(FORMAT_1_STUDIES.read_bytes()))
+        with opened(folder, "auto") as study:
+            table = study.table()
+        submit(folder, "auto", data=table, preset="auto", population=None, trials=36)
+        work(folder, "auto")
+        with pytest.raises(InputError, match=r"population \(stored 32, given 8\)"):
+            submit(folder, "auto", data=table, preset="auto", population=8)
+        return trials(folder, "auto")
+
+    before = resumed(tmp_path / "before")
+    change_auto(monkeypatch, sampler="ga", population=9)
+    assert len(before) == 36
+    assert fingerprint(resumed(tmp_path / "after")) == fingerprint(before)
 
 
 def test_a_changed_classifier_stops_only_the_studies_and_rows_that_can_use_it(

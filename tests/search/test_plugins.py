@@ -23,8 +23,11 @@ from skops.io import dumps
 from autopu_optuna import AutoPUClassifier, InputError
 from autopu_optuna.classifiers.plugin import own_settings
 from autopu_optuna.search.plugins import load_plugins, plugins_of
-from tests.made_up import AUTOPU, autopu, blobs, frame
+from tests.cli import conftest as cli
+from tests.made_up import AUTOPU, blobs, frame
 from tests.service.harness import process, status, trials
+
+command = cli.command
 
 X, S, Y = blobs()
 CURVED = {
@@ -57,18 +60,22 @@ class Mute(ClassifierMixin, BaseEstimator):
         return np.zeros(len(X))
 
 
-def test_lightgbm_goes_through_submit_two_workers_export_and_predict(postgres_url, tmp_path):
+def test_lightgbm_goes_through_submit_two_workers_export_and_predict(
+    postgres_url, tmp_path, command
+):
     (plugin := tmp_path / "boosters.py").write_text(LIGHTGBM)
     frame().to_csv(data := tmp_path / "table.csv", index=False)
     study, named = ("--storage", postgres_url, "--study", "s"), ("--plugin", plugin)
     search = ("--trials", 8, "--only", "classifier=lightgbm", "--only", "family=weighted")
-    done = autopu("submit", data, "--label", "known", "--id", "name", *study, *named, *search)
-    assert done.returncode == 0, done.stderr
+    code, _, error = command(
+        "submit", data, "--label", "known", "--id", "name", *study, *named, *search
+    )
+    assert code == 0, error
 
-    refused = autopu("worker", *study)
-    assert refused.returncode == 2
-    assert "needs the added classifier 'lightgbm'" in refused.stderr
-    assert "--plugin" in refused.stderr
+    code, _, error = command("worker", *study)
+    assert code == 2
+    assert "needs the added classifier 'lightgbm'" in error
+    assert "--plugin" in error
     worker = [*AUTOPU, "worker", *study]
     with (
         process([*worker, *named]) as first,
@@ -78,13 +85,13 @@ def test_lightgbm_goes_through_submit_two_workers_export_and_predict(postgres_ur
     assert status(postgres_url)["complete"] == 8
     assert len({trial.params["lightgbm.num_leaves"] for trial in trials(postgres_url)}) > 1
 
-    done = autopu("export", *study, *named, "--out", tmp_path / "out")
-    assert done.returncode == 0, done.stderr
+    code, _, error = command("export", *study, *named, "--out", tmp_path / "out")
+    assert code == 0, error
     with zipfile.ZipFile(tmp_path / "out/model.autopu") as archive:
         for name in archive.namelist()[1:]:
             np.load(io.BytesIO(archive.read(name)), allow_pickle=False)
-    assert "'lightgbm': give the --plugin" in autopu("predict", tmp_path / "out", data).stderr
-    predicted = pd.read_csv(io.StringIO(autopu("predict", tmp_path / "out", data, *named).stdout))
+    assert "'lightgbm': give the --plugin" in command("predict", tmp_path / "out", data)[2]
+    predicted = pd.read_csv(io.StringIO(command("predict", tmp_path / "out", data, *named)[1]))
     assert predicted.probability[Y].mean() > 0.6 > 0.3 > predicted.probability[~Y].mean()
 
 

@@ -103,7 +103,7 @@ def test_callbacks_see_each_trial_in_order_and_can_stop_the_search(capsys):
     plain = AutoPUClassifier(n_trials=5).fit(X, S)
     assert seen == [(t.number, t.value, t.number + 1) for t in plain.study_.trials]
     np.testing.assert_array_equal(model.predict_proba(X), plain.predict_proba(X))
-    assert "/98" in capsys.readouterr().err
+    assert "/20 trials" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("preset", ["auto", "ebo-1"])

@@ -17,7 +17,6 @@ from autopu_optuna.data.task import labels_of
 from autopu_optuna.search.recipe import Recipe, parts_of
 from autopu_optuna.search.settings import Settings
 from autopu_optuna.search.space import Space
-from autopu_optuna.search.spaces import SPACES
 from autopu_optuna.storage import checks, optuna_tables
 from autopu_optuna.storage.failures import Damaged
 from autopu_optuna.storage.own_tables import forget_blobs, read_blob, write_blob
@@ -89,9 +88,7 @@ def _upgrade_study(connection: sa.Connection, study_id: int, name: str) -> None:
 
 def _recipe(stored: dict[str, Any]) -> Recipe:
     settings = Settings(**stored)
-    space = SPACES[settings.space]
-    if settings.space == "wide":
-        file = files("autopu_optuna.storage.migrations").joinpath("format_1_wide.json")
-        space = Space.from_json(json.loads(file.read_text("utf-8")))
+    file = files("autopu_optuna.storage.migrations").joinpath(f"format_1_{settings.space}.json")
+    space = Space.from_json(json.loads(file.read_text("utf-8")))
     sampling = Sampling(positives=5_000, unlabelled=10_000, cells=50_000_000, features=1_000)
     return Recipe(settings, space, dict.fromkeys(parts_of(settings, space), 1), sampling)
