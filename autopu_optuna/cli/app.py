@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperGroup
 
 from autopu_optuna import __version__
-from autopu_optuna.cli import demo, evaluating, fitting, predicting, serving
+from autopu_optuna.cli import demo, evaluating, fitting, predicting, reviewing, serving
 from autopu_optuna.urls import without_urls
 
 
@@ -51,6 +51,7 @@ def _root(
 for command in (
     demo.demo,
     fitting.fit,
+    reviewing.review,
     predicting.predict,
     fitting.submit,
     serving.worker,

@@ -288,6 +288,15 @@ class Project:
                 self._fitted = state, fitted
             return self._with_checks(study, fitted)
 
+    def finished_result(self) -> FitResult | None:
+        """As `result`, but None while the search goes on and has stored no ensemble."""
+        with self.connected():
+            study = self.study()
+            if (stored := self._stored_result(study)) is not None:
+                return stored
+            finished = sum(trial.state.is_finished() for trial in study.trials())
+            return self.result() if finished >= self.database.read(study.limits).trials else None
+
     def _stored_result(self, study: Study) -> FitResult | None:
         if not study.recipe.plugins.keys() <= self._plugins.keys():
             return None

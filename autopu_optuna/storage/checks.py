@@ -13,13 +13,26 @@ from autopu_optuna.tables.check_history import Check, CheckHistory
 
 
 def read_history(connection: sa.Connection, project_key: str) -> CheckHistory:
-    rows = connection.execute(checks.select().filter_by(project_key=project_key).order_by("number"))
+    return CheckHistory(_entries_from(connection, project_key, 1))
+
+
+def catch_up(connection: sa.Connection, project_key: str, known: CheckHistory) -> CheckHistory:
+    """As `read_history`, but it reads only what follows `known`."""
+    if known.entries:
+        entries = _entries_from(connection, project_key, len(known.entries))
+        if entries[:1] == known.entries[-1:]:  # Not so after a restore from a backup.
+            return CheckHistory(known.entries + entries[1:]) if entries[1:] else known
+    return read_history(connection, project_key)
+
+
+def _entries_from(connection: sa.Connection, project_key: str, first: int) -> tuple[Check, ...]:
+    query = checks.select().where(checks.c.project_key == project_key, checks.c.number >= first)
     entries = []
-    for number, row in enumerate(rows, start=1):
+    for number, row in enumerate(connection.execute(query.order_by("number")), start=first):
         if row.number != number or row.checksum != checksum(row.entry.encode()):
             raise Damaged(f"the storage is damaged, in a project's checks: {RESTORE}")
         entries.append(Check(**json.loads(row.entry)))
-    return CheckHistory(tuple(entries))
+    return tuple(entries)
 
 
 def append(connection: sa.Connection, project_key: str, entries: Sequence[Check]) -> None:

@@ -32,6 +32,7 @@ class Check:
     score, score_error : The row's probability when it was proposed, and its standard error.
     stands : False for a second opinion, which leaves the earlier result in force.
     round, number : The round from 1, and the entry's place in the history from 1.
+    token : What a page of the app called it, so that one sent twice is stored once.
     """
 
     key: int
@@ -46,6 +47,7 @@ class Check:
     stands: bool = True
     round: int = 0
     number: int = 0
+    token: str = ""
 
     @property
     def word(self) -> str:
