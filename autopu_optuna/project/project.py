@@ -46,7 +46,7 @@ from autopu_optuna.tables.checks import RowNames, result_of
 from autopu_optuna.tables.remarks import quote
 from autopu_optuna.workers.runners import Pool, runner_count
 from autopu_optuna.workers.running import run
-from autopu_optuna.workers.status import SearchProgress
+from autopu_optuna.workers.status import SearchProgress, search_progress
 from autopu_optuna.workers.submission import Submission
 
 log = logging.getLogger(__name__)
@@ -294,8 +294,8 @@ class Project:
             study = self.study()
             if (stored := self._stored_result(study)) is not None:
                 return stored
-            finished = sum(trial.state.is_finished() for trial in study.trials())
-            return self.result() if finished >= self.database.read(study.limits).trials else None
+            search = search_progress(study)
+            return self.result() if search.finished >= search.budget else None
 
     def _stored_result(self, study: Study) -> FitResult | None:
         if not study.recipe.plugins.keys() <= self._plugins.keys():
