@@ -229,7 +229,13 @@ class Review:
             )
         source = _SETTLED if decision.settles else _SOURCE
         check = Check(
-            key, name, decision.result, source, decision.by, note=decision.note, token=decision.token
+            key,
+            name,
+            decision.result,
+            source,
+            decision.by,
+            note=decision.note,
+            token=decision.token,
         )
         return with_forecasts([check], ranking.result)[0]
 

@@ -31,6 +31,7 @@ let listLength = LINES;
 let searches = 0;
 const skipped = new Set();
 const undoable = [];
+const drafts = new Map(); // By row, the note as typed, so that a look at another row loses none.
 
 const shown = () => opened ?? current;
 const ownOpinion = (row) => row.opinions.find((opinion) => opinion.by === reviewer);
@@ -158,7 +159,7 @@ function decide(result) {
   const row = shown();
   if (!row || row.label || !reviewer) return;
   const note = $("note").value.trim();
-  undoable.push({ row, note, before: ownOpinion(row), wasOpened: Boolean(opened) });
+  undoable.push({ row, before: ownOpinion(row), wasOpened: Boolean(opened) });
   record(row, result, note);
   if (opened) {
     // Until the server answers, a further change must know what it would undo.
@@ -180,7 +181,7 @@ function skip() {
   if (opened) return close();
   if (!current) return;
   skipped.add(current.row);
-  undoable.push({ row: current, note: $("note").value, isSkip: true });
+  undoable.push({ row: current, isSkip: true });
   setText("last", `${current.name}: skipped`);
   advance();
 }
@@ -204,7 +205,6 @@ function undo() {
   }
   setText("last", `${step.row.name}: undone`);
   present();
-  if (!step.wasOpened) $("note").value = step.note;
   askServer();
 }
 
@@ -274,10 +274,11 @@ function warn(text) {
 
 // Show another row, from its start. A screen reader follows the focus to its name.
 function present() {
-  $("note").value = (shown() && ownOpinion(shown())?.note) ?? "";
+  const row = shown();
+  $("note").value = (row && (ownOpinion(row)?.note ?? drafts.get(row.row))) ?? "";
   draw();
   scrollTo(0, 0);
-  if (shown()) {
+  if (row) {
     $("name").blur();
     $("name").focus({ preventScroll: true });
   }
@@ -298,7 +299,7 @@ function draw() {
   $("list").hidden = view === "review";
   $("card").hidden = !row;
   setMessage("empty", row ? "" : emptyText());
-  if (row) drawRow(row);
+  if (row) drawRow(row, Boolean(opened));
   $("yes").disabled = $("no").disabled = $("note").disabled = !row || Boolean(row.label);
   $("skip").disabled = !row;
   $("undo").disabled = !undoable.length;
@@ -365,6 +366,7 @@ function listen() {
     clicks[`tab-${name}`] = () => { $("query").value = ""; showView(name); };
   }
   for (const [id, action] of Object.entries(clicks)) $(id).addEventListener("click", action);
+  $("note").addEventListener("input", () => drafts.set(shown().row, $("note").value));
   $("query").addEventListener("input", search);
   $("use-keys").addEventListener("change", () => remember("keys", $("use-keys").checked ? "on" : "off"));
   $("name-form").addEventListener("submit", (event) => {

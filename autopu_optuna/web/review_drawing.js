@@ -3,6 +3,7 @@
 const SHOWN_VALUES = 40;
 const LONGEST_LEAD = 250;
 const LONGEST_NARROW_VALUE = 40;
+const SHORT_TIME = { dateStyle: "medium", timeStyle: "short" };
 
 export const $ = (id) => document.getElementById(id);
 export const word = (result) => (result === null ? "withdrawn" : result ? "yes" : "no");
@@ -87,19 +88,19 @@ function said({ result, by }) {
 
 function entryElement(entry) {
   const parts = [said(entry)];
-  if (entry.when) parts.push(new Date(1000 * entry.when).toLocaleString());
+  if (entry.when) parts.push(new Date(1000 * entry.when).toLocaleString([], SHORT_TIME));
   if (!entry.stands) parts.push("a second opinion");
   const note = entry.note ? [": ", element("bdi", "", `“${entry.note}”`)] : [];
   return element("li", "", parts.join(", "), ...note);
 }
 
-function standingElements(row) {
+function standingElements(row, isLookedUp) {
   if (row.label) return [element("p", "notice", `The table has this row as ${row.label}.`)];
   const parts = [];
   if (row.is_taken && !row.standing) {
     parts.push(element("p", "caution", "Someone else has this row open."));
   }
-  if (row.entries.length) {
+  if (row.standing || row.is_disputed || (isLookedUp && row.entries.length)) {
     const inForce = row.standing ? `In force: ${said(row.standing)}.` : "No result is in force.";
     const heading = element("strong", "", row.is_disputed ? `A disagreement. ${inForce}` : inForce);
     const entries = element("ul", "", ...row.entries.map(entryElement));
@@ -108,12 +109,12 @@ function standingElements(row) {
   return parts;
 }
 
-export function drawRow(row) {
+export function drawRow(row, isLookedUp) {
   const terms = (row.reasons ?? []).flatMap((reason) => reason.terms);
   setText("name", row.name);
   setText("chance", row.chance ? `Chance of a positive: ${row.chance}` : "");
-  const standing = [row.label, row.is_taken, row.is_disputed, row.entries];
-  redraw("standing", standing, () => standingElements(row));
+  const standing = [row.label, row.is_taken, row.is_disputed, row.entries, isLookedUp];
+  redraw("standing", standing, () => standingElements(row, isLookedUp));
   redraw("cells", [row.row, row.cells, terms], () => cellElements(row.cells, terms));
   redraw("reasons", row.reasons, () => reasonElements(row.reasons));
 }

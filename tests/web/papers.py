@@ -51,11 +51,11 @@ def papers(rows=200):
 
 
 @contextmanager
-def serving(storage, name=None, **options):
+def serving(storage, name=None, port=0, **options):
     """The address of an app in this process."""
     with (
         Review(locate(storage), **options) as review,
-        guarded_server(review_app(review, name), "127.0.0.1", 0, None, writable=True) as server,
+        guarded_server(review_app(review, name), "127.0.0.1", port, None, writable=True) as server,
     ):
         thread = threading.Thread(target=server.serve_forever, args=(0.02,))
         thread.start()

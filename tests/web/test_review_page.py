@@ -2,6 +2,7 @@
 
 import subprocess
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -15,7 +16,7 @@ from tests.web.papers import MARKUP, Client, serving
 expect.set_options(timeout=60_000)
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def page():
     need(chromium(), "Chromium")
     with browser_page() as (page, errors):
@@ -26,9 +27,9 @@ def page():
 
 
 @contextmanager
-def server_process(folder, port=0):
+def server_process(folder):
     """It is killed at the end, with no chance to tidy up."""
-    command = [*AUTOPU, "review", str(folder), "--name", "kim", "--port", str(port)]
+    command = [*AUTOPU, "review", str(folder), "--name", "kim", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment()) as process:
         try:
             yield process.stdout.readline().strip()
@@ -111,15 +112,14 @@ def test_nothing_is_lost_or_doubled_when_the_server_is_killed(page, folder):
         page.route("**/api/check", lose_the_answer)
         unconfirmed = press(page, "y")
         expect(page.locator("#saved")).to_have_text("1 unsaved")
-        page.unroute_all(behavior="wait")
         page.route("**/api/check", lambda route: route.abort())
-    page.unroute_all()
+    page.unroute_all(behavior="ignoreErrors")
     unsent = press(page, "n")
     expect(page.locator("#trouble")).to_contain_text(f"{unconfirmed} (yes), {unsent} (no)")
     assert [name for name, *_ in entries(folder)] == [saved, unconfirmed]
 
     page.goto("about:blank")
-    with server_process(folder, url.rstrip("/").rpartition(":")[2]):
+    with serving(folder, "kim", port=urlsplit(url).port):
         page.goto(url)
         expect(page.locator("#counts")).to_have_text("2 found in 3 checks")
         expect(page.locator("#saved")).to_have_text("All saved")
