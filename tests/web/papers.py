@@ -2,17 +2,23 @@
 
 import json
 import random
+import tempfile
 import threading
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
+from pathlib import Path
 
 import pandas as pd
 
+from autopu_optuna.project.project import Project
 from autopu_optuna.project.reviewing import Review
+from autopu_optuna.search.request import Request
 from autopu_optuna.storage.location import locate
+from autopu_optuna.tables import read_dataset
 from autopu_optuna.web.guard import guarded_server
 from autopu_optuna.web.review import review_app
+from autopu_optuna.workers.submission import Submission
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 _RELEVANT = [("Exercise", "depression"), ("Walking", "low mood"), ("Yoga", "depression")]
@@ -23,7 +29,7 @@ _DESIGNS = ["a randomised trial", "a cohort study", "a pilot study", "a crossove
 
 
 def papers(rows=200):
-    """Every fifth paper is relevant, and every tenth is known to be."""
+    """Every fifth paper is relevant, and three are known: too few to need a search."""
     draw, lines = random.Random(0), []
     for row in range(rows):
         treatment, condition = draw.choice(_TREATMENTS), draw.choice(_CONDITIONS)
@@ -44,10 +50,19 @@ def papers(rows=200):
                 "abstract": abstract + (f" {MARKUP}" if row == 7 else ""),
                 "year": draw.randint(2005, 2024),
                 "journal": MARKUP if row == 7 else draw.choice(["Made-up Trials", "Mock Medicine"]),
-                "known": int(row % 10 == 0),
+                "known": int(row in (0, 10, 20)),
             }
         )
     return pd.DataFrame(lines)
+
+
+def submit(storage, table, update=False):
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_csv(file := Path(folder, "papers.csv"), index=False)
+        roles = {"id_column": "id", "keep": ["journal"], "text": ["title", "abstract"]}
+        dataset = read_dataset(file, label="known", **roles)
+    submission = Submission("papers", dataset, Request.of("auto"), update=update)
+    Project.submit(locate(storage), submission)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import pytest
 
 from autopu_optuna import Project
 from autopu_optuna.ensemble.reranking import Reranker
-from tests.web.papers import MARKUP, Client, fetch, papers, serving
+from tests.web.papers import MARKUP, Client, fetch, papers, serving, submit
 
 
 def results(storage):
@@ -119,16 +119,17 @@ def test_checks_and_rows_do_not_wait_for_the_ranking(url, monkeypatch):
     eventually(lambda: not kim.next()["progress"]["is_behind"])
 
 
-def test_an_update_during_a_review_moves_no_check(url, folder, submit):
+def test_an_update_during_a_review_moves_no_check(url, folder):
     kim = Client(url, "kim")
     rows = [kim.find(name) for name in ("P005", "P006", "P008")]
     changed = papers(205)[::-1]
-    changed.loc[8, "known"] = 1
-    submit(folder, changed, update=True, fit=False)
+    # With so many known, it needs a search, which nobody runs.
+    submit(folder, changed.assign(known=(changed.index % 4 == 0) * 1), update=True)
     kim.check(rows[0], True)
     status, refusal = fetch(f"{url}/api/check", kim.decision(rows[2], False))
     assert (status, "labelled positive" in refusal["reason"]) == (400, True)
     eventually(lambda: not kim.next()["progress"]["is_behind"])
+    assert kim.get("search?query=P204")["total"] == 0
     submit(folder, changed, update=True)
     eventually(lambda: kim.next() and kim.get("search?query=P204")["total"])
     kim.check(rows[1], False)
@@ -136,7 +137,7 @@ def test_an_update_during_a_review_moves_no_check(url, folder, submit):
 
 
 @pytest.mark.parametrize("backend", ["sqlite", "postgres"])
-def test_ten_reviewers_on_two_servers_share_no_row_and_lose_no_check(backend, request, submit):
+def test_ten_reviewers_on_two_servers_share_no_row_and_lose_no_check(backend, request):
     storage = request.getfixturevalue("folder" if backend == "sqlite" else "postgres_url")
     if backend == "postgres":
         submit(storage, papers())
