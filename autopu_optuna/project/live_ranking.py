@@ -48,7 +48,7 @@ class LiveRanking:
         with project.connected():
             self._project_key = project.study().project_key
             self.latest = self._ranking_of(project.result(), None)
-        self._reasons = TTLCache[tuple[FittedStudy, int], list[Reason]](
+        self._reasons: TTLCache[tuple[FittedStudy, int], list[Reason]] = TTLCache(
             _MOST_EXPLAINED, _REASON_SECONDS
         )
         self._unexplained: set[int] = set()
