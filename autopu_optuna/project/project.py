@@ -46,7 +46,7 @@ from autopu_optuna.tables.checks import RowNames, result_of
 from autopu_optuna.tables.remarks import quote
 from autopu_optuna.workers.runners import Pool, runner_count
 from autopu_optuna.workers.running import run
-from autopu_optuna.workers.status import SearchProgress
+from autopu_optuna.workers.status import SearchProgress, search_progress
 from autopu_optuna.workers.submission import Submission
 
 log = logging.getLogger(__name__)
@@ -287,6 +287,15 @@ class Project:
                 fitted = fitted_study.built(study, search, self._table(study), resources)
                 self._fitted = state, fitted
             return self._with_checks(study, fitted)
+
+    def finished_result(self) -> FitResult | None:
+        """As `result`, but None while the search goes on and has stored no ensemble."""
+        with self.connected():
+            study = self.study()
+            if (stored := self._stored_result(study)) is not None:
+                return stored
+            search = search_progress(study)
+            return self.result() if search.finished >= search.budget else None
 
     def _stored_result(self, study: Study) -> FitResult | None:
         if not study.recipe.plugins.keys() <= self._plugins.keys():
