@@ -257,9 +257,9 @@ class AutoPUClassifier(PUEstimator):
         self, submission: Submission, location: Location | None, resources: Resources, goes_on: bool
     ) -> FitResult:
         """Without a storage, the estimator keeps its project as bytes, for a round of checks."""
-        callbacks = checked_callbacks(self.callbacks)
-        asked = (submission.project_name, submission.digests_for(submission.request.recipe))
-        asked += (submission.request.identity(), submission.request.trials)  # type: ignore[assignment]
+        callbacks, request = checked_callbacks(self.callbacks), submission.request
+        digests = submission.digests_for(request.recipe)
+        asked = (submission.project_name, digests, request.identity(), request.trials)
         earlier, stored = getattr(self, "_in_memory", (None, None))
         is_resumed = location is None and goes_on and earlier == asked
         storage = location or Database.from_bytes(stored if is_resumed else None)

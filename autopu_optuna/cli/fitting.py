@@ -91,8 +91,9 @@ def run_fit(
         searching.callback(pool.close, keep=False)  # The final model needs their memory more.
         show = searching.enter_context(display.progress_bar(resources))
         try:
-            result = project.fit(pool, resources, show, searched=searching.close)
-            _show_results(*write_results(result, out, [*inputs, *project.files]), out)
+            with project.connected():
+                result = project.fit(pool, resources, show, searched=searching.close)
+                _show_results(*write_results(result, out, [*inputs, *project.files]), out)
         except KeyboardInterrupt:
             display.say("Interrupted. Finished trials are stored: the same command resumes.")
             raise
@@ -110,7 +111,7 @@ def submit(
     checked: Checked = None,
     update: Update = False,
 ) -> None:
-    """Store a table and a search for workers to run, or give a study more trials."""
+    """Store a table and a search for workers to run, or give a study more trials or checks."""
     from autopu_optuna.project.project import Project
     from autopu_optuna.storage.location import locate
     from autopu_optuna.workers.status import describe
@@ -119,7 +120,7 @@ def submit(
     submission = _submission(study, data, columns, reading, search, checked, update, budget)
     project = Project.submit(location, submission, inputs=_inputs(data, columns, checked))
     _say_what_was_read(submission)
-    with project.database:
+    with project.connected():
         display.result([status_line(describe(project.study()))])
 
 
@@ -139,7 +140,8 @@ def export(
 
     project = Project.open(Database(locate(storage)), study, load_plugins(plugin or ()))
     make_folder(out)
-    _show_results(*write_results(project.result(is_final=True), out, project.files), out)
+    with project.connected():
+        _show_results(*write_results(project.result(is_final=True), out, project.files), out)
 
 
 def _submission(

@@ -69,20 +69,22 @@ def _counted(dataset: Dataset, rows: Flags) -> dict[str, Any]:
 
 
 def known_rows(
-    dataset: Dataset, keys: Keys, studies: Sequence[Study], history: CheckHistory, is_next: bool
+    dataset: Dataset, keys: Keys, earlier: Sequence[Study], history: CheckHistory
 ) -> KnownRows:
-    """The rows that a file may name. With `is_next`, the table follows those of `studies`."""
+    """The rows that a file may name, where the table follows those of the `earlier` studies."""
     gone: dict[int, str] = {}
-    if is_next and studies:  # A row may have been checked just before it left the table.
-        last, last_keys = studies[-1].table(), studies[-1].rows().keys
-        rows = np.flatnonzero(~np.isin(last_keys, keys)).tolist()
-        gone = {int(last_keys[row]): str(last.name_of(row)) for row in rows}
+    if earlier:  # A row may have been checked just before it left the table.
+        last_keys = earlier[-1].rows().keys
+        if rows := np.flatnonzero(~np.isin(last_keys, keys)).tolist():
+            last = earlier[-1].table()
+            gone = {int(last_keys[row]): str(last.name_of(row)) for row in rows}
     checked = {check.key: check.name for check in history.entries}
-    moved = _moved(keys, studies) if dataset.ids is None else ()
+    moved = moved_numbers(keys, earlier) if dataset.ids is None else ()
     return KnownRows.of(dataset, keys, checked | gone, moved)
 
 
-def _moved(keys: Keys, studies: Sequence[Study]) -> Collection[str]:
+def moved_numbers(keys: Keys, studies: Sequence[Study]) -> Collection[str]:
+    """The row numbers, from 1, that stood for another row in a table of `studies`."""
     is_moved = np.zeros(len(keys), bool)
     for study in studies:
         earlier = study.rows().keys[: len(keys)]

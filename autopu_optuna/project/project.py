@@ -6,6 +6,8 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,7 @@ from autopu_optuna.inference.aims import CHECK_FOR, Aims, checked_target
 from autopu_optuna.inference.stopping import Progress
 from autopu_optuna.permissions import Inputs
 from autopu_optuna.project import fitted_study
+from autopu_optuna.project.changes import moved_numbers
 from autopu_optuna.project.submitting import (
     Intake,
     check_against_labels,
@@ -44,6 +47,7 @@ from autopu_optuna.tables import Dataset
 from autopu_optuna.tables.check_history import Check, CheckHistory, checked_name
 from autopu_optuna.tables.checks import RowNames, result_of
 from autopu_optuna.tables.remarks import quote
+from autopu_optuna.tables.row_keys import TableRows
 from autopu_optuna.workers.runners import Pool, runner_count
 from autopu_optuna.workers.running import run
 from autopu_optuna.workers.status import SearchProgress
@@ -98,17 +102,18 @@ class Project:
             rows = result.proposed(n, check_for, result.listed_without(self._offered()))
             for row, (score, error) in zip(rows.tolist(), result.forecasts(rows), strict=True):
                 key, name = int(result.study.rows.keys[row]), str(result.dataset.name_of(row))
-                self._proposed[name] = key, score, error
+                self._proposed[key] = Check(key, name, None, _SOURCE, score=score, score_error=error)
             return pd.DataFrame(to_check_columns(result, rows))
 
     def record(self, results: Mapping[Any, Any], by: str | None = None) -> None:
         """Store the results of checking, all or none, before it returns.
 
-        `results` has True or False by each row's id or, without ids, by its `row` or `fingerprint`.
-        A new result corrects an earlier one, and None withdraws it; the history keeps both. `by`
-        names who checked, by default the login name. Replacing another person's result warns.
+        `results` has True or False by each row's id. Without ids, give its `fingerprint`, or its
+        `row` if no update has moved it. A new result corrects an earlier one, and None withdraws
+        it; the history keeps both. `by` names who checked, by default the login name. Replacing
+        another person's result warns.
         """
-        if not hasattr(results, "items"):
+        if not isinstance(results, Mapping | pd.Series):
             raise InputError("give the results as a dict, such as {'G12': True, 'G40': False}")
         by = user_name() if by is None else checked_name(by)
         with self._python_call():
@@ -138,7 +143,7 @@ class Project:
         """The results in force, in the order of checking: `id`, `result`, `round`, `by`, `when`.
 
         It has those of rows that have left the table too. Without ids, `id` is the row's number in
-        the latest table, and missing for such a row.
+        the latest table, and missing for such a row, and a last column has the `fingerprint`.
         """
         with self._python_call():
             study = self.study()
@@ -148,6 +153,8 @@ class Project:
         """Write the shortlist, the report and the model, as ``autopu export`` does."""
         from autopu_optuna.report.export import write_results
 
+        if not isinstance(folder, str | os.PathLike):
+            raise InputError(f"folder is {folder!r}: give the path of a folder to write to")
         with self._python_call():
             notes = write_results(self.result(is_final=True), Path(folder), self.files)[1]
         for note in notes:
@@ -201,7 +208,7 @@ class Project:
         self._loaded_table: tuple[object, Dataset, RowNames] | None = None
         self._fitted: tuple[object, FittedStudy] | None = None
         self._result: FitResult | None = None
-        self._proposed: dict[str, tuple[int, float, float]] = {}  # The key and forecast, by name.
+        self._proposed: dict[int, Check] = {}  # By key: the row's name and score when proposed.
 
     def _find(self) -> None:
         with self.connected():
@@ -210,12 +217,12 @@ class Project:
 
     def _take(self, submission: Submission, intake: Intake | None, adopt_versions: bool) -> None:
         """Another process may start or update the project meanwhile. Then it is looked at anew."""
+        self.database.read(lambda c: projects.check_is_no_study_number(c, self.name))
         while True:
-            entries = self.database.read(lambda c: projects.studies_of(c, self.name))
-            if not entries and self.database.read(lambda c: optuna_tables.find_study(c, self.name)):
+            studies = self._studies(self.name)
+            if not studies and self.database.read(lambda c: optuna_tables.find_study(c, self.name)):
                 self.study()  # It says why that study is none of ours.
                 continue
-            studies = [Study(self.database, entry.name, self._plugins) for entry in entries]
             if studies or intake is None:
                 history = self._history(studies[-1]) if studies else CheckHistory()
                 is_needed = studies and (submission.checked or submission.update)
@@ -256,6 +263,11 @@ class Project:
         """The latest, unless the project was opened by the name of an earlier one."""
         return projects.open_study(self.database, self.name, self._plugins)
 
+    def _studies(self, name: str) -> list[Study]:
+        """All of the project that has this name or a study of this name, oldest first."""
+        entries = self.database.read(lambda connection: projects.studies_of(connection, name))
+        return [Study(self.database, entry.name, self._plugins) for entry in entries]
+
     def fit(
         self,
         pool: Pool,
@@ -289,8 +301,10 @@ class Project:
             return self._with_checks(study, fitted)
 
     def _stored_result(self, study: Study) -> FitResult | None:
-        if not study.recipe.plugins.keys() <= self._plugins.keys():
-            return None
+        """None if it would have to be fitted, or needs added classifiers that were not given."""
+        for name, stored in study.recipe.plugins.items():
+            if name not in self._plugins or self._plugins[name].digest != stored["digest"]:
+                return None
         fitted = self._stored(study, None)
         return None if fitted is None else self._with_checks(study, fitted)
 
@@ -336,19 +350,21 @@ class Project:
     def _table_and_names(self, study: Study) -> tuple[Dataset, RowNames]:
         state = study.key, study.kept_digest
         if self._loaded_table is None or self._loaded_table[0] != state:
-            table = study.table()
-            self._loaded_table = state, table, RowNames(table, study.rows().keys)
+            table, keys = study.table(), study.rows().keys
+            moved = moved_numbers(keys, self._studies(study.name)) if table.ids is None else ()
+            self._loaded_table = state, table, RowNames(table, keys, moved)
         return self._loaded_table[1:]
 
     def _checks_of(self, results: Mapping[Any, Any], by: str | None) -> list[Check]:
         study = self.study()
-        names, history, given = self._table_and_names(study)[1], self._history(study), []
-        for label, result in results.items():
-            # A row that was proposed is that very row, even if the table has been updated since.
-            key, score, error = self._proposed.get(str(label), (None, None, None))
-            key, name = names.find(label, history) if key is None else (key, str(label))
-            result = result_of(result, f"the result of {quote(name)}")
-            given.append(Check(key, name, result, _SOURCE, by, score=score, score_error=error))
+        names, given = self._table_and_names(study)[1], []
+        met = (*self._history(study).entries, *self._proposed.values())
+        earlier = {(check.key, check.name) for check in met}
+        for label, value in results.items():
+            key, name = names.find(label, earlier)
+            result = result_of(value, f"the result of {quote(name)}")
+            check = self._proposed.get(key, Check(key, name, None, _SOURCE))
+            given.append(replace(check, name=name, result=result, by=by))
         if len({check.key for check in given}) < len(given):
             raise InputError("the results name one row twice: give each row once")
         return given
@@ -361,19 +377,26 @@ class Project:
         """`settle` adds them to the history, under a lock. Returns the history before and after."""
         with self.connected():
             study = self.study()
-            rows = study.rows()
-            check_against_labels(given, rows)
             if any(check.score is None and check.result is not None for check in given):
                 given = with_forecasts(given, self._result or self._stored_result(study))
 
-            def write(connection: sa.Connection) -> tuple[CheckHistory, CheckHistory]:
-                projects.lock(connection, study.name)
-                before = checks.read_history(connection, study.project_key)
+            def write(
+                latest: Study, rows: TableRows, connection: sa.Connection
+            ) -> tuple[CheckHistory, CheckHistory] | None:
+                entries = projects.lock(connection, latest.name)
+                latest.record(connection)  # It raises if the study has been deleted.
+                if entries[-1].id != latest.id:
+                    return None
+                before = checks.read_history(connection, latest.project_key)
                 after = settle(before, not_yet_labelled(given, rows, before))
-                checks.append(connection, study.project_key, after.entries[len(before.entries) :])
+                checks.append(connection, latest.project_key, after.entries[len(before.entries) :])
                 return before, after
 
-            return self.database.write(write)
+            while True:  # An update may bring other labels before the lock is taken.
+                latest = projects.latest_study(study)
+                check_against_labels(given, rows := latest.rows())
+                if histories := self.database.write(partial(write, latest, rows)):
+                    return histories
 
 
 def best_params(source: str | os.PathLike[str] | optuna.Study, name: str | None) -> list[Params]:

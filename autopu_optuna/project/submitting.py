@@ -4,7 +4,6 @@ import getpass
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import sqlalchemy as sa
@@ -17,7 +16,7 @@ from autopu_optuna.search.trials import best_first
 from autopu_optuna.storage import checks, projects
 from autopu_optuna.storage.study import Study
 from autopu_optuna.tables.check_history import Check, CheckHistory
-from autopu_optuna.tables.checks import read_checks
+from autopu_optuna.tables.checks import read_checks, source_of
 from autopu_optuna.tables.remarks import quote
 from autopu_optuna.tables.row_keys import TableRows, places_of
 from autopu_optuna.workers.submission import NewStudy, Submission, renew
@@ -48,9 +47,11 @@ class Intake:
             self._rows = self.resumed.rows()
         else:
             self._rows = next_rows(submission.dataset, studies, history)
-        # Results are for the rows as they were labelled when they were proposed.
-        self._rows_before = studies[-1].rows() if studies else self._rows
-        self._lines = [with_forecasts(lines, last) for lines in self._given(studies, history)]
+        self._rows_when_checked = self._rows
+        if studies and not self.resumed:
+            self._rows_when_checked = _without_new_labels(self._rows, studies[-1].rows())
+        given = self._given(studies[:-1] if self.resumed else studies, history)
+        self._lines = [with_forecasts(lines, last) for lines in given]
         history = self._with_given(history)[0]
         if self.resumed:
             return
@@ -82,42 +83,42 @@ class Intake:
         checks.append(connection, project_key, after.entries[len(before.entries) :])
         return changes
 
-    def _given(self, studies: Sequence[Study], history: CheckHistory) -> list[list[Check]]:
-        """The lines of each source of checks."""
-        dataset, given, keys = self._submission.dataset, self._submission.checked, self._rows.keys
-        if isinstance(given, Mapping):
-            source, by = "checked", user_name()
-            named = ((int(keys[row]), str(dataset.name_of(row)), given[row]) for row in given)
-            return [[Check(*each, source, by) for each in named]]
+    def _given(self, earlier: Sequence[Study], history: CheckHistory) -> list[list[Check]]:
+        """The lines of each source of checks. The `earlier` studies have the tables before it."""
+        dataset, given, by = self._submission.dataset, self._submission.checked, user_name()
         if not given:
             return []
-        known = known_rows(dataset, keys, studies, history, is_next=not self.resumed)
-        found, by = [], user_name()
+        if isinstance(given, Mapping):
+            keys = self._rows.keys
+            named = ((int(keys[row]), str(dataset.name_of(row)), given[row]) for row in given)
+            return [[Check(key, name, result, "checked", by) for key, name, result in named]]
+        known, files = known_rows(dataset, self._rows.keys, earlier, history), []
         for file in given:
-            results, source = read_checks(file, known), source_of(file)
-            if all(result is None for result in results.values()):
+            lines, source = [], source_of(file)
+            for row, result in read_checks(file, known).items():
+                name = known.names[row] or "a row now gone"
+                lines.append(Check(int(known.keys[row]), name, result, source, by))
+            if all(line.result is None and line.key not in history.current for line in lines):
                 log.warning("%s has no result: fill in its result column with yes or no.", file)
-            lines = (
-                Check(
-                    int(known.keys[row]), known.names[row] or "a row now gone", result, source, by
-                )
-                for row, result in results.items()
-            )
-            found.append(list(lines))
-        return found
+            files.append(lines)
+        return files
 
     def _with_given(self, history: CheckHistory) -> tuple[CheckHistory, list[str]]:
         changes = []
         for lines in self._lines:
-            history, own = history.with_file(not_yet_labelled(lines, self._rows_before, history))
+            lines = not_yet_labelled(lines, self._rows_when_checked, history)
+            history, own = history.with_file(lines)
             changes += own
         check_against_labels(list(history.current.values()), self._rows)
         return history, changes
 
 
-def source_of(file: Path) -> str:
-    """Its folder and its name, under which it may later correct itself."""
-    return f"{file.resolve().parent.name}/{file.name}"
+def _without_new_labels(rows: TableRows, before: TableRows) -> TableRows:
+    """A find that is given with the very update that labels it is still a check."""
+    unlabelled = before.keys[before.labels == Label.UNLABELLED]
+    labels = rows.labels.copy()
+    labels[np.isin(rows.keys, unlabelled)] = Label.UNLABELLED
+    return replace(rows, labels=labels)
 
 
 def user_name() -> str | None:
@@ -129,16 +130,18 @@ def user_name() -> str | None:
 
 
 def with_forecasts(given: Sequence[Check], result: FitResult | None) -> list[Check]:
-    """With the probability that each row has in `result`, unless it has a score already."""
+    """Each row's first check gets the probability that `result` gives it, unless it has a score."""
     if result is None:
         return list(given)
-    rows = result.study.places([check.key for check in given])
-    is_wanted = [c.score is None and c.result is not None for c in given] & (rows >= 0)
-    checks = list(given)
-    for at, (score, error) in zip(
-        np.flatnonzero(is_wanted), result.forecasts(rows[is_wanted]), strict=True
-    ):
-        checks[at] = replace(checks[at], score=score, score_error=error)
+    keys = {check.key for check in given if check.score is None and check.result is not None}
+    rows = result.study.places(list(keys - result.history.current.keys()))
+    if not len(rows := rows[rows >= 0]):
+        return list(given)
+    forecasts = dict(zip(result.study.rows.keys[rows].tolist(), result.forecasts(rows), strict=True))
+    checks = []
+    for check in given:
+        score, error = forecasts.get(check.key, (check.score, check.score_error))
+        checks.append(replace(check, score=score, score_error=error))
     return checks
 
 
@@ -160,7 +163,7 @@ def check_against_labels(given: Sequence[Check], rows: TableRows) -> None:
             what = "a confirmed negative" if check.result else "a labelled positive"
             raise InputError(
                 f"{quote(check.name)} is {check.word} in {check.source}, but the table has it as "
-                f"{what}. Correct the result, or the label."
+                f"{what}. Correct or withdraw the result, or correct the label."
             )
 
 

@@ -16,7 +16,7 @@ from autopu_optuna.report.sheets import id_column
 from autopu_optuna.result import FitResult
 from autopu_optuna.tables import Dataset
 from autopu_optuna.tables.check_history import Check, CheckHistory
-from autopu_optuna.tables.checks import FINGERPRINT, KnownRows, has_results, read_checks
+from autopu_optuna.tables.checks import FINGERPRINT, KnownRows, has_results, read_checks, source_of
 from autopu_optuna.tables.row_keys import Keys, fingerprint, places_of
 
 TO_CHECK_FILE, CHECKS_FILE = "to_check.csv", "checks.csv"
@@ -111,17 +111,17 @@ def checks_frame(history: CheckHistory, table: Dataset, keys: Keys) -> pd.DataFr
     """`Project.checks`."""
     current = list(history.current.values())
     ids = _present_names(current, table, keys)
-    return pd.DataFrame(
-        {
-            "id": pd.Series(ids, dtype="Int64" if table.ids is None else "str"),
-            "result": pd.Series([check.result for check in current], dtype=bool),
-            "round": pd.Series([check.round for check in current], dtype=int),
-            "by": pd.Series([check.by for check in current], dtype="str"),
-            "when": pd.to_datetime([check.when for check in current], unit="s", utc=True).round(
-                "ms"
-            ),
-        }
-    )
+    times = pd.to_datetime([check.when for check in current], unit="s", utc=True)
+    columns = {
+        "id": pd.Series(ids, dtype="Int64" if table.ids is None else "str"),
+        "result": pd.Series([check.result for check in current], dtype=bool),
+        "round": pd.Series([check.round for check in current], dtype=int),
+        "by": pd.Series([check.by for check in current], dtype="str"),
+        "when": times.as_unit("ms"),
+    }
+    if table.ids is None:
+        columns[FINGERPRINT] = pd.Series([*map(fingerprint, history.current)], dtype="str")
+    return pd.DataFrame(columns)
 
 
 def checks_columns(result: FitResult) -> dict[str, Any]:
@@ -168,11 +168,20 @@ def unrecorded_checks(folder: Path, result: FitResult) -> list[str]:
 
 def _is_recorded(file: Path, result: FitResult) -> bool:
     """Whether each of its results is in the history. If it cannot be read, they are not."""
-    rows, checked = result.study.rows, {check.key: check.name for check in result.history.entries}
-    known = KnownRows.of(result.dataset, rows.keys, checked)
-    try:
-        results = read_checks(file, known)
-    except InputError:
-        return False
+    rows, entries = result.study.rows, result.history.entries
+    checked = {check.key: check.name for check in entries}
     settled = {*checked, *rows.keys[rows.labels != 0].tolist()}
-    return all(known.keys[row] in settled for row, given in results.items() if given is not None)
+
+    def is_settled(known: KnownRows) -> bool:
+        try:
+            results = read_checks(file, known)
+        except InputError:
+            return False
+        return all(known.keys[row] in settled for row in results if results[row] is not None)
+
+    if is_settled(KnownRows.of(result.dataset, rows.keys, checked)):
+        return True
+    # A file without fingerprints has the row numbers of the table that it was given with.
+    source = source_of(file)
+    own = {check.key: check.name for check in entries if check.source == source}
+    return is_settled(KnownRows(None, [*own.values()], np.array([*own], np.int64)))

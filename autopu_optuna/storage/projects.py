@@ -67,6 +67,25 @@ def open_study(database: Database, name: str, plugins: Plugins = NO_PLUGINS) -> 
     return Study(database, name, plugins)
 
 
+def latest_study(study: Study) -> Study:
+    """Of the project that `study` belongs to."""
+    entries = study.database.read(lambda connection: studies_of(connection, study.name))
+    if not entries or entries[-1].id == study.id:
+        return study
+    return Study(study.database, entries[-1].name)
+
+
+def check_is_no_study_number(connection: sa.Connection, name: str) -> None:
+    """As in "genes#2": only a whole project can be resumed or updated."""
+    if numbered := _NUMBERED.fullmatch(name):
+        names = {entry.project_name for entry in all_entries(connection)}
+        if numbered[1] in names and name not in names:
+            raise InputError(
+                f"{name!r} stands for one study of the project {numbered[1]!r}: give "
+                f"{numbered[1]!r} to go on with it, or another name to start anew"
+            )
+
+
 def only_project(database: Database, flag: str | None = None) -> str:
     """Its name. `flag` is the option that names one where there are several."""
     later = {entry.name for entry in database.read(all_entries) if entry.number > 1}

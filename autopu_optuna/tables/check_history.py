@@ -28,7 +28,7 @@ class Check:
     key, name : The row's key, and its id or else its number from 1 at the time.
     result : Whether the row is positive. None withdraws an earlier result.
     source : The file or the argument that gave it.
-    by, when : Who checked, and the seconds since 1970. None in checks from before version 0.3.
+    by, when : Who checked, and the seconds since 1970. None in checks from version 0.2.0.
     score, score_error : The row's probability when it was proposed, and its standard error.
     stands : False for a second opinion, which leaves the earlier result in force.
     round, number : The round from 1, and the entry's place in the history from 1.
@@ -89,8 +89,9 @@ class CheckHistory:
             if (old := self.current.get(check.key)) is not None:
                 if (old.result, check.note or old.note) == (check.result, old.note):
                     continue
-                kept = {"round": old.round, "score": old.score, "score_error": old.score_error}
-                check = replace(check, **kept)  # type: ignore[arg-type]
+                check = replace(
+                    check, round=old.round, score=old.score, score_error=old.score_error
+                )
             elif check.result is None:
                 continue
             elif last is None:
@@ -124,7 +125,7 @@ class CheckHistory:
             elif line.result is not None:
                 raise InputError(
                     f"{quote(line.name)} is {line.word} in {line.source}, but was {old.word} in "
-                    f"{old.source} (round {old.round}): correct the wrong one, and give that file "
-                    "again from the same folder"
+                    f"{old.source} (round {old.round}): correct the wrong one. Give a corrected "
+                    "file again from the same folder; Project.record can replace any result."
                 )
         return self.with_round(news), changes

@@ -2,22 +2,22 @@
 
 import os
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from autopu_optuna.errors import InputError, option
 from autopu_optuna.tables.cells import words
-from autopu_optuna.tables.check_history import CheckHistory
 from autopu_optuna.tables.dataset import Dataset
 from autopu_optuna.tables.formats.frames import vector_cells
 from autopu_optuna.tables.ids import IdIndex, has_lost_nothing
 from autopu_optuna.tables.labels import NEGATIVE_WORDS, POSITIVE_MARKS, meaning
 from autopu_optuna.tables.remarks import listing, quote
-from autopu_optuna.tables.row_keys import Keys, fingerprint, key_of, places_of
+from autopu_optuna.tables.row_keys import Keys, key_of, places_of
 from autopu_optuna.tables.sources import read_list
 from autopu_optuna.tables.table import Table, loose
 
@@ -93,8 +93,9 @@ def read_checks(path: str | os.PathLike[str], known: KnownRows) -> dict[int, boo
         elif (row := by_content[line]) < 0:
             raise InputError(
                 f"{place}: no row of the table is certainly the one that was checked, as it has "
-                f"changed or is gone. Remove this line; and give the table an {option('id')} "
-                "column, so that checks can follow their rows."
+                "changed, is gone or was read with other columns. Remove this line, or blank its "
+                f"{FINGERPRINT} if its row number is right. With an {option('id')} column, checks "
+                "follow rows that change."
             )
         if row < 0:
             continue
@@ -105,6 +106,11 @@ def read_checks(path: str | os.PathLike[str], known: KnownRows) -> dict[int, boo
             )
         found[row], lines[row] = is_positive, number
     return found
+
+
+def source_of(file: Path) -> str:
+    """Its folder and its name, under which it may later correct itself."""
+    return f"{file.resolve().parent.name}/{file.name}"
 
 
 def checks_from_vector(checked: Any, rows: int) -> dict[int, bool]:
@@ -127,38 +133,65 @@ def result_of(value: Any, subject: str) -> bool | None:
 
 
 class RowNames:
-    """Finds a row by what a caller in Python names it: its id, or its number or fingerprint."""
+    """Finds a row by what a caller in Python names it: its id, or its number or fingerprint.
 
-    def __init__(self, table: Dataset, keys: Keys) -> None:
-        self._table, self._keys = table, keys
+    `moved` is as in `KnownRows`.
+    """
+
+    def __init__(self, table: Dataset, keys: Keys, moved: Container[str] = ()) -> None:
+        self._table, self._keys, self._moved = table, keys, moved
 
     @cached_property
     def _index(self) -> IdIndex:
         return IdIndex(self._table.ids or ())
 
-    def find(self, label: Any, history: CheckHistory) -> tuple[int, str]:
-        """The row's key and name. A row that was checked may have left the table since."""
-        name, has_ids = str(label), self._table.ids is not None
-        if has_ids:
-            rows = self._index.rows.get(name, [])
-        elif _FINGERPRINT_FORM.fullmatch(name):
-            rows = np.flatnonzero(self._keys == key_of(name)).tolist()
-        else:
-            rows = [int(name) - 1] if name.isdecimal() and 0 < int(name) <= len(self._keys) else []
-        if len(rows) > 1:
-            raise InputError(f"the id {quote(name)} names {len(rows)} rows: give each its own id")
-        if rows:
-            return int(self._keys[rows[0]]), str(self._table.name_of(rows[0]))
-        for check in history.entries:
-            if name == (check.name if has_ids else fingerprint(check.key)):
-                return check.key, check.name
-        if not has_ids:
+    def find(self, label: Any, earlier: Collection[tuple[int, str]]) -> tuple[int, str]:
+        """The row's key and name.
+
+        `earlier` has those of rows that were checked or proposed, and may have left the table.
+        """
+        name = str(label)
+        if self._table.ids is not None:
+            return self._by_id(name, earlier)
+        if _FINGERPRINT_FORM.fullmatch(name):
+            return self._by_fingerprint(name, earlier)
+        return self._by_number(name)
+
+    def _by_id(self, name: str, earlier: Collection[tuple[int, str]]) -> tuple[int, str]:
+        keys = {int(self._keys[row]) for row in self._index.rows.get(name, [])}
+        keys = keys or {key for key, own in earlier if name and own == name}
+        if len(keys) > 1:
+            raise InputError(f"the id {quote(name)} names {len(keys)} rows: give each its own id")
+        if not keys:
+            why = self._index.explanation(name) or "give it as the table's id column has it"
+            raise InputError(f"the table has no id {quote(name)}: {why}")
+        return keys.pop(), name
+
+    def _by_fingerprint(self, name: str, earlier: Collection[tuple[int, str]]) -> tuple[int, str]:
+        key = key_of(name)
+        if len(rows := np.flatnonzero(self._keys == key)):
+            return key, str(rows[0] + 1)
+        if key not in (names := dict(earlier)):
+            raise InputError(
+                f"the table has no row with the fingerprint {quote(name)}: it has changed or is "
+                "gone, so leave it out"
+            )
+        return key, names[key]
+
+    def _by_number(self, name: str) -> tuple[int, str]:
+        if not (name.isdecimal() and 0 < int(name) <= len(self._keys)):
             raise InputError(
                 f"the table has no row {quote(name)}: give a number from 1 to {len(self._keys):,}, "
-                "or a fingerprint that was proposed"
+                f"or the row's {FINGERPRINT}"
             )
-        why = self._index.explanation(name) or "give it as the table's id column has it"
-        raise InputError(f"the table has no id {quote(name)}: {why}")
+        key, name = int(self._keys[int(name) - 1]), str(int(name))
+        if name in self._moved:
+            raise InputError(
+                f"row {name} is not the same row in all of this project's tables, so its number "
+                f"does not say which was checked: give its {FINGERPRINT}, which `propose` and "
+                "`checks` have"
+            )
+        return key, name
 
 
 def has_results(path: str | os.PathLike[str]) -> bool:
@@ -193,11 +226,12 @@ def _by_fingerprint(table: Table, known: KnownRows) -> dict[int, int]:
     """For each line that has a fingerprint, from 0: its row's place in `known`, or -1."""
     if known.id_name is not None or (at := table.position(FINGERPRINT)) is None:
         return {}
-    cells = enumerate(table.text(at).to_pylist())
-    keys = {line: key_of(cell) for line, cell in cells if _FINGERPRINT_FORM.fullmatch(cell)}
+    cells = {line: cell for line, cell in enumerate(table.text(at).to_pylist()) if cell}
+    keys = {line: key_of(cell) for line, cell in cells.items() if _FINGERPRINT_FORM.fullmatch(cell)}
     distinct = list({*keys.values()})
     rows = dict(zip(distinct, places_of(known.keys, distinct).tolist(), strict=True))
-    return {line: rows[key] for line, key in keys.items()}
+    # A damaged one finds no row: the number beside it may be another row's by now.
+    return {line: rows[keys[line]] if line in keys else -1 for line in cells}
 
 
 def _certain_row(cell: str, known: KnownRows) -> int:
@@ -211,8 +245,8 @@ def _row_named(cell: str, known: KnownRows, place: str, *, is_intact: bool) -> i
     if name in known.moved:
         raise InputError(
             f"{place}: row {name} is not the same row in all of this project's tables, so its "
-            f"number does not say which was checked. Copy the column {FINGERPRINT!r} of "
-            f"to_check.csv too, or give the table an {option('id')} column."
+            "number does not say which was checked. Leave out a file that was given before, as "
+            f"its checks are kept. In a new one, copy the column {FINGERPRINT!r} of to_check.csv."
         )
     if len(rows := known.index.rows[name]) > 1:
         raise InputError(

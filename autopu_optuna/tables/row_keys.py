@@ -4,13 +4,13 @@ A row's key is a 64-bit number that stays with it from one table of a project to
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from autopu_optuna.arrays import Flags, Indices, pack, unpack
+from autopu_optuna.arrays import Flags, Floats, Indices, pack, unpack
 from autopu_optuna.digests import text_hashes
 from autopu_optuna.tables.contents import places
 from autopu_optuna.tables.dataset import Dataset
@@ -51,10 +51,9 @@ def first_keys(dataset: Dataset) -> Keys:
 
     Rows that cannot be told apart get keys that hold for this very table alone.
     """
-    names = _ids(dataset)
-    if names is None or not _is_unique(names).all():
-        content = _content(dataset, _columns(dataset))
-        names = content if names is None else np.where(_is_unique(names), names, content + names)
+    names = np.zeros(len(dataset.labelled), np.uint64) if dataset.ids is None else _ids(dataset)
+    if not (has_own_id := _has_own_id(dataset, names)).all():
+        names = np.where(has_own_id, names, names + _content(dataset, _columns(dataset)))
     positions = _mixed(np.arange(len(names), dtype=np.uint64))
     whole_table = _mixed(names + positions).sum()
     return np.where(_is_unique(names), names, _mixed(positions + whole_table)).view(np.int64)
@@ -62,18 +61,19 @@ def first_keys(dataset: Dataset) -> Keys:
 
 def earlier_rows(dataset: Dataset, earlier: Dataset) -> Indices:
     """(rows,): the row of `earlier` that each row certainly is, or -1."""
-    ids, old_ids = _ids(dataset), _ids(earlier)
     found = np.full(len(dataset.labelled), -1)
-    has_same_ids = dataset.schema.id_name == earlier.schema.id_name
-    if ids is not None and old_ids is not None and has_same_ids:
-        found = _matches(ids, old_ids)
-        if _is_unique(ids).all() and _is_unique(old_ids).all():
+    ids, old_ids = (np.zeros(len(table.labelled), np.uint64) for table in (dataset, earlier))
+    has_ids = dataset.ids is not None and earlier.ids is not None
+    if has_ids and dataset.schema.id_name == earlier.schema.id_name:
+        ids, old_ids = _ids(dataset), _ids(earlier)
+        has_own_id = _has_own_id(dataset, ids)
+        found = np.where(has_own_id, _matches(ids, old_ids), -1)
+        if has_own_id.all() and _is_unique(old_ids).all():
             return found
     if not (shared := _columns(dataset) & _columns(earlier)):
         return found
-    new, old = _content(dataset, shared), _content(earlier, shared)
-    if ids is not None and old_ids is not None and has_same_ids:
-        new, old = new + ids, old + old_ids
+    new = ids + _content(_with_gap_codes_of(dataset, earlier), shared)
+    old = old_ids + _content(_with_gap_codes_of(earlier, dataset), shared)
     if np.array_equal(new[: len(old)], old):  # No row has moved, so even copies are certain.
         return np.where(np.arange(len(new)) < len(old), np.arange(len(new)), -1)
     return np.where(found >= 0, found, _matches(new, old))
@@ -115,14 +115,40 @@ def _is_unique(hashes: _Hashes) -> Flags:
     return counts[inverse] == 1
 
 
-def _ids(dataset: Dataset) -> _Hashes | None:
-    return None if dataset.ids is None else text_hashes(dataset.ids)
+def _ids(dataset: Dataset) -> _Hashes:
+    assert dataset.ids is not None
+    return text_hashes(dataset.ids)
+
+
+def _has_own_id(dataset: Dataset, ids: _Hashes) -> Flags:
+    """(rows,). An id that is blank, or that several rows have, does not say which row it is."""
+    if dataset.ids is None:
+        return np.zeros(len(ids), bool)
+    return _is_unique(ids) & (ids != text_hashes([""]))
+
+
+def _with_gap_codes_of(dataset: Dataset, other: Dataset) -> Dataset:
+    """A code such as -999 may have been read as a gap in one table, and as a number in another."""
+    codes = {c.name: c.gap_codes for c in other.schema.columns if c.gap_codes and not c.source}
+    if not codes:
+        return dataset
+    values = dataset.values.copy()
+    for at, column in enumerate(dataset.schema.columns):
+        if column.is_ordered and column.name in codes:
+            values[np.isin(values[:, at], codes[column.name]), at] = np.nan
+    return replace(dataset, values=values)
+
+
+def _features(dataset: Dataset) -> set[tuple[str, str]]:
+    return {(c.name, "number" if c.is_ordered else "text") for c in dataset.schema.columns}
 
 
 def _columns(dataset: Dataset) -> set[tuple[str, str]]:
     """The name and the kind of each column that helps to tell rows apart."""
-    columns = {(c.name, "number" if c.is_ordered else "text") for c in dataset.schema.columns}
-    return columns | {(name, "left out") for name in dataset.left_out}
+    columns = _features(dataset) | {(name, "left out") for name in dataset.left_out}
+    if dataset.times is not None:
+        columns.add((str(dataset.time_name), "time"))
+    return columns
 
 
 def _content(dataset: Dataset, columns: set[tuple[str, str]]) -> _Hashes:
@@ -130,23 +156,31 @@ def _content(dataset: Dataset, columns: set[tuple[str, str]]) -> _Hashes:
     total = np.zeros(len(dataset.labelled), np.uint64)
     positions = {name: at for at, name in enumerate(dataset.schema.names)}
     for name, kind in columns:
-        own = (
-            dataset.left_out[name] if kind == "left out" else _cell_hashes(dataset, positions[name])
-        )
-        total += _mixed(own + text_hashes([name]))
+        if kind == "left out":
+            cells = dataset.left_out[name]
+        elif kind == "time":
+            assert dataset.times is not None
+            cells = _number_hashes(dataset.times)
+        else:
+            cells = _cell_hashes(dataset, positions[name])
+        total += _mixed(cells + text_hashes([name]))
     return total
 
 
 def feature_hashes(dataset: Dataset) -> _Hashes:
     """(rows,): the same for rows with the same features."""
-    return _content(dataset, {each for each in _columns(dataset) if each[1] != "left out"})
+    return _content(dataset, _features(dataset))
+
+
+def _number_hashes(values: Floats) -> _Hashes:
+    return (np.nan_to_num(values, nan=np.inf) + 0.0).view(np.uint64)  # -0.0 becomes 0.0.
 
 
 def _cell_hashes(dataset: Dataset, at: int) -> _Hashes:
     """(rows,): of one feature's cells. They do not depend on the table's other rows."""
     column, values = dataset.schema.columns[at], dataset.values[:, at]
     if column.is_ordered:
-        return (np.nan_to_num(values, nan=np.inf) + 0.0).view(np.uint64)  # -0.0 becomes 0.0.
+        return _number_hashes(values)
     if column.kind == "sparse":
         matrix = dataset.contents[at]
         entries = _mixed(_mixed(matrix.indices.astype(np.uint64)) + matrix.data.view(np.uint64))

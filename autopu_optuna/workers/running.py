@@ -65,7 +65,9 @@ def run(
     If a callback stopped it, returns the number of trials that count.
     """
     study.database.patience = math.inf
-    resources.start += pool.wait_until_warm()
+    at_start = search_progress(study)
+    if at_start.finished < at_start.budget:  # A round of checks need not wait for the runners.
+        resources.start += pool.wait_until_warm()
     next_look = reserve = 0.0
     callbacks = (
         Callbacks(given_callbacks, study.name, _finished(study, 0)) if given_callbacks else None

@@ -179,7 +179,13 @@ class NewStudy:
             with connection.begin_nested():
                 study_id = optuna_tables.create_study(connection, name, self._note())
         except IntegrityError:
-            return False
+            if last is None:
+                return False
+            # The project is locked, so no other update of it can have taken the name.
+            raise InputError(
+                f"the update needs the name {name!r}, which another study has: rename or delete "
+                "that study"
+            ) from None
         write_record(
             connection,
             study_id,
@@ -269,3 +275,4 @@ def _sweep(connection: sa.Connection) -> None:
     in_use = {key for _, key in living} | {e.project_key for e in projects.all_entries(connection)}
     for key in checked - in_use:
         connection.execute(checks.delete().filter_by(project_key=key))
+        connection.execute(own_tables.offers.delete().filter_by(project_key=key))

@@ -18,7 +18,7 @@ from autopu_optuna.storage.database import Database
 from autopu_optuna.storage.location import locate
 from autopu_optuna.storage.study import Study
 from autopu_optuna.tables import read_dataset
-from autopu_optuna.workers.status import progress
+from autopu_optuna.workers.status import search_progress
 from tests import made_up
 from tests.made_up import AUTOPU, autopu, frame
 from tests.signalling import signalled
@@ -113,7 +113,7 @@ def test_a_repeat_takes_the_first_ones_score_without_running(out):
 
 def finished_in(folder):
     with Database(locate(folder)) as database:
-        return progress(Study(database, "autopu")).finished
+        return search_progress(Study(database, "autopu")).finished
 
 
 def test_after_ctrl_c_and_a_kill_the_same_command_resumes(table, out, tmp_path):

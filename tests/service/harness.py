@@ -18,6 +18,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
+from autopu_optuna.project.project import Project
 from autopu_optuna.search.request import Request
 from autopu_optuna.storage.database import Database
 from autopu_optuna.storage.location import locate
@@ -48,14 +49,14 @@ def table(**shape):
 def submit(url, name="s", *, data=None, time_budget=None, preset="ga-1", **options):
     request = Request.of(preset, **{"population": 6, "trials": 12} | options)
     with Database(locate(url), create=True) as database:
-        Submission(name, data or table(), request).to(database, time_budget)
+        Project.submit(database, Submission(name, data or table(), request, time_budget=time_budget))
 
 
 def submit_many(url, names, *, preset="ga-1", **options):
     request, data = Request.of(preset, **{"population": 6, "trials": 12} | options), table()
     with Database(locate(url), create=True) as database:
         for name in names:
-            Submission(str(name), data, request).to(database)
+            Project.submit(database, Submission(str(name), data, request))
 
 
 @contextmanager

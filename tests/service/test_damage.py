@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from autopu_optuna import api
+from autopu_optuna.project.fitted_study import read_search
 from autopu_optuna.cli.wording import status_line
+from autopu_optuna.ensemble.candidates import candidate_trials
 from autopu_optuna.errors import InputError
 from autopu_optuna.workers.status import describe_all
 from tests.service.harness import opened, status, submit, trials, work
@@ -18,10 +19,11 @@ from tests.service.objectives import scored
 def everything(folder):
     """All that an export is made from."""
     with opened(folder) as study:
-        search, table = api.read_search(study), study.table().to_bytes()
+        search, tables = read_search(study), (study.table().to_bytes(), study.rows().to_bytes())
+        scored = candidate_trials(search.recipe, search.trials)
+        scores = {trial.number: study.scores(trial.number).tolist() for trial in scored}
     trials = [(t.number, t.params, t.value, t.state, t.attrs) for t in search.trials]
-    scores = {number: each.tolist() for number, each in search.scores.items()}
-    return trials, scores, table, search.recipe, search.aims, search.sample.to_bytes()
+    return trials, scores, tables, search.recipe, search.attrs, search.sample.to_bytes()
 
 
 @pytest.fixture(scope="module")

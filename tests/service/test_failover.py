@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 import sqlalchemy as sa
 
-from autopu_optuna import api
+from autopu_optuna.project.fitted_study import read_search
 from autopu_optuna.errors import InputError
 from autopu_optuna.workers import queue
 from tests.postgres import Postgres, programs
@@ -83,7 +83,7 @@ def test_a_gap_that_an_earlier_version_left_is_named_and_then_filled(sqlite_url,
         lost = sa.text("DELETE FROM trials WHERE number BETWEEN 8 AND 11")
         study.database.write(lambda connection: connection.execute(lost))
         with pytest.raises(InputError, match="lacks trial 8"):
-            api.read_search(study)
+            read_search(study)
     submit(sqlite_url, trials=30, **BO)
     work(sqlite_url, objective=cheap)
     assert fingerprint(trials(sqlite_url)) == undisturbed

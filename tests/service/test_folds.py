@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 import pytest
 
-from autopu_optuna import api
+from autopu_optuna import Project
+from autopu_optuna.ensemble.candidates import candidate_trials
 from autopu_optuna.ensemble.resources import Resources
-from autopu_optuna.model import final
 from autopu_optuna.search.objective import TrialResult, evaluate, evaluate_fold
 from autopu_optuna.storage import own_tables
 from autopu_optuna.workers import folds, planner, queue
@@ -26,18 +26,19 @@ def _all_slow(monkeypatch):
 
 def results(url):
     with opened(url) as study:
-        search = api.read_search(study)
-    untimed = [{k: v for k, v in t.attrs.items() if k not in TIMES} for t in search.trials]
-    scores = {number: each.tolist() for number, each in search.scores.items()}
-    return [(t.params, t.value) for t in search.trials], untimed, scores
+        stored = study.trials()
+        scored = candidate_trials(study.recipe, stored) if study.settings.has_estimates else []
+        scores = {trial.number: study.scores(trial.number).tolist() for trial in scored}
+    untimed = [{k: v for k, v in t.attrs.items() if k not in TIMES} for t in stored]
+    return [(t.params, t.value) for t in stored], untimed, scores
 
 
 def model_scores(url):
-    with opened(url) as study:
-        result = final.build(api.read_search(study), study.table(), Resources())
-        return result.model.probability(study.table().values, Resources()).tolist(), list(
-            result.held_out
-        )
+    project = Project(url)
+    with project.connected():
+        result = project.result(Resources())
+        probabilities = result.model.probability(result.dataset.values, resources=Resources())
+    return probabilities.tolist(), result.scores.tolist()
 
 
 def blobs(url, prefix):
