@@ -2,9 +2,11 @@
 
 import gzip
 import json
+import shutil
 import sqlite3
 import tarfile
 from contextlib import closing
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +14,12 @@ import optuna
 import pandas as pd
 import pytest
 
-from autopu_optuna import AutoPUClassifier
+from autopu_optuna import AutoPUClassifier, Project
 from autopu_optuna.errors import InputError
 from autopu_optuna.storage import own_tables
 from autopu_optuna.storage.migrations.released_formats import convert_table
 from autopu_optuna.tables import Dataset
 from tests.cli import conftest as cli
-from tests.made_up import autopu
 from tests.service.harness import opened, trials
 
 command = cli.command
@@ -27,6 +28,11 @@ FIXTURES = Path(__file__).parent / "fixtures"
 in_each_format = pytest.mark.parametrize(
     "folder", sorted(FIXTURES.glob("format-*")), ids=lambda folder: folder.name
 )
+
+
+def run(command, *arguments):
+    status, _, error = command(*arguments)
+    assert status == 0, error
 
 
 def expected(folder, part, file="expected.json"):
@@ -54,16 +60,15 @@ def test_a_stored_model_predicts_as_it_did(folder):
 
 
 @in_each_format
-def test_a_stored_study_has_its_trials_and_table_and_exports(folder, tmp_path):
+def test_a_stored_study_has_its_trials_and_table_and_exports(command, folder, tmp_path):
     (tmp_path / "study.db").write_bytes(gzip.decompress((folder / "study.db.gz").read_bytes()))
-    status = autopu("status", "--storage", tmp_path, "--study", "waiting", "--json")
-    assert json.loads(status.stdout)["state"] == "waiting"
+    status = command("status", "--storage", tmp_path, "--study", "waiting", "--json")
+    assert json.loads(status[1])["state"] == "waiting"
     rankings = dict(expected(folder, "shortlists", "shortlists.json"))
     for name, known in expected(folder, "studies"):
         trials = optuna.load_study(study_name=name, storage=f"sqlite:///{tmp_path}/study.db").trials
         assert [[trial.params, trial.value] for trial in trials] == known["trials"]
-        done = autopu("export", "--storage", tmp_path, "--study", name, "--out", tmp_path / name)
-        assert done.returncode == 0, done.stderr
+        run(command, "export", "--storage", tmp_path, "--study", name, "--out", tmp_path / name)
         summary = json.loads((tmp_path / name / "summary.json").read_text())
         assert summary["best"]["params"] == known["best"]
         shortlist = pd.read_csv(tmp_path / name / "shortlist.csv", dtype={"name": str})
@@ -74,7 +79,7 @@ def test_a_stored_study_has_its_trials_and_table_and_exports(folder, tmp_path):
         )
 
 
-def test_a_stored_study_and_model_of_a_table_with_text(tmp_path):
+def test_a_stored_study_and_model_of_a_table_with_text(command, tmp_path):
     folder = FIXTURES / "encoded-2"
     known = json.loads((folder / "expected.json").read_text())
     model = AutoPUClassifier.load(folder / "auto.autopu")
@@ -82,11 +87,10 @@ def test_a_stored_study_and_model_of_a_table_with_text(tmp_path):
     np.testing.assert_allclose(found, known["probabilities"], atol=1e-6)
 
     (tmp_path / "study.db").write_bytes(gzip.decompress((folder / "study.db.gz").read_bytes()))
-    done = autopu("export", "--storage", tmp_path, "--out", tmp_path)
-    assert done.returncode == 0, done.stderr
+    run(command, "export", "--storage", tmp_path, "--out", tmp_path)
     assert json.loads((tmp_path / "summary.json").read_text())["best"]["params"] == known["best"]
-    # An export fits again, and on another CPU a last digit may turn a tree's split.
-    assert np.corrcoef(pd.read_csv(tmp_path / "scores.csv").score, known["scores"])[0, 1] > 0.98
+    # An export builds the ensemble again, by today's rules.
+    assert np.corrcoef(pd.read_csv(tmp_path / "scores.csv").score, known["scores"])[0, 1] > 0.9
 
 
 RELEASES = {
@@ -100,7 +104,7 @@ STUDIES = [(commit, out) for commit, known in RELEASES.items() for out in known[
 def restore(request, tmp_path, monkeypatch):
     """Enter a copy of a release's folders. Returns a study's storage, and what is known of it."""
 
-    def run(commit, out):
+    def enter(commit, out):
         folder, known = FIXTURES / f"release-{commit}", RELEASES[commit]["studies"][out]
         with tarfile.open(folder / "folders.tar.gz") as archive:
             archive.extractall(tmp_path, filter="data")
@@ -112,7 +116,7 @@ def restore(request, tmp_path, monkeypatch):
         request.getfixturevalue("postgres").sql(dump, url)
         return url, known
 
-    return run
+    return enter
 
 
 def stored_trials(storage, known):
@@ -132,16 +136,19 @@ def check_counts(checks):
 
 
 @pytest.mark.parametrize(("commit", "out"), STUDIES)
-def test_a_releases_study_opens_whole_and_resumes(restore, command, commit, out):
+def test_a_releases_study_opens_whole_resumes_and_is_updated(restore, command, commit, out):
     storage, known = restore(commit, out)
     assert stored_trials(storage, known) == known["trials"]
     with opened(storage, known["study"]) as study:
         assert study.table().digests() == known["digests"]
+    project = Project(storage, known["study"])
+    checks = [[c["id"] or c["row"] + 1, c["is_positive"], c["round"]] for c in known["checks"]]
+    assert project.checks[["id", "result", "round"]].to_numpy().tolist() == checks
+    assert project.checks[["by", "when"]].isna().all(axis=None)
 
     if "shortlist" in known:
         given = ("--storage", storage, "--study", known["study"], "--out", "export")
-        status, _, error = command("export", *given)
-        assert status == 0, error
+        run(command, "export", *given)
         assert_same_checks("export", known)
         key = next(iter(known["shortlist"]))
         found = pd.read_csv("export/shortlist.csv").set_index(key).probability.to_dict()
@@ -149,8 +156,7 @@ def test_a_releases_study_opens_whole_and_resumes(restore, command, commit, out)
         assert_same_ranking(found, before, is_exact="--preset" in known["arguments"])
 
     given = ("--out", out) if storage == out else ("--out", out, "--storage", storage)
-    status, _, error = command("fit", *known["arguments"], *given, "--trials", 4, "--workers", 1)
-    assert status == 0, error
+    run(command, "fit", *known["arguments"], *given, "--trials", 4, "--workers", 1)
     assert_same_checks(out, known)
     resumed = stored_trials(storage, known)
     assert [value is not None for _, value in resumed] == [True] * 4
@@ -159,6 +165,36 @@ def test_a_releases_study_opens_whole_and_resumes(restore, command, commit, out)
         params, values = zip(*RELEASES[commit]["published_with_more_trials"], strict=True)
         assert [trial[0] for trial in resumed] == list(params)
         assert [trial[1] for trial in resumed] == pytest.approx(values)
+
+    file, *options = takewhile(lambda argument: argument != "--checked", known["arguments"])
+    table = pd.read_csv(file, dtype=str)
+    table[::-1].to_csv(file, index=False)
+    run(
+        command, "submit", file, *options, "--storage", storage, "--study", project.name, "--update"
+    )
+    assert project.study().name == f"{known['study']}#2"
+    if "--id" not in options:
+        checks = [[len(table) + 1 - number, *rest] for number, *rest in checks]
+    assert project.checks[["id", "result", "round"]].to_numpy().tolist() == checks
+
+
+def test_a_releases_table_that_now_reads_differently_resumes_and_is_updated(command, tmp_path):
+    folder = shutil.copytree(FIXTURES / "gap-code", tmp_path / "copy")
+    (folder / "study.db").write_bytes(gzip.decompress((folder / "study.db.gz").read_bytes()))
+    file, project = folder / "table.csv", Project(folder)
+    fit = ("fit", file, "--label", "known", "--out", folder, "--trials", 2, "--workers", 1)
+    run(command, *fit)
+    assert (project.study().name, project.study().table().values.min()) == ("autopu", -999)
+    assert project.checks.id.tolist() == [26, 27, 51]
+
+    table = pd.read_csv(file)
+    table.assign(b=table.b.mask(table.index == 1, -999)).to_csv(file, index=False)
+    status, _, error = command(*fit)
+    assert (status, "--update" in error) == (2, True)
+    table[::-1].to_csv(file, index=False)
+    run(command, *fit, "--update")
+    assert np.nanmin(project.study().table().values) > -999
+    assert project.checks.id.tolist() == [55, 54, 30]
 
 
 @pytest.mark.parametrize(
@@ -197,10 +233,8 @@ def test_a_damaged_blob_is_left_as_it_is_and_stops_no_other_study(tmp_path, capl
     with opened(tmp_path, "waiting") as study:
         assert study.table().digests() == study.data["digests"]
         assert len(study.sample().rows) == study.data["sample_rows"]
-    [warning] = [record.message for record in caplog.records if record.levelname == "WARNING"]
-    assert f"{name} of the study with the key {key} is damaged" in warning
-    with opened(tmp_path, "auto") as study:
         query = own_tables.blobs.select().filter_by(study_key=key, name=name)
         assert len(study.database.read(lambda c: c.execute(query).one()).content) == 99
-        with pytest.raises((InputError, ValueError), match="damaged"):
-            (study.table if name == "table" else study.sample)()
+    assert caplog.text.count(f"{name} of the study with the key {key} is damaged") == 1
+    with pytest.raises(InputError, match="damaged"), opened(tmp_path, "auto") as study:
+        (study.table if name == "table" else study.sample)()

@@ -102,7 +102,9 @@ class Project:
             rows = result.proposed(n, check_for, result.listed_without(self._offered()))
             for row, (score, error) in zip(rows.tolist(), result.forecasts(rows), strict=True):
                 key, name = int(result.study.rows.keys[row]), str(result.dataset.name_of(row))
-                self._proposed[key] = Check(key, name, None, _SOURCE, score=score, score_error=error)
+                self._proposed[key] = Check(
+                    key, name, None, _SOURCE, score=score, score_error=error
+                )
             return pd.DataFrame(to_check_columns(result, rows))
 
     def record(self, results: Mapping[Any, Any], by: str | None = None) -> None:

@@ -137,7 +137,9 @@ def with_forecasts(given: Sequence[Check], result: FitResult | None) -> list[Che
     rows = result.study.places(list(keys - result.history.current.keys()))
     if not len(rows := rows[rows >= 0]):
         return list(given)
-    forecasts = dict(zip(result.study.rows.keys[rows].tolist(), result.forecasts(rows), strict=True))
+    forecasts = dict(
+        zip(result.study.rows.keys[rows].tolist(), result.forecasts(rows), strict=True)
+    )
     checks = []
     for check in given:
         score, error = forecasts.get(check.key, (check.score, check.score_error))

@@ -10,7 +10,7 @@ from tests.made_up import frame
         (frame(), ["--id", "nane"], "'nane'"),
         (frame().assign(known=0), [], "no positives"),
         (frame().assign(known=1), [], "no unlabelled rows"),
-        (frame(positives=4, hidden=0), [], "too few labelled positives"),
+        (frame(positives=4, hidden=0), ["--preset", "ebo-1"], "too few labelled positives"),
         (frame(), ["--preset", "ebo-3"], "ebo-1, ebo-2"),
         (frame(), ["--trials", 0], "trials is 0"),
         (frame(), ["--time-budget", "nan"], "--time-budget is nan"),

@@ -1,4 +1,4 @@
-"""`autopu fit` and `predict`, as real processes."""
+"""`autopu fit` and `predict`."""
 
 import io
 import json
@@ -24,7 +24,7 @@ from tests.made_up import AUTOPU, autopu, frame
 from tests.signalling import signalled
 
 pytestmark = pytest.mark.xdist_group("fit")
-TRIALS = 41
+TRIALS = 25
 SEARCH = ["--preset", "ebo-2", "--population", 8, "--trials", TRIALS, "--seed", 3]
 
 
@@ -75,14 +75,14 @@ def test_the_summary_names_the_best_trial(out):
     assert summary["hidden_positives"] is None
 
 
-def test_predict_gives_the_shortlists_probabilities_in_the_inputs_order(table, out):
-    done = autopu("predict", out / "model.autopu", table)
-    predicted = pd.read_csv(io.StringIO(done.stdout), dtype={"name": str}, index_col="name")
+def test_predict_gives_the_shortlists_probabilities_in_the_inputs_order(command, table, out):
+    _, stdout, stderr = command("predict", out / "model.autopu", table)
+    predicted = pd.read_csv(io.StringIO(stdout), dtype={"name": str}, index_col="name")
     shortlist = pd.read_csv(out / "shortlist.csv", dtype={"name": str}, index_col="name")
     assert predicted.index.tolist() == [f"{row:03d}" for row in range(90)]
     assert predicted.probability[shortlist.index].tolist() == shortlist.probability.tolist()
     assert (predicted.predicted == (predicted.probability > 0.5)).all()
-    assert "their scores are flattered" in done.stderr
+    assert "their scores are flattered" in stderr
 
 
 def test_plain_optimize_gives_the_same_trials(table, out):
@@ -116,31 +116,29 @@ def finished_in(folder):
         return search_progress(Study(database, "autopu")).finished
 
 
-def test_after_ctrl_c_and_a_kill_the_same_command_resumes(table, out, tmp_path):
+def test_after_each_signal_the_same_command_resumes(command, table, out, tmp_path):
     arguments, before = fit_arguments(table, tmp_path, "--workers", 1), 0
-    for number, status in ((signal.SIGINT, 130), (signal.SIGKILL, -9)):
-        done = signalled(number, "directly", *arguments)
+    for number, how, status in (
+        (signal.SIGINT, "in a finaliser", 130),
+        (signal.SIGTERM, "directly", 130),
+        (signal.SIGKILL, "directly", -9),
+    ):
+        done = signalled(number, how, *arguments)
         assert (done.returncode, "Traceback" in done.stderr) == (status, False)
+        assert ("the same command resumes" in done.stderr) == (status == 130)
         assert before < finished_in(tmp_path) < TRIALS
         before = finished_in(tmp_path)
-    assert autopu(*arguments).returncode == 0
+    assert command(*arguments)[0] == 0
     assert course(trials_in(tmp_path)) == course(trials_in(out))
     assert (tmp_path / "shortlist.csv").read_bytes() == (out / "shortlist.csv").read_bytes()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_that_strikes_in_a_finaliser_still_stops_the_fit(table, tmp_path, number):
-    done = signalled(number, "in a finaliser", *fit_arguments(table, tmp_path, "--workers", 1))
-    assert (done.returncode, "Traceback" in done.stderr) == (130, False)
-    assert "the same command resumes" in done.stderr
-
-
-def test_resuming_with_other_data_and_settings_names_both_and_changes_nothing(out, tmp_path):
+def test_other_data_and_settings_are_both_named_and_change_nothing(command, out, tmp_path):
     frame(rows=90, seed=1).to_csv(other := tmp_path / "other.csv", index=False)
     before = {file.name: file.read_bytes() for file in out.glob("[ms]*[unv]")}, trials_in(out)
-    done = autopu(*fit_arguments(other, out, "--seed", 4))
-    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
-    assert "seed (stored 3, given 4) and the data (feature values)" in done.stderr
+    status, _, stderr = command(*fit_arguments(other, out, "--seed", 4))
+    assert (status, stderr.count("\n")) == (2, 1)
+    assert "seed (stored 3, given 4) and the data (feature values)" in stderr
     assert before == ({f.name: f.read_bytes() for f in out.glob("[ms]*[unv]")}, trials_in(out))
 
 

@@ -40,7 +40,7 @@ def test_two_rounds(fit, command, tmp_path):
         study = optuna.load_study(study_name="autopu", storage=f"sqlite:///{tmp_path}/study.db")
         return [trial.datetime_complete for trial in study.trials]
 
-    assert "rows in to_check.csv should find" in fit("--keep", "note")[1]
+    assert "30 rows in to_check.csv" in fit("--keep", "note")[1]
     first, times = fill(tmp_path / "to_check.csv"), finishing_times()
     assert list(first) == ["name", "rank", "probability", "note", "result"]
     found, typed = (first.result == "yes").sum(), (tmp_path / "to_check.csv").read_bytes()
@@ -65,15 +65,15 @@ def test_two_rounds(fit, command, tmp_path):
 def test_results_that_were_not_given_are_kept_and_pointed_out(fit, tmp_path):
     fit()
     first = fill(tmp_path / "to_check.csv")
-    assert "to_check.csv holds results that this study lacks" in fit()[2]
+    assert "to_check.csv holds results that this project lacks" in fit()[2]
     assert read(tmp_path / "to_check.csv").equals(first)
-    assert "this study lacks" not in fit("--checked", tmp_path / "to_check.csv")[2]
+    assert "this project lacks" not in fit("--checked", tmp_path / "to_check.csv")[2]
 
 
 def test_a_column_that_the_user_added_is_kept(fit, tmp_path):
     fit()
     read(file := tmp_path / "to_check.csv").assign(outcome="yes").to_csv(file, index=False)
-    assert "has no new result" in fit("--checked", file)[2]
+    assert "has no result" in fit("--checked", file)[2]
     assert (read(file).outcome == "yes").all()
 
 
@@ -91,7 +91,7 @@ def test_a_file_may_correct_itself_but_not_another(fit, tmp_path):
     assert (
         f"{name!r} is yes in bob/to_check.csv, but was no in {tmp_path.name}/to_check.csv" in error
     )
-    assert "the new result stands" in fit("--checked", file)[2]
+    assert "before, and is now yes" in fit("--checked", file)[2]
     after = checks(tmp_path)
     assert (len(after["rounds"]), after["positives"]) == (1, before["positives"] + 1)
 

@@ -70,7 +70,9 @@ def test_twelve_monthly_updates(desk):
             changed[old] = not expected[old] if month % 2 else None
             files[month - 1] |= changed
         if month % 3 == 0:
-            relabelled.add(pick(name for name in expected if expected[name] and name not in changed))
+            relabelled.add(
+                pick(name for name in expected if expected[name] and name not in changed)
+            )
         table, options = extract(month, rng, relabelled), ["--update"]
         for number, lines in files.items():
             words = {name: WORDS[result] for name, result in lines.items()}

@@ -98,6 +98,8 @@ def test_the_estimators_round_refits_none_either(monkeypatch):
         checked[row] = row < 45
         model.fit(X, TABLE.known, checked=checked)
     assert (model.summary_["checks"]["checked"], len(model.shortlist_)) == (2, 93)
+    with pytest.raises(InputError, match="labelled positive"):
+        model.fit(X, TABLE.known, checked=[0, *[None] * 119])
 
 
 def test_bad_calls_name_the_cause_and_store_nothing(fitted):

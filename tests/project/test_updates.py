@@ -33,7 +33,9 @@ def test_an_update_says_what_changed(fitted):
     table = labelled(top[2]).set_index("name", drop=False).drop([top[0], "G119"])
     table = pd.concat([new, table]).drop(columns="x3").assign(extra=lambda rows: rows.x2**2)
     said = desk.fit(table, "--update")
-    assert "2 rows added; 2 rows gone; 1 label added; columns added: extra; columns gone: x3" in said
+    assert (
+        "2 rows added; 2 rows gone; 1 label added; columns added: extra; columns gone: x3" in said
+    )
     assert "1 check kept for rows not found" in said
     changes = desk.summary["changes"]
     assert changes["rows_added"] == {"count": 2, "examples": ["N1", "N2"]}

@@ -49,7 +49,9 @@ def table(**shape):
 def submit(url, name="s", *, data=None, time_budget=None, preset="ga-1", **options):
     request = Request.of(preset, **{"population": 6, "trials": 12} | options)
     with Database(locate(url), create=True) as database:
-        Project.submit(database, Submission(name, data or table(), request, time_budget=time_budget))
+        Project.submit(
+            database, Submission(name, data or table(), request, time_budget=time_budget)
+        )
 
 
 def submit_many(url, names, *, preset="ga-1", **options):

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from autopu_optuna.project.fitted_study import read_search
 from autopu_optuna.cli.wording import status_line
 from autopu_optuna.ensemble.candidates import candidate_trials
 from autopu_optuna.errors import InputError
+from autopu_optuna.project.fitted_study import read_search
 from autopu_optuna.workers.status import describe_all
 from tests.service.harness import opened, status, submit, trials, work
 from tests.service.objectives import scored

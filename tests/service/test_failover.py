@@ -5,8 +5,8 @@ from functools import partial
 import pytest
 import sqlalchemy as sa
 
-from autopu_optuna.project.fitted_study import read_search
 from autopu_optuna.errors import InputError
+from autopu_optuna.project.fitted_study import read_search
 from autopu_optuna.workers import queue
 from tests.postgres import Postgres, programs
 from tests.programs import need

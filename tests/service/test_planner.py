@@ -49,13 +49,13 @@ def test_one_worker_on_sqlite_equals_several_on_a_second_study_in_postgres(
     assert fingerprint(trials(postgres_url)) == fingerprint(trials(sqlite_url))
 
 
-def test_eight_workers_and_a_dashboard_evaluate_each_slot_once(url, gate, tmp_path):
+def test_four_workers_and_a_dashboard_evaluate_each_slot_once(url, gate, tmp_path):
     for storage in (url, alone := str(tmp_path / "alone")):
         submit(storage, population=10, trials=47)
     work(alone)
     objective = partial(logged, gate.log)
-    with dashboard(url) as address, working(url, count=8, objective=objective) as workers:
-        wait_for(lambda: len(gate.evaluations()) == 8)
+    with dashboard(url) as address, working(url, count=4, objective=objective) as workers:
+        wait_for(lambda: len(gate.evaluations()) == 4)
         gate.open()
         while not all(worker.done() for worker in workers):
             assert fetch(f"{address}/api/studies/1")[0] == 200

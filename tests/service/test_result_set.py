@@ -117,7 +117,9 @@ def fill_in(file):
 
 
 def with_threshold(result, threshold):
-    return replaced(result, model=replaced(result.model, threshold=threshold))
+    other = replaced(result)
+    vars(other)["model"] = replaced(result.model, threshold=threshold)
+    return other
 
 
 def test_changed_files_keep_their_names_and_reruns_add_no_copies(result, folder):
@@ -164,7 +166,9 @@ def test_results_typed_while_the_files_are_written_survive(result, folder, monke
     assert [(folder / "to_check.csv").read_text()] == typed
     assert summary["checks"]["next"]["file"] == "to_check-2.csv"
     assert "to_check-2.csv" in (folder / "summary.json").read_text()
-    assert warnings == ["to_check.csv holds results that this study lacks: give it with --checked."]
+    assert warnings == [
+        "to_check.csv holds results that this project lacks: give it with --checked."
+    ]
 
 
 def test_a_folder_without_a_record_gets_new_results_and_loses_nothing(result, folder):

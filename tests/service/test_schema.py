@@ -15,6 +15,7 @@ from autopu_optuna.errors import InputError
 from autopu_optuna.storage import migrations, own_tables
 from autopu_optuna.storage.database import Database
 from autopu_optuna.storage.location import locate
+from autopu_optuna.storage.study import FORMAT
 from tests.service.harness import ROOT, status, submit, trials, work
 
 # As `pg_dump` shows the tables that version 0.1.0 made.
@@ -107,14 +108,17 @@ def test_a_released_storage_is_upgraded_whole_and_takes_new_studies(released):
     with Database(locate(released)) as database:
         assert database.read(differences_from_the_code) == []
     after = content(released)
-    for tables in (before, after):
-        for blob in tables["autopu_blobs"]:
-            if blob["name"] in ("table", "folds"):  # test_stored_formats.py reads these.
-                blob["content"] = "converted"
+    for blob in before["autopu_blobs"]:
+        if blob["name"] in ("table", "folds"):  # test_stored_formats.py reads these.
+            del blob["content"]
+    for attr in before["study_user_attributes"]:
+        if attr["key"] == "autopu:format":
+            attr["value_json"] = str(FORMAT)
+        if attr["key"].startswith("autopu:"):  # Ours are written again, as new rows.
+            del attr["study_user_attribute_id"]
     for name, rows in before.items():
-        assert [
-            {k: new[k] for k in old} for old, new in zip(rows, after[name], strict=True)
-        ] == rows
+        lost = [old for old in rows if not any(old.items() <= new.items() for new in after[name])]
+        assert lost == []
     assert status(released, "auto")["state"] == "finished"
     submit(released, trials=2)
     work(released)

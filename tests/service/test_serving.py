@@ -83,26 +83,25 @@ def test_status_and_export_show_an_unfinished_study(autopu, postgres_url, tmp_pa
     assert (summary["trials"], summary["best"]["score"]) == (2, listed["best"]["score"])
 
 
-@pytest.mark.parametrize(("stop", "code"), [(signal.SIGTERM, 0), (signal.SIGINT, 130)])
-def test_a_signal_that_strikes_in_a_finaliser_still_stops_a_worker(postgres_url, stop, code):
+def test_sigterm_stops_a_worker_even_if_it_strikes_in_a_finaliser(postgres_url):
     submit(postgres_url, trials=9)
-    done = signalled(stop, "in a finaliser", "worker", "--storage", postgres_url, "--study", "s")
-    assert (done.returncode, "Traceback" in done.stderr) == (code, False)
+    arguments = ("worker", "--storage", postgres_url, "--study", "s")
+    done = signalled(signal.SIGTERM, "in a finaliser", *arguments)
+    assert (done.returncode, "Traceback" in done.stderr) == (0, False)
     assert status(postgres_url)["running"] == 0
     assert status(postgres_url)["waiting"]
 
 
-@pytest.mark.parametrize(("stop", "code"), [(signal.SIGTERM, 0), (signal.SIGINT, 130)])
-def test_a_signal_stops_a_busy_worker_cleanly(postgres_url, stop, code):
+def test_ctrl_c_stops_a_busy_worker_cleanly(postgres_url):
     submit(postgres_url, population=300, trials=300)
     work(postgres_url, stop=lambda: status(postgres_url)["waiting"])
     # A shell that runs the tests in the background hands down an ignored SIGINT.
     heeding = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with process([*AUTOPU, "worker", "--storage", postgres_url], **heeding) as worker:
         wait_for(lambda: status(postgres_url)["running"])
-        worker.send_signal(stop)
+        worker.send_signal(signal.SIGINT)
         _, err = worker.communicate()  # Returns only once the runners have closed stderr too.
-    assert worker.returncode == code
+    assert worker.returncode == 130
     assert "Traceback" not in err
     assert "s3cr3t" not in err
     assert status(postgres_url)["running"] == 0

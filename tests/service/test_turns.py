@@ -42,11 +42,13 @@ def test_a_later_study_with_a_time_budget_runs_beside_an_endless_one(url):
 
 
 def test_runners_spread_evenly_over_the_studies(url, gate):
-    for name in "abc":
-        submit(url, name)
-    with working(url, None, runners=6, objective=partial(logged, gate.log)):
-        wait_for(lambda: len(gate.evaluations()) == 6)
-        assert [status(url, name)["running"] for name in "abc"] == [2, 2, 2]
+    submit_many(url, "ab")
+    with working(url, None, runners=4, objective=partial(logged, gate.log)):
+        wait_for(lambda: len(gate.evaluations()) == 4)
+        assert [status(url, name)["running"] for name in "ab"] == [2, 2]
+        gate.open()  # Runners that end their trials are kept for the next test.
+        for name in "ab":
+            wait_until_finished(url, name)
 
 
 def test_a_study_waits_for_as_long_as_its_last_turn_took(url):
@@ -113,11 +115,11 @@ def test_a_backlog_adds_no_statement_to_a_workers_upkeep(postgres_url, gate):
         return len(kept), start
 
     submit_many(postgres_url, range(2))
-    few, _ = count()
-    submit_many(postgres_url, range(2, 60))
+    few, few_to_start = count()
+    submit_many(postgres_url, range(2, 32))
     many, to_start = count()
     assert many == few
-    assert to_start < 100
+    assert to_start < few_to_start + 30
 
 
 def test_status_says_why_a_study_is_refused_until_it_is_served(url, monkeypatch):

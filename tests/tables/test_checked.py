@@ -1,12 +1,12 @@
 """Files and vectors with the results of checking rows."""
 
-import numpy as np
 import pandas as pd
 import pytest
 
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables import write_csv, write_xlsx
-from autopu_optuna.tables.checks import checks_from_vector, has_results, read_checks
+from autopu_optuna.tables.checks import KnownRows, checks_from_vector, has_results, read_checks
+from autopu_optuna.tables.row_keys import first_keys
 
 IDS = ["known", "refuted", "=cmd", "007", "SEPT2", "Total", "twin", "twin", "12", "012", "é"]
 
@@ -18,26 +18,31 @@ def dataset(read):
     return read("gene,x,label\n" + "".join(rows), id_column="gene", negative=["no"])
 
 
+def results(path, dataset):
+    found = read_checks(path, KnownRows.of(dataset, first_keys(dataset), {}))
+    return {row: result for row, result in found.items() if result is not None}
+
+
 @pytest.mark.parametrize("write", [write_csv, write_xlsx])
 def test_our_own_file_comes_back(dataset, tmp_path, write):
     columns = {"gene": ["=cmd", "007", "é", "12", "Total"], "rank": [1, 2, 3, 4, 5]}
     write(path := tmp_path / "to_check", columns | {"result": [None] * 5})
-    assert (has_results(path), read_checks([path], dataset)) == (False, {})
+    assert (has_results(path), results(path, dataset)) == (False, {})
     write(path, columns | {"result": ["Yes", 0, "?", "TRUE", "n"]})
     assert has_results(path)
-    assert read_checks([path], dataset) == {2: True, 3: False, 5: False, 8: True}
+    assert results(path, dataset) == {2: True, 3: False, 5: False, 8: True}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_what_a_spreadsheet_did_is_undone(dataset, save, encoding):
     text = "Result;note;gene\r\nyes;;7\r\nno;;2-Sep\r\n1;é;é\r\nyes;;known\r\n;;1-Mar\r\n"
-    assert read_checks([save(text.encode(encoding))], dataset) == {3: True, 4: False, 10: True}
+    assert results(save(text.encode(encoding)), dataset) == {0: True, 3: True, 4: False, 10: True}
 
 
 def test_rows_go_by_number_without_an_id(read, save):
     dataset = read("x,label\n1.5,1\n2,0\n3,0\n")
-    assert read_checks([save("row,result\n3,1\n2,0\n", "c.csv")], dataset) == {1: False, 2: True}
-    assert read_checks([save("row,result\n", "c.csv")], dataset) == {}
+    assert results(save("row,result\n3,1\n2,0\n", "c.csv"), dataset) == {1: False, 2: True}
+    assert results(save("row,result\n", "c.csv"), dataset) == {}
 
 
 @pytest.mark.parametrize(
@@ -51,23 +56,18 @@ def test_rows_go_by_number_without_an_id(read, save):
         ("é,yes\né,", r"is repeated \(row 2, row 3\)"),
         ("007,yes\n7,yes", "row 3: the id '007' is repeated"),
         ("twin,no", "names 2 rows"),
-        ("known,no", "row 2: 'known' is no, but .* labelled positive"),
-        ("refuted,yes", "confirmed negative"),
         ("é,\nTotal,x", "row 3: cannot tell what the result 'x' means"),
     ],
 )
 def test_bad_checks(dataset, save, rows, message):
     with pytest.raises(InputError, match=rf"round\.csv'.*{message}"):
-        read_checks([save(f"gene,result\n{rows}\n", "round.csv")], dataset)
+        results(save(f"gene,result\n{rows}\n", "round.csv"), dataset)
 
 
-def test_files_may_agree_but_not_contradict(dataset, save):
-    yes, no = (save(f"gene,result\n'12,{word}\n", f"{word}.csv") for word in ("yes", "no"))
-    assert read_checks([yes, yes], dataset) == {8: True}
-    with pytest.raises(InputError, match=r"no\.csv', row 2: '12' is no, but yes in .*yes\.csv"):
-        read_checks([yes, no], dataset)
+def test_a_file_needs_ids_and_results(dataset, save):
+    assert results(save("gene,result\n'12,yes\n"), dataset) == {8: True}
     with pytest.raises(InputError, match="needs one column 'gene' and one column 'result'"):
-        read_checks([save("gene,verdict\n12,yes\n")], dataset)
+        results(save("gene,verdict\n12,yes\n"), dataset)
 
 
 @pytest.mark.parametrize(
@@ -78,11 +78,11 @@ def test_a_file_in_doubt_counts_as_filled_in(save, content):
 
 
 @pytest.mark.parametrize("wrap", [list, pd.Series, lambda v: pd.array(v, dtype="boolean")])
-def test_a_vector(dataset, wrap):
-    assert checks_from_vector(wrap([1, 0, 1, 0, *[None] * 7]), dataset) == {2: True, 3: False}
+def test_a_vector(wrap):
+    assert checks_from_vector(wrap([None, 1, 0, None]), 4) == {1: True, 2: False}
 
 
-def test_bad_vectors(dataset):
-    for checked, message in [([1], "each of the 11"), ([2] * 11, "'2'"), (np.zeros(11), "label")]:
+def test_bad_vectors():
+    for checked, message in [([1], "each of the 11"), ([2] * 11, "'2'")]:
         with pytest.raises(InputError, match=message):
-            checks_from_vector(checked, dataset)
+            checks_from_vector(checked, 11)
