@@ -90,7 +90,7 @@ def test_a_stored_study_and_model_of_a_table_with_text(command, tmp_path):
     run(command, "export", "--storage", tmp_path, "--out", tmp_path)
     assert json.loads((tmp_path / "summary.json").read_text())["best"]["params"] == known["best"]
     # An export builds the ensemble again, by today's rules.
-    assert np.corrcoef(pd.read_csv(tmp_path / "scores.csv").score, known["scores"])[0, 1] > 0.9
+    assert np.corrcoef(Project(tmp_path).result().ensemble.scores, known["scores"])[0, 1] > 0.9
 
 
 RELEASES = {

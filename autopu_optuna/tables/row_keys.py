@@ -193,6 +193,6 @@ def _cell_hashes(dataset: Dataset, at: int) -> _Hashes:
 
 def _mixed(values: _Hashes) -> _Hashes:
     """SplitMix64's finaliser, after which sums of hashes collide only by chance."""
-    values = (values ^ (values >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> 27)) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> 31)
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))

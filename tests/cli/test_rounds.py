@@ -46,7 +46,10 @@ def test_two_rounds(fit, command, tmp_path):
     found, typed = (first.result == "yes").sum(), (tmp_path / "to_check.csv").read_bytes()
 
     _, said, _ = fit("--checked", tmp_path / "to_check.csv", "--to-check", 10)
-    assert f"Round 1 checked 30 rows and found {found} positive" in said
+    assert "10 rows in to_check-2.csv" in said
+    assert [(each["checked"], each["found"]) for each in checks(tmp_path)["rounds"]] == [
+        (30, found)
+    ]
     second = fill(tmp_path / "to_check-2.csv")
     assert (len(second), "note" in second) == (10, False)
 

@@ -12,7 +12,7 @@ from autopu_optuna import Project
 from autopu_optuna.cli import main
 
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["autopu_optuna.project.project", "autopu_optuna.cli.app"])
+CONTEXT.set_forkserver_preload(["tests.project.preloaded"])
 
 
 def started(function, *arguments):

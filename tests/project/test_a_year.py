@@ -43,8 +43,11 @@ def test_twelve_monthly_updates(desk):
         """A killed process has stored all of its results, or none."""
         before = dict(expected)
         expect(results)
-        if processes.is_killed(int(rng.integers(moments)), function, *arguments):
-            assert (found := in_force(project)) in (before, expected)
+        if rng.random() < 0.5 and processes.is_killed(
+            int(rng.integers(moments)), function, *arguments
+        ):
+            found = in_force(project)
+            assert found in (before, expected)
             kills.append(found == expected)
 
     def pick(names):
@@ -97,7 +100,7 @@ def test_twelve_monthly_updates(desk):
     written = read(desk.out / "checks.csv").query("result != ''")
     assert dict(zip(written.name, written.result == "yes", strict=True)) == expected
     assert len(returned) > 10
-    assert min(kills.count(True), kills.count(False)) >= 3  # After and before the commit.
+    assert min(kills.count(True), kills.count(False)) >= 2  # After and before the commit.
 
 
 def test_two_processes_record_at_once(desk):

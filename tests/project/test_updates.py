@@ -66,6 +66,15 @@ def test_an_update_starts_from_the_best_trials_and_keeps_the_earlier_study(desk)
     assert (earlier.study().trials(), len(earlier.propose(1000))) == (first, 95)
 
 
+def test_a_project_may_start_with_too_few_positives_for_a_search(desk):
+    desk.fit(TABLE.assign(known=(TABLE.index < 2).astype(int)))
+    [name] = desk.project.propose(1).name
+    desk.project.record({name: True})
+    assert (desk.summary["trials"], desk.project.progress().found) == (0, 1)
+    desk.fit(TABLE, "--update")
+    assert (desk.summary["trials"], desk.summary["progress"]["found"]) == (2, 1)
+
+
 def test_an_update_with_nothing_before_it_says_so(desk):
     assert "nothing to update" in desk.submit(TABLE, "--update")
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from autopu_optuna.errors import InputError
@@ -157,7 +157,6 @@ class StoredTable:
         self.table, self.rows = lambda: table, lambda: rows
 
 
-@settings(max_examples=100)
 @given(st.integers(0, 2**32 - 1))
 def test_a_key_stays_with_its_content_through_any_changes(seed):
     rng = np.random.default_rng(seed)
