@@ -46,7 +46,7 @@ def test_two_rounds(fit, command, tmp_path):
     found, typed = (first.result == "yes").sum(), (tmp_path / "to_check.csv").read_bytes()
 
     _, said, _ = fit("--checked", tmp_path / "to_check.csv", "--to-check", 10)
-    assert "10 rows in to_check-2.csv" in said
+    assert f"Checked 30 and found {found}" in said
     assert [(each["checked"], each["found"]) for each in checks(tmp_path)["rounds"]] == [
         (30, found)
     ]

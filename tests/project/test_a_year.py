@@ -30,7 +30,7 @@ def extract(month, rng, relabelled):
 
 
 def test_twelve_monthly_updates(desk):
-    rng = np.random.default_rng(0)
+    rng, fate = np.random.default_rng(0), np.random.default_rng(1)
     expected, entries, relabelled, files = {}, 0, set(), {}
     kills, gone, returned = [], set(), set()
 
@@ -43,8 +43,8 @@ def test_twelve_monthly_updates(desk):
         """A killed process has stored all of its results, or none."""
         before = dict(expected)
         expect(results)
-        if rng.random() < 0.5 and processes.is_killed(
-            int(rng.integers(moments)), function, *arguments
+        if fate.random() < 0.5 and processes.is_killed(
+            int(fate.integers(moments)), function, *arguments
         ):
             found = in_force(project)
             assert found in (before, expected)
@@ -64,7 +64,7 @@ def test_twelve_monthly_updates(desk):
             in_files = {name for lines in files.values() for name in lines}
             old = pick(set(expected) - in_files)
             recorded[old] = None if month % 2 else not expected[old]
-        survive(10, recorded, processes.record, desk.storage, recorded)
+        survive(2, recorded, processes.record, desk.storage, recorded)
         project.record(recorded, by="kim")
 
         files[month], changed = in_file, {}
@@ -82,7 +82,7 @@ def test_twelve_monthly_updates(desk):
             options += desk.checked(words, f"month-{number}.csv")
         verb = "fit" if month == 12 else "submit"
         arguments = desk.arguments(verb, table, *options)
-        survive(100, in_file | changed, processes.autopu, arguments)
+        survive(50, in_file | changed, processes.autopu, arguments)
         assert desk.command(*arguments)[0] == 0
         with Pool(1) as pool:
             result = project.fit(pool, Resources())

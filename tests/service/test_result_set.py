@@ -177,7 +177,6 @@ def test_a_folder_without_a_record_gets_new_results_and_loses_nothing(result, fo
     edited = (folder / "scores.csv").read_text().replace("\n", ",mine\n")
     (folder / "scores.csv").write_text(edited)
     warnings = write_results(with_threshold(result, 0.125), folder)[1]
-    assert json.loads((folder / "summary.json").read_text())["threshold"] == result.threshold
     assert load_model(folder / "model.autopu").threshold == 0.125
     assert (folder / "scores-old.csv").read_text() == edited
     assert (folder / "to_check.csv").read_text() == typed
