@@ -155,7 +155,7 @@ class FitResult:
             self.labels,
             np.array(list(self.checks), np.intp),
             np.array([check.result for check in self.checks.values()], bool),
-            self.aims,
+            replace(self.aims, random_labels=False) if self.marker_columns else self.aims,
             self.ensemble.exposure,
             self.dataset.groups,
             self.search.recipe.settings.seed,
@@ -167,7 +167,7 @@ class FitResult:
         places = {row: c.place for row, c in self.checks.items() if c.number > outdated}
         known = {row: place for row, place in places.items() if place is not None}
         if unranked := [row for row in places if row not in known]:  # Given before any model.
-            known |= zip(unranked, self.before_checks.places(np.array(unranked)), strict=True)
+            known |= zip(unranked, self.before_checks._places(np.array(unranked)), strict=True)
         return known
 
     @cached_property
@@ -254,7 +254,20 @@ class FitResult:
         errors = self.posterior.chances(rows).std(axis=0) if self.has_estimates else 0 * rows
         return list(zip(self.probabilities[rows].tolist(), errors.tolist(), strict=True))
 
-    def places(self, rows: Indices) -> list[int]:
+    def blank_checks(self, rows: Indices, source: str) -> list[Check]:
+        """A check without a result for each of these rows, as it is proposed now."""
+        keys, table = self.study.rows.keys[rows].tolist(), self.study.table
+        checks = []
+        for row, key, (score, error), place in zip(
+            rows.tolist(), keys, self.forecasts(rows), self._places(rows), strict=True
+        ):
+            name = str(table.name_of(row))
+            checks.append(
+                Check(key, name, None, source, score=score, score_error=error, place=place)
+            )
+        return checks
+
+    def _places(self, rows: Indices) -> list[int]:
         """Where each of these rows ranks, from 0, among the unlabelled and the checked rows."""
         return np.searchsorted(self._falling_scores, -self.evidence.scores[rows]).tolist()
 
@@ -267,7 +280,7 @@ class FitResult:
         keys = self.study.rows.keys[rows].tolist()
         given = (
             Check(key, "", result, "simulation", place=place)
-            for key, result, place in zip(keys, results.tolist(), self.places(rows), strict=True)
+            for key, result, place in zip(keys, results.tolist(), self._places(rows), strict=True)
         )
         return replace(self, history=self.history.with_round(given))
 

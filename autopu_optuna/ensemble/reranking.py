@@ -32,7 +32,7 @@ _MOST_POSITIVES, _MOST_NEGATIVES, _UNLABELLED_ROWS = 1_000, 1_500, 600  # To fit
 _UNLABELLED_WEIGHT = 40  # Together they weigh as much as so many checked negatives.
 _PENALTY, _POSITIVES_WEIGHT = 0.2, 3.0  # The SVM's C; the positives' weight against the others'.
 _SIMILARITY_SAY = 1.5  # Beside the SVM's 1, with one positive. It falls with their root.
-_FOREST_SAY, _TREES = 0.6, 24
+_TREES = 24
 _ENCODING_ROWS, _MOST_CELLS, _MOST_WITH_STEPS, _MOST_FOR_TREES = 50_000, 50_000_000, 100, 1_000
 _RANGE = 3.0  # The log odds that a linear learner gives to the farthest row it is fitted on.
 
@@ -91,42 +91,43 @@ class Reranker:
         base = 0 if ensemble is None else say * ensemble
         by_fold = {fold: scores + base for fold, (_, scores) in fits.items()}
         branches = tuple(fits.get(fold, fits[folds[0]])[0] for fold in range(FOLDS))
-        return Reranked(self._held_out(by_fold, classes, labels), say, branches)
+        return Reranked(self._held_out(by_fold, classes), say, branches)
 
-    def _held_out(self, by_fold: dict[int, Floats], classes: Labels, labels: Labels) -> Floats:
-        """An unlabelled row gets the mean of all folds' scores, which ranks best.
+    def _held_out(self, by_fold: dict[int, Floats], classes: Labels) -> Floats:
+        """(rows,). A row of unknown class gets the mean of all folds' scores, which ranks best.
 
-        A row of known class has one fair score, from the fold that held it out. It takes the place
-        among the mean scores that it has among that fold's own rows.
+        Any other, and any row in its group, has one fair score: from the fold that held it out.
+        It takes the place among the mean scores that it has among that fold's own rows.
         """
+        is_known, groups = classes != Label.UNLABELLED, self._table.groups
+        if groups is not None:
+            is_known = np.isin(groups, groups[is_known])
         scores = np.mean(list(by_fold.values()), axis=0)
-        is_unlabelled = classes == Label.UNLABELLED
-        mean = scores.copy()
-        scores[~is_unlabelled] = np.nan
+        means = np.sort(scores[~is_known])
+        scores[classes == Label.POSITIVE] = np.nan
         for fold, own in by_fold.items():
-            rows, peers = (side & (self._folds == fold) for side in (~is_unlabelled, is_unlabelled))
+            rows, peers = (side & (self._folds == fold) for side in (is_known, ~is_known))
             scores[rows] = own[rows]
-            if peers.any():
-                theirs, places = np.sort(own[peers]), np.sort(mean[is_unlabelled])
-                places = places[(np.arange(len(theirs)) * 2 + 1) * len(places) // (2 * len(theirs))]
-                scores[rows] += np.interp(own[rows], theirs, places - theirs)
-        is_unfit = np.isnan(scores) & (classes != Label.POSITIVE)
-        return np.where(is_unfit, mean, scores)
+            if count := int(peers.sum()):
+                theirs = np.sort(own[peers])
+                matching = means[(2 * np.arange(count) + 1) * len(means) // (2 * count)]
+                scores[rows] += np.interp(own[rows], theirs, matching - theirs)
+        return scores
 
     def _fit(self, classes: Labels, fold: int, say: float) -> tuple[Branch, Floats]:
         """The quick learners without that fold's rows, and their scores for all rows."""
         rows, is_positive, weights = self._training_rows(classes, fold)
         encoder, X, _ = self._sparse
         linear = self._linear(rows, is_positive, weights)
-        members: list[tuple[Encoder, Predictor, Floats, float]]
-        members = [(encoder, linear, linear.probability(X), 1.0)]
+        members: list[tuple[Encoder, Predictor, Floats]]
+        members = [(encoder, linear, linear.probability(X))]
         if self._dense is not None:
             encoder, Z = self._dense
             forest = _forest(Z[rows], is_positive, weights, self._seed + fold)
-            members.append((encoder, forest, forest.probability(Z), _FOREST_SAY))
-        encoders, predictors, probabilities, says = zip(*members, strict=True)
+            members.append((encoder, forest, forest.probability(Z)))
+        encoders, predictors, probabilities = zip(*members, strict=True)
         own = stretch(np.array(probabilities))
-        shares = says / (own.std(axis=1) + 1e-9)
+        shares = 1 / (own.std(axis=1) + 1e-9)
         total = shares @ own
         shares *= say / (total.std() + 1e-9)
         offset = -float(shares @ own.mean(axis=1))

@@ -9,8 +9,9 @@ from autopu_optuna.metrics.scores import placements, ranks
 # Standard errors above chance that count as signal. Folds share training rows, which widens the
 # spread of a cross-validated AUC beyond the textbook's; a search widens it further.
 _SIGNAL, _SIGNAL_AFTER_SEARCH = 2.5, 4.5
-# There is no signal only if the AUC lies `_SIGNAL` standard errors under this one.
-_USEFUL_AUC = 0.6
+# There is no signal only if the AUC lies `_SIGNAL` standard errors under this one, and if that error
+# is as small as with about 30 positives: on fewer, cross-validation itself drags the AUC down.
+_USEFUL_AUC, _LARGEST_ERROR = 0.6, 0.055
 
 
 def has_signal(evidence: Evidence, planned: float | None) -> bool | None:
@@ -31,7 +32,7 @@ def has_signal(evidence: Evidence, planned: float | None) -> bool | None:
         return True
     if max(planned or 0, (auc_in_checks - 0.5) / error_in_checks) > _SIGNAL:
         return True
-    return False if auc + _SIGNAL * error < _USEFUL_AUC else None
+    return False if error < _LARGEST_ERROR and auc + _SIGNAL * error < _USEFUL_AUC else None
 
 
 def above_chance(positive: Flags, scores: Floats, groups: Indices | None) -> float:

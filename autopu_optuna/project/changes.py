@@ -14,6 +14,7 @@ from autopu_optuna.tables.checks import KnownRows
 from autopu_optuna.tables.row_keys import Keys, TableRows, earlier_rows, first_keys
 
 _EXAMPLES = 10
+_FEW_NEW_ROWS = 0.01  # With up to this share of new rows, earlier checks keep their places.
 
 
 def next_rows(dataset: Dataset, studies: Sequence[Study], history: CheckHistory) -> TableRows:
@@ -42,7 +43,10 @@ def next_rows(dataset: Dataset, studies: Sequence[Study], history: CheckHistory)
     # A row that matched none must not come by an earlier row's key, as a former copy of it would.
     while (clashes := is_new & np.isin(keys, taken)).any():
         keys[clashes] += 1
-    return TableRows(keys, labels, changes)
+    outdated = studies[-1].rows().outdated_checks if studies else 0
+    if changes and changes["rows_added"]["count"] > _FEW_NEW_ROWS * len(keys):
+        outdated = len(history.entries)
+    return TableRows(keys, labels, changes, outdated_checks=outdated)
 
 
 def _changes(

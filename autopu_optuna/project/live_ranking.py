@@ -122,7 +122,7 @@ class LiveRanking:
             rows = {key: row for row, key in enumerate(keys.tolist())}
             result.study.loaded_branches()  # An update may replace the stored ones.
         progress = result.progress(self._target_recall or result.aims.target_recall)
-        result.forecasts(result.shortlist[:1])  # This fills the caches that a check reads.
+        result.blank_checks(result.shortlist[:1], "")  # This fills the caches that a check reads.
         return Ranking(result, progress, keys[result.shortlist], rows)
 
     def _explain(self) -> None:

@@ -100,11 +100,7 @@ class Project:
         with self._python_call():
             result = self.result()
             rows = result.proposed(n, check_for, result.listed_without(self._offered()))
-            for row, (score, error) in zip(rows.tolist(), result.forecasts(rows), strict=True):
-                key, name = int(result.study.rows.keys[row]), str(result.dataset.name_of(row))
-                self._proposed[key] = Check(
-                    key, name, None, _SOURCE, score=score, score_error=error
-                )
+            self._proposed |= {check.key: check for check in result.blank_checks(rows, _SOURCE)}
             return pd.DataFrame(to_check_columns(result, rows))
 
     def record(self, results: Mapping[Any, Any], by: str | None = None) -> None:
@@ -210,6 +206,7 @@ class Project:
         self._loaded_table: tuple[object, Dataset, RowNames] | None = None
         self._fitted: tuple[object, FittedStudy] | None = None
         self._result: FitResult | None = None
+        self._known_history = CheckHistory()
         self._proposed: dict[int, Check] = {}  # By key: the row's name and score when proposed.
 
     def _find(self) -> None:
@@ -232,7 +229,7 @@ class Project:
                 intake = Intake(submission, studies, history, last)
             if intake.resumed:
                 intake.resumed.check_versions(submission.request.trials, adopt=adopt_versions)
-            if (changes := self.database.write(intake.store)) is not None:
+            if (changes := self.database.write(intake.store, durably=True)) is not None:
                 break
         if submission.update and not studies:
             changes.append(f"There was nothing to update, so {self.name!r} starts with no checks.")
@@ -349,7 +346,9 @@ class Project:
         return last
 
     def _history(self, study: Study) -> CheckHistory:
-        return self.database.read(lambda c: checks.read_history(c, study.project_key))
+        key, known = study.project_key, self._known_history
+        self._known_history = self.database.read(lambda c: checks.catch_up(c, key, known))
+        return self._known_history
 
     def _offered(self) -> list[int]:
         key = self.study().project_key
@@ -398,7 +397,7 @@ class Project:
                 latest.record(connection)  # It raises if the study has been deleted.
                 if entries[-1].id != latest.id:
                     return None
-                before = checks.read_history(connection, latest.project_key)
+                before = checks.catch_up(connection, latest.project_key, self._known_history)
                 after = settle(before, not_yet_labelled(given, rows, before))
                 checks.append(connection, latest.project_key, after.entries[len(before.entries) :])
                 return before, after
@@ -406,7 +405,7 @@ class Project:
             while True:  # An update may bring other labels before the lock is taken.
                 latest = projects.latest_study(study)
                 check_against_labels(given, rows := latest.rows())
-                if histories := self.database.write(partial(write, latest, rows)):
+                if histories := self.database.write(partial(write, latest, rows), durably=True):
                     return histories
 
 

@@ -115,11 +115,9 @@ def with_decision(history: CheckHistory, decision: Decision, check: Check) -> Ch
         stands = is_seen and (old.by == check.by or decision.settles)
     first = old or own[-1]
     entry = replace(
-        check,
+        check.as_proposed_in(first),
         stands=stands,
         round=first.round,
-        score=first.score,
-        score_error=first.score_error,
         number=len(history.entries) + 1,
     )
     return CheckHistory((*history.entries, entry))
@@ -212,7 +210,7 @@ class Review:
                     checks.append(connection, self.project_key, added)
                 return self._history(connection)
 
-            opinions = self._remember(self._database.write(write))
+            opinions = self._remember(self._database.write(write, durably=True))
         self.ranking.renew()
         return opinions
 

@@ -137,14 +137,8 @@ def with_forecasts(given: Sequence[Check], result: FitResult | None) -> list[Che
     rows = result.study.places(list(keys - result.history.current.keys()))
     if not len(rows := rows[rows >= 0]):
         return list(given)
-    forecasts = dict(
-        zip(result.study.rows.keys[rows].tolist(), result.forecasts(rows), strict=True)
-    )
-    checks = []
-    for check in given:
-        score, error = forecasts.get(check.key, (check.score, check.score_error))
-        checks.append(replace(check, score=score, score_error=error))
-    return checks
+    proposed = {check.key: check for check in result.blank_checks(rows, "")}
+    return [check.as_proposed_in(proposed.get(check.key, check)) for check in given]
 
 
 def not_yet_labelled(given: Sequence[Check], rows: TableRows, history: CheckHistory) -> list[Check]:

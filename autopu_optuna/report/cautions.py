@@ -81,7 +81,7 @@ def _contradicts_prior(result: FitResult) -> bool:
 
 def assumption(result: FitResult) -> str:
     """In a few sentences."""
-    dataset, aims = result.dataset, result.aims
+    dataset, aims = result.dataset, result.evidence.aims
     reasons = [] if dataset.bias is None else [*map(quote, dataset.bias.schema.names)]
     if dataset.times is not None:
         reasons.append("a delay before labels arrive")

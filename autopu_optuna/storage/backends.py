@@ -90,6 +90,7 @@ class Backend(ABC):
     def __init__(self, location: Location) -> None:
         self.location = location
         self.worker_id: int | None = None
+        self.writes_durably = False
 
     @abstractmethod
     def connect_args(self) -> dict[str, Any]: ...
@@ -181,10 +182,12 @@ class SQLite(Backend):
         return {"timeout": 2, "isolation_level": None, "check_same_thread": False}
 
     def configure(self, connection: sa.Connection) -> None:
-        connection.exec_driver_sql("PRAGMA synchronous = NORMAL")
         connection.exec_driver_sql("PRAGMA journal_size_limit = 16777216")
 
     def begin(self, connection: sa.Connection, *, write: bool) -> None:
+        if write:
+            level = "FULL" if self.writes_durably else "NORMAL"
+            connection.exec_driver_sql(f"PRAGMA synchronous = {level}")
         connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
 
     def rolled_back(self) -> None:

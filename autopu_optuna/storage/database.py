@@ -74,9 +74,13 @@ class Database:
     def read(self, work: Callable[[sa.Connection], T]) -> T:
         return self._transact(work, write=False)
 
-    def write(self, work: Callable[[sa.Connection], T]) -> T:
-        """Run `work` in one transaction. It may run again, so it changes nothing else."""
+    def write(self, work: Callable[[sa.Connection], T], *, durably: bool = False) -> T:
+        """Run `work` in one transaction. It may run again, so it changes nothing else.
+
+        What a person typed is written `durably`. After a power cut, a trial can simply run again.
+        """
         self._check_writable()
+        self.backend.writes_durably = durably
         return self._transact(work, write=True)
 
     def to_bytes(self) -> bytes:

@@ -51,6 +51,10 @@ class Check:
     number: int = 0
     token: str = ""
 
+    def as_proposed_in(self, other: "Check") -> "Check":
+        """With the score and the place that `other` has."""
+        return replace(self, score=other.score, score_error=other.score_error, place=other.place)
+
     @property
     def word(self) -> str:
         return {True: "yes", False: "no", None: "withdrawn"}[self.result]
@@ -93,9 +97,7 @@ class CheckHistory:
             if (old := self.current.get(check.key)) is not None:
                 if (old.result, check.note or old.note) == (check.result, old.note):
                     continue
-                check = replace(
-                    check, round=old.round, score=old.score, score_error=old.score_error
-                )
+                check = replace(check.as_proposed_in(old), round=old.round)
             elif check.result is None:
                 continue
             elif last is None:

@@ -13,12 +13,12 @@ from autopu_optuna.ensemble.column_stats import ColumnStats
 from autopu_optuna.ensemble.model import Branch, Model
 from autopu_optuna.ensemble.model_file import load_model, save_model
 from autopu_optuna.explain.influence import influence
-from autopu_optuna.report.novelty import novelty_warnings
 from autopu_optuna.explain.probe import Probe
 from autopu_optuna.explain.rank_ranges import rank_ranges
 from autopu_optuna.explain.reasons import Reason, affordable_scorings, reasons_within
 from autopu_optuna.features.preparer import Preparer
 from autopu_optuna.report.cells import cell, new_row_reasons, reason_parts
+from autopu_optuna.report.novelty import novelty_warnings
 from autopu_optuna.tables import Dataset, Schema
 from autopu_optuna.tables.schema import Column
 from tests.made_up import autopu, dataset
@@ -50,7 +50,7 @@ def linear_model(table, used):
     branches = tuple(
         Branch((preparer,), (Linear(1.0 * (preparer.sources == column), 0.0),)) for column in used
     )
-    return Model(table.schema, branches, seen=ColumnStats.of(table))
+    return Model(table.schema, branches, column_stats=ColumnStats.of(table))
 
 
 def linear_probe(table, used):
@@ -138,7 +138,7 @@ def test_new_rows_draw_a_warning_only_if_they_differ(change, expected):
 
 def test_a_model_that_kept_no_ranges_gives_no_warning_and_says_how_to_get_reasons(tmp_path):
     table = dataset()
-    save_model(replace(linear_model(table, [0]), seen=None), tmp_path / "m")
+    save_model(replace(linear_model(table, [0]), column_stats=None), tmp_path / "m")
     model = load_model(tmp_path / "m")
     assert novelty_warnings(model, table.values * 100) == []
     with pytest.raises(InputError, match="autopu export"):
@@ -147,7 +147,7 @@ def test_a_model_that_kept_no_ranges_gives_no_warning_and_says_how_to_get_reason
 
 def test_ranges_of_the_wrong_shape_are_damage(tmp_path):
     model = linear_model(dataset(), [0])
-    save_model(replace(model, seen=ColumnStats.of(dataset(features=5))), tmp_path / "m")
+    save_model(replace(model, column_stats=ColumnStats.of(dataset(features=5))), tmp_path / "m")
     with pytest.raises(InputError, match="damaged"):
         load_model(tmp_path / "m")
 

@@ -8,17 +8,17 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_html_repr
 
-from autopu_optuna import AutoPUClassifier, AutoPUError, InputError, api
+from autopu_optuna import AutoPUClassifier, AutoPUError, InputError
 from autopu_optuna.classifiers import classifier_spec
 from autopu_optuna.data.sample import Sampling
-from autopu_optuna.ensemble import refit
+from autopu_optuna.ensemble import members
 from autopu_optuna.ensemble.candidates import Candidates
 from autopu_optuna.errors import ImpossibleFit
-from autopu_optuna.model import ensemble
 from autopu_optuna.search import request
 from autopu_optuna.search.objective import evaluate
 from autopu_optuna.search.portfolio import BASELINE
 from autopu_optuna.storage import environment
+from autopu_optuna.workers import running
 from autopu_optuna.workers.worker import Worker
 from tests.made_up import blobs
 
@@ -33,7 +33,7 @@ def endless_but_for_the_baseline(problem, genes):
 
 def test_the_time_budget_ends_a_trial_that_never_would(monkeypatch):
     AutoPUClassifier(n_trials=1).fit(X, S)  # Leaves a runner warm, so that the budget is spare.
-    monkeypatch.setattr(api, "Worker", partial(Worker, objective=endless_but_for_the_baseline))
+    monkeypatch.setattr(running, "Worker", partial(Worker, objective=endless_but_for_the_baseline))
     model = AutoPUClassifier(time_budget=8).fit(X, S)
     states = [trial.state for trial in model.study_.trials]
     assert states[:2] == [TrialState.COMPLETE, TrialState.WAITING]
@@ -48,14 +48,14 @@ def test_a_budget_too_small_for_any_trial_says_so():
 
 def test_if_the_winner_cannot_be_refitted_the_next_best_is_taken(monkeypatch):
     first = AutoPUClassifier("ebo-1", 6).fit(X, S)
-    learn = refit.learn
+    learn = members.learn
 
     def refuse_the_winner(training, genes):
         if genes == first.best_params_:
             raise ImpossibleFit("no reliable negatives")
         return learn(training, genes)
 
-    monkeypatch.setattr(refit, "learn", refuse_the_winner)
+    monkeypatch.setattr(members, "learn", refuse_the_winner)
     values = sorted(trial.value for trial in first.study_.trials)
     assert AutoPUClassifier("ebo-1", 6).fit(X, S).best_score_ == values[-2]
 
@@ -72,7 +72,7 @@ def test_a_rows_own_fold_has_no_say_in_the_weights_that_score_it():
     scores = rng.normal(size=(6, 100)) + labelled
     candidates = Candidates([None] * 6, scores, np.ones(6, bool))
     relabelled = labelled ^ (folds == 0)
-    before, after = (candidates.blend(s, folds, 6).shares for s in (labelled, relabelled))
+    before, after = (candidates.blend(s, folds).shares for s in (labelled, relabelled))
     assert before[0].tolist() == after[0].tolist()
     assert before[1].tolist() != after[1].tolist()
 
@@ -126,13 +126,13 @@ def test_a_lowered_budget_gives_what_a_fresh_study_would(tmp_path):
 
 
 def test_rows_that_a_published_winner_ties_are_ranked_by_the_baseline(monkeypatch):
-    learn = refit.learn
+    learn = members.learn
 
     def one_tree(training, genes):
         last = {} if genes == BASELINE else {"classifier_2": "decision_tree"}
         return learn(training, genes | last)
 
-    monkeypatch.setattr(refit, "learn", one_tree)
+    monkeypatch.setattr(members, "learn", one_tree)
     order = np.arange(len(X))[::-1]  # The hidden positives last, where a tie would leave them.
     model = AutoPUClassifier("ebo-1", 3).fit(X[order], S[order])
     probabilities = model.predict_proba(X[order][model.shortlist_])[:, 1]
@@ -166,17 +166,11 @@ def test_after_an_upgrade_a_study_goes_on_and_says_so(tmp_path, monkeypatch):
 
 
 def test_the_limits_name_a_row_limit_that_only_the_refit_met(monkeypatch):
-    learn = refit.learn
+    learn = members.learn
     # In this process, and not in the runners.
     monkeypatch.setitem(vars(classifier_spec("gaussian_nb")), "row_limit", 30)
     monkeypatch.setattr(
-        refit, "learn", lambda rows, genes: learn(rows, genes | {"classifier_2": "gaussian_nb"})
+        members, "learn", lambda rows, genes: learn(rows, genes | {"classifier_2": "gaussian_nb"})
     )
     limits = AutoPUClassifier("ebo-1", 3).fit(X, S).summary_["limits"]
     assert "gaussian_nb was fitted on at most 30 rows." in limits
-
-
-def test_the_limits_say_when_a_long_table_thins_the_ensemble(monkeypatch):
-    monkeypatch.setattr(ensemble, "_MEMBER_ROWS", 3 * len(X))
-    [limit] = AutoPUClassifier(n_trials=5).fit(X, S).summary_["limits"]
-    assert "at most 3 learners" in limit

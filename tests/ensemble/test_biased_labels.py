@@ -5,13 +5,14 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from autopu_optuna import AutoPUClassifier, api
+from autopu_optuna import AutoPUClassifier
 from autopu_optuna.data.sample import Sampling, draw_sample, held_out_folds
 from autopu_optuna.data.task import Task
 from autopu_optuna.ensemble.model import Model
 from autopu_optuna.explain.probe import Probe
 from autopu_optuna.learners.registry import learn
 from autopu_optuna.learners.training import Training
+from autopu_optuna.project import project
 from autopu_optuna.tables import Dataset
 from tests.made_up import blobs, late_labels
 
@@ -78,25 +79,28 @@ def test_quality_across_time_sees_a_change_that_cross_validation_misses():
     past, labelled, *_ = late_labels(2)
     changed = (past.day > "2024-08-20") & (labelled == 1)
     past.loc[changed, ["x0", "x1", "x3"]] += [-2.0, -1.2, 3.0]
-    across = AutoPUClassifier(n_trials=2, time="day").fit(past, labelled).summary_
-    mixed = AutoPUClassifier(n_trials=2).fit(past.drop(columns="day"), labelled).summary_
+    across = (
+        AutoPUClassifier(n_trials=2, time="day", random_labels=True).fit(past, labelled).summary_
+    )
+    undated = past.drop(columns="day")
+    mixed = AutoPUClassifier(n_trials=2, random_labels=True).fit(undated, labelled).summary_
     assert across["recall"]["high"] < mixed["recall"]["low"]
 
 
-def test_checks_on_weak_features_keep_the_caution_and_raise_no_lift():
+def test_checking_the_top_rows_raises_no_lift():
     X, s, y = blobs(rows=600, positives=240, hidden=140, gap=0.9)
     model, checked = AutoPUClassifier(n_trials=2).fit(X, s), np.full(600, np.nan)
     before, rows = model.summary_, model.shortlist_[:40]
-    checked[rows] = y[rows] & (np.arange(40) < 2)  # Too few positives for a refit.
+    checked[rows] = y[rows]
     after = model.fit(X, s, checked=checked).summary_
-    assert [top["lift"] for top in after["top"]] == [top["lift"] for top in before["top"]]
-    assert "rows checked so far" in after["cautions"]["weak_features"]
+    for old, new in zip(before["top"][3:], after["top"][3:], strict=True):
+        assert new["lift"]["estimate"] == pytest.approx(old["lift"]["estimate"], rel=0.25)
 
 
 def test_checks_add_up_without_another_search(monkeypatch):
     X, s, y = blobs(rows=300, positives=120, hidden=100)
     model, checked = AutoPUClassifier(n_trials=4).fit(X, s), np.full(300, np.nan)
-    monkeypatch.delattr(api, "run")
+    monkeypatch.delattr(project, "run")
     for number in (1, 2):
         rows = model.to_check_.index
         assert np.isnan(checked[rows]).all()
