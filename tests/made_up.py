@@ -7,10 +7,10 @@ import sys
 import numpy as np
 import pandas as pd
 
-from autopu_optuna.project.project import Project
 from autopu_optuna.data.sample import draw_sample
 from autopu_optuna.data.task import Task
 from autopu_optuna.ensemble.resources import Resources
+from autopu_optuna.project.project import Project
 from autopu_optuna.search.problem import Problem
 from autopu_optuna.search.request import Request
 from autopu_optuna.storage.location import in_memory
