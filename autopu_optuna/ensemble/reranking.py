@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
+from scipy.special import expit, logit
 
 from autopu_optuna.arrays import Flags, Floats, Indices
 from autopu_optuna.classifiers import Predictor, fit_classifier
@@ -21,12 +22,14 @@ from autopu_optuna.features.factored import Factored
 from autopu_optuna.features.preparer import Preparer
 from autopu_optuna.learners.linear import SparseLinear
 from autopu_optuna.learners.threads import one_blas_thread
+from autopu_optuna.metrics.scores import placements
 from autopu_optuna.tables import Dataset
 
 # These were set on the development halves of `studies/map.toml` and of the review studies.
 # The ensemble and the quick learners have an equal say at so many known positives.
-_EVEN_POSITIVES, _EVEN_POSITIVES_WITH_TEXT = 15, 120
+_EVEN_POSITIVES, _EVEN_POSITIVES_OF_TEXT = 15, 120
 _FOUND_WEIGHT = 3  # The ensemble has seen no check, so each find takes this much from its say.
+_LEAD_WEIGHT = 0.6  # In the log odds of its say, for each standard error by which it ranks better.
 _ENOUGH_SAY = 0.85  # From here on, and without checks, the ensemble stands alone.
 _MOST_POSITIVES, _MOST_NEGATIVES, _UNLABELLED_ROWS = 1_000, 1_500, 600  # To fit on.
 _UNLABELLED_WEIGHT = 40  # Together they weigh as much as so many checked negatives.
@@ -39,25 +42,23 @@ _RANGE = 3.0  # The log odds that a linear learner gives to the farthest row it 
 
 @dataclass(frozen=True)
 class Reranked:
-    """`scores` is (rows,). A fold's score is `ensemble_weight` times the ensemble's, plus its own
-    branch's.
-    """
+    """`scores` is (rows,). The ensemble has `say` in them, and the quick `branches` the rest."""
 
     scores: Floats
-    ensemble_weight: float
+    say: float
     branches: tuple[Branch, ...]
 
     def joined_with(self, ensemble: tuple[Branch, ...]) -> tuple[Branch, ...]:
         """Branches that score a new row as `scores` do."""
         if not ensemble:
             return self.branches
-        weight = self.ensemble_weight
+        say, rest = self.say, 1 - self.say
         return tuple(
             Branch(
                 old.encoders + new.encoders,
                 old.predictors + new.predictors,
-                (*(weight * each for each in old.weights), *new.weights),
-                weight * old.offset + new.offset,
+                (*(say * each for each in old.weights), *(rest * each for each in new.weights)),
+                say * old.offset + rest * new.offset,
             )
             for old, new in zip(ensemble, self.branches, strict=True)
         )
@@ -77,8 +78,8 @@ class Reranker:
         `results` has, by row, whether each checked row is positive.
         """
         known, found = (labels == Label.POSITIVE).sum(), sum(results.values())
-        has_text = any(column.kind == "text" for column in self._table.schema.columns)
-        even = _EVEN_POSITIVES_WITH_TEXT if has_text else _EVEN_POSITIVES
+        is_text = all(column.kind == "text" for column in self._table.schema.columns)
+        even = _EVEN_POSITIVES_OF_TEXT if is_text else _EVEN_POSITIVES
         say = 0.0 if ensemble is None else known / (known + even + _FOUND_WEIGHT * found)
         if ensemble is not None and not results and (alone or say >= _ENOUGH_SAY):
             return None
@@ -87,11 +88,24 @@ class Reranker:
         # The only positive cannot be held out.
         folds = [f for f in range(FOLDS) if (classes[self._folds != f] == Label.POSITIVE).any()]
         with one_blas_thread():
-            fits = {fold: self._fit(classes, fold, 1 - say) for fold in folds}
-        base = 0 if ensemble is None else say * ensemble
-        by_fold = {fold: scores + base for fold, (_, scores) in fits.items()}
+            fits = {fold: self._fit(classes, fold) for fold in folds}
+        by_fold = {fold: scores for fold, (_, scores) in fits.items()}
+        if ensemble is not None:
+            say = self._earned(say, ensemble, by_fold, labels)
+            by_fold = {fold: say * ensemble + (1 - say) * own for fold, own in by_fold.items()}
         branches = tuple(fits.get(fold, fits[folds[0]])[0] for fold in range(FOLDS))
         return Reranked(self._held_out(by_fold, classes), say, branches)
+
+    def _earned(
+        self, say: float, ensemble: Floats, by_fold: dict[int, Floats], labels: Labels
+    ) -> float:
+        """The ensemble's say, moved by how far it ranks the known positives better, or worse."""
+        quick, known = ensemble.copy(), labels == Label.POSITIVE
+        for fold, own in by_fold.items():
+            quick[self._folds == fold] = own[self._folds == fold]
+        gains = placements(known, ensemble) - placements(known, quick)
+        lead = gains.mean() / (gains.std() / len(gains) ** 0.5 + 1e-3)
+        return float(expit(logit(say) + _LEAD_WEIGHT * np.clip(lead, -3, 3)))
 
     def _held_out(self, by_fold: dict[int, Floats], classes: Labels) -> Floats:
         """(rows,). A row of unknown class gets the mean of all folds' scores, which ranks best.
@@ -114,8 +128,8 @@ class Reranker:
                 scores[rows] += np.interp(own[rows], theirs, matching - theirs)
         return scores
 
-    def _fit(self, classes: Labels, fold: int, say: float) -> tuple[Branch, Floats]:
-        """The quick learners without that fold's rows, and their scores for all rows."""
+    def _fit(self, classes: Labels, fold: int) -> tuple[Branch, Floats]:
+        """The quick learners without that fold's rows, and their standardised scores for all rows."""
         rows, is_positive, weights = self._training_rows(classes, fold)
         encoder, X, _ = self._sparse
         linear = self._linear(rows, is_positive, weights)
@@ -129,7 +143,7 @@ class Reranker:
         own = stretch(np.array(probabilities))
         shares = 1 / (own.std(axis=1) + 1e-9)
         total = shares @ own
-        shares *= say / (total.std() + 1e-9)
+        shares /= total.std() + 1e-9
         offset = -float(shares @ own.mean(axis=1))
         return Branch(encoders, predictors, tuple(shares.tolist()), offset), shares @ own + offset
 
