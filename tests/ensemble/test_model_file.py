@@ -66,7 +66,7 @@ def test_a_damaged_file_is_refused_or_predicts_the_same(small, place, bit, trunc
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header: header.update(format=3), "altered has a newer format: upgrade"),
+        (lambda header: header.update(format=4), "altered has a newer format: upgrade"),
         (lambda header: header.update(format=np.nan), "damaged"),
         (lambda header: header.update(threshold=7), "damaged"),
         (lambda header: header.update(calibrated=False), "damaged"),

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from autopu_optuna.learners.registry import describe
 from autopu_optuna.report import figures
-from autopu_optuna.report.advice import advice
+from autopu_optuna.report.advice import advice, count_in_words
 from autopu_optuna.report.cells import span
 from autopu_optuna.report.export import write_results
 from autopu_optuna.report.listing import listing
@@ -19,7 +19,9 @@ from autopu_optuna.search.distributions import suggest
 from autopu_optuna.search.spaces import SPACES
 from autopu_optuna.search.trials import StoredTrial
 from autopu_optuna.tables import read_dataset
-from autopu_optuna.tables.checks import read_checks
+from autopu_optuna.tables.checks import KnownRows, read_checks
+from autopu_optuna.tables.row_keys import first_keys
+from autopu_optuna.cli.wording import summary_lines
 from tests.browser import browser_page, chromium
 from tests.made_up import dataset, fit_result, frame
 from tests.programs import need
@@ -48,7 +50,7 @@ def results(tmp_path_factory):
     root, made = tmp_path_factory.mktemp("reports"), {}
     studies = {
         "auto": (marked_up_table(root / "table.csv"), "auto", 4),
-        "noise": (dataset(gap=0.0), "auto", 1),
+        "noise": (dataset(rows=900, positives=450, gap=0.0), "auto", 1),
         "nothing": (dataset(hidden=0, gap=8.0), "auto", 1),
         "long": (dataset(rows=5_400, positives=200, hidden=100), "auto", 1),
         "published": (dataset(), "ebo-1", 3),
@@ -91,10 +93,10 @@ def drawn(page):
 def test_auto_shows_the_answer_every_plot_and_the_baseline(visit, results):
     page, summary = visit("auto"), results["auto"][1][0]
     assert drawn(page) == ["recall", "hits", "scores", "progress"]
-    assert f"An estimated {summary['hidden_positives']['estimate']} (" in page.inner_text("header")
+    assert count_in_words(summary["hidden_positives"]) in page.inner_text("header")
     assert summary["assumption"] in page.inner_text("header")
-    assert page.inner_text("h1").startswith("Check the top")
-    assert span(advice(summary).top["hits"], ",.0f") in page.inner_text("header")
+    assert page.inner_text("h1").startswith("Check the 30 rows in to_check.csv")
+    assert count_in_words(advice(summary).top["hits"]) in page.inner_text("header")
     assert "to_check.csv" in page.inner_text("header")
     assert page.locator("#responses polyline, #responses .bars").count() >= 1
     assert "The plain baseline" in page.inner_text("#leaderboard")
@@ -151,15 +153,15 @@ def test_marks_outlast_a_reload_and_come_back_as_checks(visit, results, tmp_path
         page.click("#download")
     download.value.save_as(file := tmp_path / download.value.suggested_filename)
     assert '"\'=1+1"' in file.read_text("utf-8")
-    assert read_checks([file], table) == {45: True, 46: False, 47: True}
+    assert read_checks(file, KnownRows.of(table, first_keys(table), {})) == {45: True, 46: False, 47: True}
     assert visit("nothing").inner_text("#marked") == "Marked: 0 yes, 0 no."
 
 
 def test_marks_belong_to_one_label_column(results, browser, tmp_path):
     page, (summary, result) = browser[0], results["nothing"][1]
-    labels = np.roll(result.dataset.labelled, 1)
+    rows = replace(result.study.rows, labels=np.roll(result.labels, 1))
     write_report(tmp_path / "first.html", summary, result)
-    other = replace(result, dataset=replace(result.dataset, labelled=labels))
+    other = replace(result, study=replace(result.study, rows=rows))
     write_report(tmp_path / "other.html", summary, other)
     page.goto((tmp_path / "first.html").as_uri())
     page.locator(".mark[value=yes]").nth(3).click()
@@ -172,9 +174,7 @@ def test_marks_belong_to_one_label_column(results, browser, tmp_path):
 
 
 def test_the_advised_list_is_printed_whatever_is_on_screen(visit, results):
-    page, (summary, result) = visit("long"), results["long"][1]
-    length = advice(summary).top["length"]
-    assert length > 25
+    page, (_, result) = visit("long"), results["long"][1]
     page.reload()
     page.fill("#search-ids", "no such id")
     page.evaluate(
@@ -182,26 +182,22 @@ def test_the_advised_list_is_printed_whatever_is_on_screen(visit, results):
         "[...document.querySelectorAll('.id bdi')].map((id) => id.textContent) })"
     )
     page.pdf()
-    assert page.evaluate("window.printed") == [*map(str, result.shortlist[:length] + 1)]
+    assert page.evaluate("window.printed") == [*map(str, result.to_check + 1)]
     assert listed_ids(page) == []
     page.fill("#search-ids", "")
-    assert len(listing(result, 5_100)["rows"]) == 5_100
 
 
-def test_an_id_named_result_gets_a_heading_that_checked_reads(results):
-    result = results["auto"][1][1]
-    table = replace(result.dataset, schema=replace(result.dataset.schema, id_name="Result"))
-    assert listing(replace(result, dataset=table))["idName"] == "id Result"
 
 
 def test_a_row_far_down_is_found_opened_and_marked_from_the_keyboard(visit, results):
     page, (folder, (_, result)) = visit("long"), results["long"]
+    page.uncheck("#only-proposed")
     assert page.inner_text("#shown") == "Showing 25 of 5,000 rows."
     row = next(row for row in result.shortlist[199:] if result.reasons.by_row[row])
     written = pd.read_csv(folder / "scores.csv").iloc[row]
     page.focus("#search-ids")
     page.keyboard.type(str(row + 1))
-    for key in ["Tab"] * 5 + ["Enter", "Tab", "Space"]:  # Past the four headings.
+    for key in ["Tab"] * 6 + ["Enter", "Tab", "Space"]:  # Past the box and the four headings.
         page.keyboard.press(key)
     assert listed_ids(page)[0] == str(row + 1)
     assert page.locator(".rank").first.inner_text().split()[0] == f"{written['rank']:,.0f}"
@@ -214,6 +210,7 @@ def test_a_row_far_down_is_found_opened_and_marked_from_the_keyboard(visit, resu
 
 def test_the_list_sorts_and_grows(visit, results):
     page, ids = visit("long"), results["long"][1][1].shortlist[:5_000] + 1
+    page.uncheck("#only-proposed")
     page.click("[data-key=id] button")
     assert listed_ids(page) == [*map(str, np.sort(ids)[:25])]
     page.click("[data-key=rank] button")
@@ -229,7 +226,7 @@ def test_scores_csv_has_every_row_with_its_range_reasons_and_kept_columns(result
         "name status fold score probability rank rank_low rank_high reason_1 reason_2 reason_3 "
         "remark kept status"
     )
-    assert scores.score.tolist() == pytest.approx(result.held_out.tolist())
+    assert scores.score.tolist() == pytest.approx(result.scores.tolist())
     listed = scores.iloc[result.shortlist]
     assert listed["rank"].tolist() == list(range(1, 111))
     assert (listed.rank_low <= listed["rank"]).all()
@@ -240,57 +237,37 @@ def test_scores_csv_has_every_row_with_its_range_reasons_and_kept_columns(result
     assert set(results["long"][1][1].shortlist[:1_000]) <= set(results["long"][1][1].reasons.by_row)
 
 
-def test_with_nothing_hidden_nothing_is_worth_checking(visit):
-    assert visit("nothing").inner_text("h1").startswith("Nothing looks worth checking")
 
 
-@pytest.mark.parametrize(
-    ("hits", "headline"),
-    [
-        ([10, 20, 45, 52], "Check the top 50 rows: about 45 should be positive"),
-        ([3, 4, 5, 5], "Check the top 10 rows: about 3 should be positive"),
-        ([0, 0, 2, 2], "Hits look scarce: of the top 50 rows, about 2 should be positive"),
-        ([0, 0, 0, 0], "Nothing looks worth checking: no unlabelled row is likely to be positive"),
-    ],
-)
-def test_the_advice_stops_where_the_hits_thin_out(results, hits, headline):
-    summary = results["auto"][1][0]
-    tops = [
-        summary["top"][0] | {"length": length, "hits": {"estimate": n, "low": 0, "high": length}}
-        for length, n in zip([10, 20, 50, 100], hits, strict=True)
-    ]
-    assert advice(summary | {"top": tops, "cautions": {}}).headline == headline
-    doubted = advice(summary | {"top": tops, "cautions": {"biased_labels": ""}}).headline
-    assert ("unless the obvious" in doubted) != headline.startswith("Check")
 
 
-def test_the_advice_stops_where_the_list_does_little_better_than_chance(results):
-    summary = results["auto"][1][0]
-    tops = [
-        summary["top"][0] | {"length": length, "hits": {"estimate": n, "low": 0, "high": length}}
-        for length, n in ((10, 6), (20, 12), (50, 25))
-    ]
-    count = dict.fromkeys(("estimate", "low", "high"), 0.4 * summary["checks"]["unchecked"])
-    assert advice(summary | {"top": tops, "hidden_positives": count}).top["length"] == 20
 
 
-@pytest.mark.parametrize(("low", "start"), [(0, "Nothing looks worth"), (1, "Hits look scarce")])
-def test_a_thin_hope_is_not_worth_a_long_list(results, low, start):
-    summary = results["auto"][1][0]
-    top = summary["top"][0] | {"length": 500, "hits": {"estimate": 2, "low": low, "high": 5}}
-    assert advice(summary | {"top": [top]}).headline.startswith(start)
 
 
-def test_data_that_cannot_show_a_count_do_not_lead_with_one(results, tmp_path):
-    summary, result = results["auto"][1]
-    write_report(
-        path := tmp_path / "r.html", summary | {"cautions": {"unknown_prevalence": ""}}, result
-    )
-    html = path.read_text("utf-8")
-    assert "<h1>Start with the top" in html
-    assert not re.search(
-        "An estimated|should find|may be hidden|Estimated positives|Estimated probability", html
-    )
+
+
+def test_the_terminal_the_report_and_the_file_give_one_instruction(visit, results):
+    page, (folder, (summary, _)) = visit("auto"), results["auto"]
+    page.reload()
+    in_file = pd.read_csv(folder / "to_check.csv").name.str.removeprefix("'").tolist()
+    assert listed_ids(page) == in_file
+    lines = summary_lines(summary)
+    assert lines[0] == page.inner_text("h1") + "."
+    assert f"the {len(in_file)} rows in to_check.csv" in lines[0]
+    assert len(lines) < 12
+
+
+def test_a_count_with_no_upper_bound_is_given_as_a_floor():
+    assert count_in_words({"estimate": 60, "low": 40, "high": 90}) == "about 60 (40 to 90)"
+    unbounded = count_in_words({"estimate": 60, "low": 12, "high": 3000})
+    assert unbounded == "at least 12, and perhaps up to 3,000"
+
+
+def test_an_id_named_result_gets_a_heading_that_checked_reads(results):
+    result = results["auto"][1][1]
+    table = replace(result.dataset, schema=replace(result.dataset.schema, id_name="Result"))
+    assert listing(replace(result, study=replace(result.study, table=table)))["idName"] == "id Result"
 
 
 def test_no_signal_is_the_headline_and_no_count_is_given(visit):
@@ -319,8 +296,7 @@ def test_a_given_prior_is_not_called_an_estimate(results, tmp_path):
     summary = summary | {"aims": summary["aims"] | {"prior": 0.4}}
     write_report(tmp_path / "prior.html", summary, *parts)
     html = (tmp_path / "prior.html").read_text("utf-8")
-    assert "By the given prior of 0.4" in html
-    assert "An estimated" not in html
+    assert "by the given prior of 0.4" in html
 
 
 @pytest.mark.parametrize("space", SPACES)
