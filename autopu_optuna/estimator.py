@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 import optuna
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -216,6 +216,8 @@ class AutoPUClassifier(PUEstimator):
         y: ArrayLike,
         groups: ArrayLike | None = None,
         checked: ArrayLike | None = None,
+        gather: Any = None,
+        links: Any = None,
     ) -> Self:
         """Search and fit. `y` is 1 for a labelled positive and 0 for an unlabelled row.
 
@@ -224,15 +226,20 @@ class AutoPUClassifier(PUEstimator):
         Rows with equal `groups`, such as one patient's, stay in one fold. `checked` has 1, 0 or a
         missing value for each row: the results of checking. They add to those given before, and a
         search that this estimator or its storage holds already is not repeated.
+
+        `gather` has several rows for each id, such as terms or transactions. `links` has pairs of
+        ids, and perhaps a weight. Each is a frame, a path, or a list of those. With either, `X`
+        must be a frame whose index has the ids, and it needs no columns.
         """
         budget = math.inf if self.time_budget is None else seconds("time_budget", self.time_budget)
         resources = Resources(runner_count("n_jobs", self.n_jobs), budget)
         location = None if self.storage is None else locate(self.storage)
         with options_spelled(_ARGUMENTS):
             roles = {name: getattr(self, name) for name in ("bias", "time", "categorical", "text")}
-            request, dataset = self._request(), self._read(X, y, groups, **roles)
+            request = self._request()
+            dataset = self._read(X, y, groups, gather=gather, links=links, **roles)
             results = {} if checked is None else checks_from_vector(checked, len(dataset.labelled))
-            read_as = partial(rows_of, data=X)
+            read_as = partial(rows_of, data=X, gather=gather, links=links)
             submission = Submission(self.study_name, dataset, request, results, read_as=read_as)
             result = self._search(submission, location, resources, goes_on=checked is not None)
         self._warn_of_more(dataset, result.dataset)
@@ -281,12 +288,25 @@ class AutoPUClassifier(PUEstimator):
         frame = pd.DataFrame(score_columns(self._result), index=self._index)
         return frame.astype(dict.fromkeys(WHOLE_NUMBERS, "Int64"))
 
-    def explain(self, X: ArrayLike) -> pd.DataFrame:
+    def predict_proba(self, X: ArrayLike, gather: Any = None, links: Any = None) -> Floats:
+        """Two columns: the probability that a row is negative, and that it is positive.
+
+        A model that was fitted with `gather` or `links` needs those of the new rows.
+        """
+        positive = self._probability(self._rows(X, gather, links))
+        return np.column_stack([1 - positive, positive])
+
+    def predict(self, X: ArrayLike, gather: Any = None, links: Any = None) -> NDArray[Any]:
+        """`classes_[1]` for each row that is predicted positive, else `classes_[0]`."""
+        positive = self.predict_proba(X, gather, links)[:, 1] > self.threshold_
+        return self.classes_[positive.astype(int)]
+
+    def explain(self, X: ArrayLike, gather: Any = None, links: Any = None) -> pd.DataFrame:
         """Each new row's `probability`, and `reason_1` to `reason_3`: values that raise its score.
 
         For the training rows, use `scores_`, whose scores and reasons are held out.
         """
-        rows = self._rows(X)
+        rows = self._rows(X, gather, links)
         columns = {"probability": self._probability(rows), **new_row_reasons(self._model, rows)}
         return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
 

@@ -311,7 +311,7 @@ class FitResult:
         if self.reranked is not None:
             branches = self.reranked.joined_with(branches)
         calibration = self.calibration_and_cut[0] if self.has_estimates else None
-        stats = ColumnStats.of(self.dataset)
+        stats = ColumnStats.of(self.dataset, [row for row, c in self.checks.items() if c.result])
         return Model(self.dataset.schema, branches, self.threshold, calibration, stats)
 
     @property

@@ -158,14 +158,15 @@ def _submission(
     from autopu_optuna.workers.submission import Submission
 
     request = search.request()
-    read_as = partial(read_rows, data, reading=reading.options(), join=columns.join or ())
+    read_as = partial(read_rows, data, reading=reading.options(), **columns.other_files())
     dataset = columns.read(data, reading)
     return Submission(name, dataset, request, checked or (), update, time_budget, read_as)
 
 
 def _inputs(data: str, columns: Columns, checked: Sequence[Path] | None) -> list[str | Path]:
     known = [columns.known] if columns.known else []
-    return [data, *known, *(columns.join or ()), *(checked or ())]
+    others = [path for paths in columns.other_files().values() for path in paths]
+    return [data, *known, *others, *(checked or ())]
 
 
 def _say_what_was_read(submission: "Submission") -> None:

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from autopu_optuna.cli import display
 from autopu_optuna.cli.options import PluginModules, grouped
-from autopu_optuna.cli.table_options import Data, Join, Reading
+from autopu_optuna.cli.table_options import Data, Gather, Join, Links, Reading
 from autopu_optuna.errors import InputError
 
 
@@ -30,6 +30,8 @@ def predict(
         bool, Option("--reasons", help="Add the values that raise each row's score.")
     ] = False,
     join: Join = None,
+    gather: Gather = None,
+    links: Links = None,
     out: Annotated[
         Path | None, Option(metavar="FILE", help="A .csv or .xlsx file. [default: stdout]")
     ] = None,
@@ -56,17 +58,20 @@ def predict(
         loaded.schema,
         reading=reading.options(),
         join=join or (),
+        gather=gather or (),
+        links=links or (),
         id_column=id,
         keep=keep or (),
     )
-    inputs = [path for path in (data, *(join or ())) if os.path.exists(path)]
+    sources = [data, *(join or ()), *(gather or ()), *(links or ())]
+    inputs = [path for path in sources if os.path.exists(path)]
     if out and out.exists() and (out.is_dir() or any(map(out.samefile, inputs))):
         raise InputError(f"--out {out} is a folder or the input: name a file for the predictions")
     resources = Resources(runner_count("workers", -1))
     columns, warnings = predictions.predict(loaded, rows, resources, with_reasons=reasons)
     display.warn(warnings)
     if out:
-        display.warn(write_table(out, columns, [model, data, *(join or ())]))
+        display.warn(write_table(out, columns, [model, *sources]))
         return
     with tempfile.TemporaryDirectory() as folder:
         display.warn(write_csv(path := Path(folder, "predictions"), columns))

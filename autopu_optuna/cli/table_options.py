@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -16,6 +16,14 @@ Data = Annotated[
 ]
 Join = Annotated[
     list[Path] | None, Option(metavar="FILE", help="More columns, matched on the id. Repeatable.")
+]
+Gather = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="Several rows for each id: terms or events. Repeatable."),
+]
+Links = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="Pairs of ids, and perhaps a weight: a network. Repeatable."),
 ]
 
 
@@ -57,6 +65,8 @@ class Columns:
     ] = None
     id: Annotated[str | None, Option(metavar="COL", help="The column that names rows.")] = None
     join: Join = None
+    gather: Gather = None
+    links: Links = None
     positive: Annotated[
         list[str] | None, Option(metavar="VALUE", help="A label that means positive. Repeatable.")
     ] = None
@@ -85,6 +95,9 @@ class Columns:
         list[str] | None, Option(metavar="COL", help="Read a column as free text. Repeatable.")
     ] = None
 
+    def other_files(self) -> dict[str, Any]:
+        return {"join": self.join or (), "gather": self.gather or (), "links": self.links or ()}
+
     def read(self, path: str | Path, reading: Reading) -> "Dataset":
         from autopu_optuna.tables import read_dataset
 
@@ -94,7 +107,7 @@ class Columns:
             known=self.known,
             known_set=self.set,
             id_column=self.id,
-            join=self.join or (),
+            **self.other_files(),
             positive=self.positive,
             drop=self.drop or (),
             group=self.group,

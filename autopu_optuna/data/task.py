@@ -38,7 +38,7 @@ class Task:
     weights : (rows,) from 0 to 1: the chance that the search sees a row.
     groups : (rows,) of codes. Rows with the same one stay in one fold.
     times : (rows,): when each row arose.
-    contents : The texts, or the sparse matrix, that `values` refer to.
+    contents : The texts, sets, networks or sparse matrix that `values` refer to.
     """
 
     schema: Schema
@@ -71,6 +71,10 @@ class Task:
 
     def take(self, rows: NDArray[np.intp] | Flags) -> "Task":
         return replace(self, **{name: array[rows] for name, array in self._arrays().items()})
+
+    def without_labels(self) -> "Task":
+        """Every second row passes for a positive, so that an encoder learns no label."""
+        return replace(self, labels=(np.arange(len(self.labels)) % 2).astype(np.int8))
 
     def _arrays(self) -> dict[str, Any]:
         names = (name for name in self.__dataclass_fields__ if name not in ("schema", "contents"))

@@ -1,12 +1,14 @@
 """What each column held when a model was fitted: its range, its typical value and its leaning."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.tables import Dataset, Schema
+from autopu_optuna.tables.contents import places
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 100, 2_000, 2_000_000  # Of each of the two groups.
 _FARTHEST = 5.0  # Spreads from the typical value. Beyond, a value is no more promising.
@@ -26,6 +28,7 @@ class ColumnStats:
     leans : (3, columns): how much the known positives favour higher values, lower ones, and blanks.
     shares, category_leans : For each category of each column in turn: its share of the rows, and
         how much the known positives favour it.
+    known_nodes : The keys of the positives in any of the table's networks.
     """
 
     extremes: Floats
@@ -36,9 +39,11 @@ class ColumnStats:
     leans: Floats
     shares: Floats
     category_leans: Floats
+    known_nodes: NDArray[np.uint64]
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "ColumnStats":
+    def of(cls, dataset: Dataset, found: Sequence[int] = ()) -> "ColumnStats":
+        """`found` are the rows that checks showed to be positive."""
         values, schema = dataset.values, dataset.schema
         known, others = (values[rows] for rows in reference_rows(dataset))
         ordered = np.sort(others, axis=0)  # Blanks come last.
@@ -65,20 +70,23 @@ class ColumnStats:
         leans[2] *= _rarity(blanks)
         extremes = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
         by_category = np.concatenate(shares), np.concatenate(category_leans)
-        return cls(extremes, np.array([low, high]), blanks, typical, spreads, leans, *by_category)
+        usual, nodes = np.array([low, high]), _known_nodes(dataset, found)
+        return cls(extremes, usual, blanks, typical, spreads, leans, *by_category, nodes)
 
     @classmethod
     def from_state(cls, arrays: Mapping[str, np.ndarray], schema: Schema) -> "ColumnStats":
         """Rebuild from the fields by name, or raise ValueError or KeyError."""
         width, counts = len(schema.names), _category_counts(schema)
         shapes = [(2, width), (2, width), *[(width,)] * 3, (3, width), *[(counts.sum(),)] * 2]
-        for field, shape in zip(fields(cls), shapes, strict=True):
+        floats = fields(cls)[:-1]
+        for field, shape in zip(floats, shapes, strict=True):
             if arrays[field.name].shape != shape or arrays[field.name].dtype.kind != "f":
                 raise ValueError(f"its {field.name} have the wrong shape or type")
         typical = arrays["typical"]
         if (schema.categorical & ((typical < 0) | (typical >= counts))).any():
             raise ValueError("a typical category is unknown")
-        return cls(*(arrays[field.name].astype(np.float64) for field in fields(cls)))
+        nodes = np.asarray(arrays.get("known_nodes", ()), np.uint64)  # Format 2 has no links.
+        return cls(**{f.name: arrays[f.name].astype(np.float64) for f in floats}, known_nodes=nodes)
 
     def promise(self, schema: Schema, values: Floats) -> Floats:
         """(rows, columns): a guess at how far each cell raises its row. -inf for a typical cell."""
@@ -105,6 +113,14 @@ def reference_rows(dataset: Dataset) -> tuple[Indices, Indices]:
     rng = np.random.default_rng(0)
     known, others = (np.flatnonzero(side) for side in (dataset.labelled, ~dataset.labelled))
     return rng.permutation(known)[:most], rng.permutation(others)[:most]
+
+
+def _known_nodes(dataset: Dataset, found: Sequence[int]) -> NDArray[np.uint64]:
+    rows, keys = [*np.flatnonzero(dataset.labelled), *found], [np.empty(0, np.uint64)]
+    for at in dataset.schema.of_kind("links"):
+        nodes = places(dataset.values[rows, at])
+        keys.append(dataset.contents[at].keys[nodes[nodes >= 0]])
+    return np.unique(np.concatenate(keys))
 
 
 def _category_counts(schema: Schema) -> Indices:

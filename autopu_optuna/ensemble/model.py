@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import expit, logit
@@ -11,13 +12,14 @@ from autopu_optuna.classifiers import Predictor
 from autopu_optuna.ensemble.column_stats import ColumnStats
 from autopu_optuna.ensemble.members import Member
 from autopu_optuna.ensemble.resources import Resources
-from autopu_optuna.features.encoders import Encoder
+from autopu_optuna.features.encoders import Encoder, TableEncoder
 from autopu_optuna.tables import NO_CONTENTS, Contents, Schema
 
 _CHUNK_ROWS = 20_000
 _CHUNK_CELLS = 4_000_000
 _MARGIN = 0.01  # A forest says 0 or 1 long before it is certain.
 
+Kind = TypeVar("Kind")
 Curve = Callable[[Floats], Floats]
 
 
@@ -58,6 +60,19 @@ class Branch:
         predictors = tuple(members[at].predictor for at in voting)
         return cls(encoders, predictors, tuple(weights[voting].tolist()), float(offset))
 
+    @classmethod
+    def sum_of(
+        cls, parts: Sequence["Branch"], shares: Sequence[float], offset: float = 0
+    ) -> "Branch":
+        """Its score is `offset` plus each part's times its share. No part may have a link."""
+        pairs = list(zip(parts, shares, strict=True))
+        return cls(
+            tuple(encoder for part in parts for encoder in part.encoders),
+            tuple(predictor for part in parts for predictor in part.predictors),
+            tuple(share * weight for part, share in pairs for weight in part.weights),
+            offset + sum(share * part.offset for part, share in pairs),
+        )
+
     def score(self, values: Floats, contents: Contents = NO_CONTENTS) -> Floats:
         inputs = {each: each.encode(values, contents) for each in set(self.encoders)}
         total = np.full(len(values), self.offset)
@@ -81,6 +96,12 @@ class Model:
     threshold: float = 0.5
     calibration: Curve | None = None
     column_stats: ColumnStats | None = None
+
+    def encoders_of(self, kind: type[Kind]) -> list[Kind]:
+        """The column encoders of this kind, in all branches."""
+        encoders = dict.fromkeys(each for branch in self.branches for each in branch.encoders)
+        tables = (each for each in encoders if isinstance(each, TableEncoder))
+        return [own for each in tables for own in each.columns.values() if isinstance(own, kind)]
 
     def probability_of(self, branch_scores: Floats) -> Floats:
         """The probabilities that go with scores from `Branch.score`."""

@@ -19,6 +19,7 @@ from autopu_optuna.checks import whole_number
 from autopu_optuna.classifiers.guards import check_floats
 from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
 from autopu_optuna.classifiers.state import from_state, plugin_names, to_state
+from autopu_optuna.digests import digest
 from autopu_optuna.ensemble.column_stats import ColumnStats
 from autopu_optuna.ensemble.model import Branch, Calibration, Model
 from autopu_optuna.ensemble.released_encoders import convert_encoder
@@ -66,6 +67,7 @@ class _Link:
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     described, arrays = _branches_state(model.branches)
+    arrays, repeats = _without_repeats(arrays)
     arrays |= _within("curves", model.calibration) | _within("seen", model.column_stats)
     header = {
         "format": _FORMAT,
@@ -73,6 +75,7 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         "threshold": model.threshold,
         "calibrated": model.calibration is not None,
         "branches": described,
+        "repeats": repeats,
     }
     with (
         atomic_path(path) as temporary,
@@ -117,12 +120,14 @@ def load_model(path: str | os.PathLike[str], plugins: Plugins = NO_PLUGINS) -> M
 
 def branches_to_bytes(branches: Sequence[Branch]) -> bytes:
     """As a study stores them."""
-    return pack(*_branches_state(branches))
+    described, arrays = _branches_state(branches)
+    arrays, repeats = _without_repeats(arrays)
+    return pack({"branches": described, "repeats": repeats}, arrays)
 
 
 def branches_from_bytes(content: bytes, schema: Schema, plugins: Plugins) -> tuple[Branch, ...]:
-    described, arrays = unpack(content)
-    return _branches(described, _by_folder(arrays), schema, plugins)
+    header, arrays = unpack(content)
+    return _branches(header["branches"], _by_folder(header, arrays), schema, plugins)
 
 
 def _branches_state(branches: Sequence[Branch]) -> tuple[list[Any], dict[str, np.ndarray]]:
@@ -145,6 +150,17 @@ def _branches_state(branches: Sequence[Branch]) -> tuple[list[Any], dict[str, np
     return described, arrays
 
 
+def _without_repeats(arrays: _Arrays) -> tuple[dict[str, np.ndarray], dict[str, str]]:
+    """Many encoders hold the same nodes or terms. For each repeat's path comes its first's."""
+    firsts: dict[bytes, str] = {}
+    repeats = {
+        path: first
+        for path, array in arrays.items()
+        if (first := firsts.setdefault(digest(np.asarray(array)), path)) != path
+    }
+    return {path: array for path, array in arrays.items() if path not in repeats}, repeats
+
+
 def _within(folder: str, part: Any) -> dict[str, np.ndarray]:
     """`part` is a mapping of arrays, a dataclass of them, or None."""
     named = {} if part is None else part if isinstance(part, Mapping) else vars(part)
@@ -162,17 +178,18 @@ def _read_arrays(archive: zipfile.ZipFile) -> _Arrays:
     }
 
 
-def _by_folder(arrays: _Arrays) -> Mapping[str, _Arrays]:
+def _by_folder(header: Any, arrays: _Arrays) -> Mapping[str, _Arrays]:
     """A branch's parts lie two levels down, and the model's own parts one."""
     folders: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
-    for path, array in arrays.items():
+    repeats = {path: arrays[first] for path, first in dict(header.get("repeats", {})).items()}
+    for path, array in {**arrays, **repeats}.items():
         *folder, name = path.split("/", 2 if path[0].isdecimal() else 1)
         folders["/".join(folder)][name] = array
     return folders
 
 
 def _model(header: Any, arrays: _Arrays, plugins: Plugins) -> Model:
-    schema, folders = Schema.from_json(json.dumps(header["schema"])), _by_folder(arrays)
+    schema, folders = Schema.from_json(json.dumps(header["schema"])), _by_folder(header, arrays)
     branches = _branches(header["branches"], folders, schema, plugins)
     if not branches or (not header["calibrated"] and len(branches) > 1):
         raise ValueError("it has the wrong number of branches")

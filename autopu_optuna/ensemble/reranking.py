@@ -5,22 +5,19 @@ fitted in each fold, so that every labelled or checked row has a score that is h
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
 from scipy.special import expit, logit
 
-from autopu_optuna.arrays import Flags, Floats, Indices
-from autopu_optuna.classifiers import Predictor, fit_classifier
+from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.data.sample import FOLDS, Sample, held_out_folds
 from autopu_optuna.data.task import Label, Labels, Task
 from autopu_optuna.ensemble.model import Branch, stretch
-from autopu_optuna.features.encoders import Encoder, Encoding, fit_encoder
-from autopu_optuna.features.factored import Factored
-from autopu_optuna.features.preparer import Preparer
-from autopu_optuna.learners.linear import SparseLinear
+from autopu_optuna.ensemble.quick_learners import QuickLearners, QuickMember, TrainingRows
+from autopu_optuna.features.shape import Shape
 from autopu_optuna.learners.threads import one_blas_thread
 from autopu_optuna.metrics.scores import placements
 from autopu_optuna.tables import Dataset
@@ -33,11 +30,17 @@ _LEAD_WEIGHT = 0.6  # In the log odds of its say, for each standard error by whi
 _ENOUGH_SAY = 0.85  # From here on, and without checks, the ensemble stands alone.
 _MOST_POSITIVES, _MOST_NEGATIVES, _UNLABELLED_ROWS = 1_000, 1_500, 600  # To fit on.
 _UNLABELLED_WEIGHT = 40  # Together they weigh as much as so many checked negatives.
-_PENALTY, _POSITIVES_WEIGHT = 0.2, 3.0  # The SVM's C; the positives' weight against the others'.
-_SIMILARITY_SAY = 1.5  # Beside the SVM's 1, with one positive. It falls with their root.
-_TREES = 24
-_ENCODING_ROWS, _MOST_CELLS, _MOST_WITH_STEPS, _MOST_FOR_TREES = 50_000, 50_000_000, 100, 1_000
-_RANGE = 3.0  # The log odds that a linear learner gives to the farthest row it is fitted on.
+_ENCODING_ROWS = 50_000
+# Set on the development part of `studies/linked.toml`. Each view starts with the merit of so many
+# well-ranked positives, and its say grows with this power of its lead over chance.
+_DOUBT, _VIEW_SHARPNESS = 3, 3
+
+
+class Scored(NamedTuple):
+    """`scores` are the branch's, for all the table's rows."""
+
+    branch: Branch
+    scores: Floats
 
 
 @dataclass(frozen=True)
@@ -52,16 +55,8 @@ class Reranked:
         """Branches that score a new row as `scores` do."""
         if not ensemble:
             return self.branches
-        say, rest = self.say, 1 - self.say
-        return tuple(
-            Branch(
-                old.encoders + new.encoders,
-                old.predictors + new.predictors,
-                (*(say * each for each in old.weights), *(rest * each for each in new.weights)),
-                say * old.offset + rest * new.offset,
-            )
-            for old, new in zip(ensemble, self.branches, strict=True)
-        )
+        pairs = zip(ensemble, self.branches, strict=True)
+        return tuple(Branch.sum_of(pair, (self.say, 1 - self.say)) for pair in pairs)
 
 
 class Reranker:
@@ -78,7 +73,8 @@ class Reranker:
         `results` has, by row, whether each checked row is positive.
         """
         known, found = (labels == Label.POSITIVE).sum(), sum(results.values())
-        is_text = all(column.kind == "text" for column in self._table.schema.columns)
+        is_text = all(column.is_content for column in self._table.schema.columns)
+        is_text &= not self._table.schema.sparse_width
         even = _EVEN_POSITIVES_OF_TEXT if is_text else _EVEN_POSITIVES
         say = 0.0 if ensemble is None else known / (known + even + _FOUND_WEIGHT * found)
         if ensemble is not None and not results and (alone or say >= _ENOUGH_SAY):
@@ -88,7 +84,7 @@ class Reranker:
         # The only positive cannot be held out.
         folds = [f for f in range(FOLDS) if (classes[self._folds != f] == Label.POSITIVE).any()]
         with one_blas_thread():
-            fits = {fold: self._fit(classes, fold) for fold in folds}
+            fits = self._fit(classes, folds)
         by_fold = {fold: scores for fold, (_, scores) in fits.items()}
         if ensemble is not None:
             say = self._earned(say, ensemble, by_fold, labels)
@@ -128,50 +124,32 @@ class Reranker:
                 scores[rows] += np.interp(own[rows], theirs, matching - theirs)
         return scores
 
-    def _fit(self, classes: Labels, fold: int) -> tuple[Branch, Floats]:
-        """The quick learners without that fold's rows, and their standardised scores for all rows."""
-        rows, is_positive, weights = self._training_rows(classes, fold)
-        encoder, X, _ = self._sparse
-        linear = self._linear(rows, is_positive, weights)
-        members: list[tuple[Encoder, Predictor, Floats]]
-        members = [(encoder, linear, linear.probability(X))]
-        if self._dense is not None:
-            encoder, Z = self._dense
-            forest = _forest(Z[rows], is_positive, weights, self._seed + fold)
-            members.append((encoder, forest, forest.probability(Z)))
-        encoders, predictors, probabilities = zip(*members, strict=True)
-        own = stretch(np.array(probabilities))
-        shares = 1 / (own.std(axis=1) + 1e-9)
-        total = shares @ own
-        shares /= total.std() + 1e-9
-        offset = -float(shares @ own.mean(axis=1))
-        return Branch(encoders, predictors, tuple(shares.tolist()), offset), shares @ own + offset
+    def _fit(self, classes: Labels, folds: list[int]) -> dict[int, Scored]:
+        """By fold: the quick learners without its rows, and their standardised scores."""
+        by_view: list[dict[int, Scored]] = []
+        training = {fold: self._training_rows(classes, fold) for fold in folds}
+        for learners in self._learners:
+            members = {fold: learners.fit(training[fold], fold) for fold in folds}
+            if members[folds[0]]:
+                by_view.append({fold: _mean_of(own) for fold, own in members.items()})
+        if len(by_view) == 1:
+            return by_view[0]
+        # Each positive's place among the other rows, by each view's fit that held it out.
+        is_positive = classes == Label.POSITIVE
+        ranks = np.full((len(by_view), is_positive.sum()), np.nan)
+        for ranked, fits in zip(ranks, by_view, strict=True):
+            for fold, (_, scores) in fits.items():
+                is_own = self._folds == fold
+                if is_own[~is_positive].any():
+                    ranked[is_own[is_positive]] = placements(is_positive[is_own], scores[is_own])
+        others = {fold: ranks[:, self._folds[is_positive] != fold] for fold in folds}
+        return {
+            fold: _blend([fits[fold] for fits in by_view], _view_says(others[fold]))
+            for fold in folds
+        }
 
-    def _linear(self, rows: Indices, is_positive: Flags, weights: Floats) -> SparseLinear:
-        """A linear SVM, plus the similarity to the positives' mean while those are few."""
-        from sklearn.svm import LinearSVC
-
-        _, X, (scales, centre) = self._sparse
-        blocks = [m if cells is None else m[cells] for cells, m in X[rows].blocks]
-        own = csr_array(hstack([*map(csr_array, blocks)]) * scales)
-        own.indices, own.indptr = own.indices.astype(np.int32), own.indptr.astype(np.int32)
-        favour = np.where(is_positive, 2 * _POSITIVES_WEIGHT, 2) / (1 + _POSITIVES_WEIGHT)
-        svm = LinearSVC(C=_PENALTY, dual=True, tol=0.03, max_iter=10_000, random_state=self._seed)
-        svm.fit(own, is_positive, sample_weight=weights * favour)
-
-        def standardised(slopes: Floats) -> Floats:
-            return slopes / ((own @ slopes)[~is_positive].std() + 1e-9)
-
-        similarity = standardised(own[is_positive].mean(axis=0) - centre)
-        slopes = (
-            standardised(svm.coef_[0]) + _SIMILARITY_SAY / is_positive.sum() ** 0.5 * similarity
-        )
-        values = own @ slopes
-        size = _RANGE / (np.ptp(values) / 2 + 1e-9)
-        return SparseLinear(size * slopes * scales, -size * float(values.max() + values.min()) / 2)
-
-    def _training_rows(self, classes: Labels, fold: int) -> tuple[Indices, Flags, Floats]:
-        """With whether each is positive, and its weight. Unlabelled rows pass for negatives."""
+    def _training_rows(self, classes: Labels, fold: int) -> TrainingRows:
+        """Unlabelled rows pass for negatives."""
         in_order = self._shuffled[self._folds[self._shuffled] != fold]
         in_order = np.roll(in_order, fold * len(in_order) // FOLDS)  # Each fold draws its own.
         positives, negatives, unlabelled = (
@@ -189,7 +167,7 @@ class Reranker:
         weights = np.append(np.full(len(positives), others.sum() / len(positives)), others)
         weights *= (len(positives) + others.sum()) / weights.sum()
         rows = np.concatenate([positives, negatives, unlabelled])
-        return rows, np.arange(len(rows)) < len(positives), weights
+        return TrainingRows(rows, np.arange(len(rows)) < len(positives), weights)
 
     @cached_property
     def _shuffled(self) -> Indices:
@@ -203,48 +181,32 @@ class Reranker:
         return np.where(folds < 0, groups % FOLDS, folds)
 
     @cached_property
-    def _unlabelled_task(self) -> Task:
-        """Encoders choose among many columns by the labels, which would leak into the folds."""
-        task = Task.of(self._table).take(self._shuffled[:_ENCODING_ROWS])
-        return replace(task, labels=(np.arange(len(task.labels)) % 2).astype(np.int8))
-
-    @cached_property
-    def _most_numbers(self) -> int:
-        return max(_MOST_CELLS // len(self._table.labelled), 1)
-
-    @cached_property
-    def _sparse(self) -> tuple[Encoder, Factored, tuple[Floats, Floats]]:
-        """The encoder, all rows' inputs, and for each input its scale and its scaled centre."""
-        table = self._table
-        encoding = Encoding(sparse=True, steps=table.values.shape[1] <= _MOST_WITH_STEPS)
-        encoder = fit_encoder(self._unlabelled_task, encoding, self._most_numbers, self._seed)[0]
-        X = encoder.encode(table.values, table.contents)
-        # Each text has length 1, but a short one such as a title says less than a long one.
-        lengths = [0 if c is None else m.nnz / max(m.shape[0], 1) for c, m in X.blocks]
-        widths = [matrix.shape[1] for _, matrix in X.blocks]
-        scales = np.repeat([(n / max(lengths)) ** 0.3 if n else 1.0 for n in lengths], widths)
-        shares = np.full(len(X), 1 / len(X))
-        means, squares = scales * X.sums(shares), scales**2 * X.squared().sums(shares)
-        spread = max((squares - means**2).sum(), 1e-9) ** 0.5
-        # Texts are compared by their cosine, and all else by how it departs from the mean.
-        is_text = np.repeat(lengths, widths).astype(bool) & table.schema.is_content.any()
-        return encoder, X, (scales / spread, np.where(is_text, 0, means) / spread)
-
-    @cached_property
-    def _dense(self) -> tuple[Encoder, Floats] | None:
-        """None where trees would miss the text, or be lost among the columns."""
-        task = self._unlabelled_task
-        if task.schema.is_content.any() or task.values.shape[1] > _MOST_FOR_TREES:
-            return None
-        most = min(self._most_numbers, _MOST_FOR_TREES)
-        preparer = Preparer.fit(task.schema, task.values, task.labelled, max_features=most)
-        return preparer, preparer.transform(self._table.values)
+    def _learners(self) -> list[QuickLearners]:
+        # Encoders choose among many columns by the labels, which would leak into the folds.
+        task = Task.of(self._table).take(self._shuffled[:_ENCODING_ROWS]).without_labels()
+        views = Shape.of(self._table).views
+        return [QuickLearners(self._table, task, view, self._seed) for view in views]
 
 
-def _forest(X: Floats, is_positive: Flags, weights: Floats, seed: int) -> Predictor:
-    """Extremely randomised trees, for what no straight line separates."""
-    breadth = min(1.0, 1.5 / X.shape[1] ** 0.5)
-    settings = {"n_estimators": _TREES, "min_samples_leaf": 4, "max_features": breadth}
-    return fit_classifier(
-        "extra_trees", X, is_positive, seed=seed % 2**32, settings=settings, weights=weights
-    )
+def _mean_of(members: list[QuickMember]) -> Scored:
+    each = [Scored(Branch((m.encoder,), (m.predictor,)), stretch(m.probabilities)) for m in members]
+    return _blend(each, np.ones(len(each)))
+
+
+def _blend(parts: list[Scored], says: Floats) -> Scored:
+    """The standardised sum of the parts, each standardised first and then given its say."""
+    scores = np.array([part.scores for part in parts])
+    spreads = scores.std(axis=1)
+    shares = np.where(spreads > 1e-6, says / np.maximum(spreads, 1e-6), 0)
+    shares /= max((shares @ scores).std(), 1e-6)
+    offset = -float(shares @ scores.mean(axis=1))
+    branch = Branch.sum_of([part.branch for part in parts], shares.tolist(), offset)
+    return Scored(branch, shares @ scores + offset)
+
+
+def _view_says(ranks: Floats) -> Floats:
+    """`ranks` is (views, positives), from 0 to 1. With few positives the says stay nearly even."""
+    ranks = ranks[:, ~np.isnan(ranks[0])]
+    heights = -np.log(1 - 0.99 * ranks)  # The top of the list matters most. Chance gives about 1.
+    leads = (heights.sum(axis=1) + 2 * _DOUBT) / (ranks.shape[1] + _DOUBT) - 1
+    return np.maximum(leads, 0.05) ** _VIEW_SHARPNESS

@@ -1,8 +1,8 @@
 """Fully labelled tables: a user's files, scikit-learn's own, and `make_classification` recipes."""
 
 import hashlib
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from autopu_optuna.evaluation.species import BACKGROUNDS, species_names, species
 from autopu_optuna.evaluation.splits import Split
 from autopu_optuna.features.preparer import is_plain
 from autopu_optuna.tables import Dataset, ReadOptions, read_dataset
+from autopu_optuna.tables.sources import read_table
 
 _READING = {
     "sheet": str,
@@ -27,9 +28,10 @@ _READING = {
     "separator": str,
 }
 _FILE_KEYS = ("label", "positive", "known", "drop", "categorical", "text", "missing", *_READING)
-_SPELLINGS = {key: f"`{key}`" for key in _FILE_KEYS}
+_LINKED_KEYS = ("id", "gather", "links", "columns", "sets")
+_SPELLINGS = {key: f"`{key}`" for key in (*_FILE_KEYS, *_LINKED_KEYS)}
 _KEYS = {
-    "file": (*_FILE_KEYS, "sample"),
+    "file": (*_FILE_KEYS, *_LINKED_KEYS, "sample"),
     "folder": (*_FILE_KEYS, "sample"),
     "sklearn": ("positive", "sample"),
     "make_classification": (),
@@ -57,7 +59,9 @@ class Benchmark:
         with np.errstate(over="ignore"):
             values = np.nan_to_num(table.values.astype("<f4"), nan=-np.inf)
         parts = [a.tobytes() for a in (values, table.labelled, self.known, column) if a is not None]
-        parts += [table.digests()["texts"].encode()] if table.contents else []
+        contents = ("texts", *(table.schema.names[at] for at in table.schema.of_kind("links")))
+        digests = table.digests() if table.contents else {}
+        parts += [digests[name].encode() for name in contents if name in digests]
         return hashlib.sha256(b"".join(parts)).hexdigest()[:12] + NOT_PLAIN * (not is_plain(table))
 
 
@@ -69,6 +73,7 @@ class Source:
     collection: str
     entry: dict[str, Any]
     file: Path | None = None
+    set_name: str | None = None  # The set whose members are the positives.
 
     @property
     def has_own_labels(self) -> bool:
@@ -93,6 +98,8 @@ class Source:
         if "species" in entry:
             table, split = species_table(self.file, entry["species"], entry["background"])
             return Benchmark(table, split=split)
+        if self.set_name is not None:
+            return Benchmark(_with_set_as_class(self.file, entry, self.set_name))
         if "known" not in entry:
             return Benchmark(_from_file(self.file, entry))
         label, drop = entry.get("label", "label"), _listed(entry.get("drop", []))
@@ -112,12 +119,57 @@ def sources(name: str, entry: Any, data: Path) -> list[Source]:
     collection = typed("collection", entry.get("collection", ""), str)
     if kind == "species":
         return _species(name, collection, entry, data / entry[kind])
+    entry = entry | {
+        key: _paths(data, key, entry[key]) for key in ("gather", "links") if key in entry
+    }
+    if "sets" in entry:
+        return _sets(name, collection, entry, data)
     if kind != "folder":
         return [Source(name, collection, entry, data / entry[kind] if kind == "file" else None)]
     folder = data / entry[kind]
     if not (files := sorted(folder.glob("*.csv"))):
         raise InputError(f"there are no CSV files in {folder}: give their folder with --data")
     return [Source(file.stem, collection, entry, file) for file in files]
+
+
+def _paths(data: Path, key: str, names: Any) -> list[Path]:
+    return [data / typed(key, name, str) for name in _listed(names)]
+
+
+def _sets(name: str, collection: str, entry: dict[str, Any], data: Path) -> list[Source]:
+    """One for each of `count` sets, spread evenly over those whose initials are `initials`."""
+    check_keys(wanted := typed("sets", entry["sets"], dict), ("file", "initials", "count"))
+    path = data / typed("sets.file", wanted.get("file"), str)
+    first, _, last = typed("sets.initials", wanted.get("initials", "A-Z"), str).partition("-")
+    names = [each for each in _members(path) if first <= each[:1].upper() <= (last or first)]
+    count = min(whole_number("sets.count", wanted.get("count", len(names)), 1), len(names))
+    entry = entry | {"sets": path}
+    return [
+        Source(f"{name}: {each}", collection, entry, data / entry["file"], each)
+        for each in (names[at * len(names) // count] for at in range(count))
+    ]
+
+
+@cache
+def _members(path: Path) -> dict[str, set[str]]:
+    """By name, in order, from a table whose first columns are a set's name and a member's id."""
+    table, found = read_table(path, ReadOptions(header=1), []), dict[str, set[str]]()
+    for name, member in zip(table.text(0).to_pylist(), table.text(1).to_pylist(), strict=True):
+        found.setdefault(name, set()).add(member)
+    return dict(sorted(found.items()))
+
+
+_last_table: dict[str, Dataset] = {}  # All the sets of an entry share one table.
+
+
+def _with_set_as_class(file: Path, entry: dict[str, Any], name: str) -> Dataset:
+    if (key := repr(entry)) not in _last_table:
+        _last_table.clear()
+        _last_table[key] = _from_file(file, entry)
+    table, members = _last_table[key], _members(entry["sets"])[name]
+    if table.ids is None:
+        raise InputError("`sets` needs `id`")
+    return replace(table, labelled=np.array([each in members for each in table.ids]))
 
 
 def _species(name: str, collection: str, entry: dict[str, Any], folder: Path) -> list[Source]:
@@ -159,8 +211,11 @@ def _from_file(file: Path, entry: dict[str, Any]) -> Dataset:
     def names(key: str) -> list[str]:
         return [typed(key, name, str) for name in _listed(entry.get(key, []))]
 
-    return read_dataset(
+    table = read_dataset(
         file,
+        id_column=typed("id", entry["id"], str) if "id" in entry else None,
+        gather=entry.get("gather", ()),
+        links=entry.get("links", ()),
         label=typed("label", entry.get("label", "label"), str),
         positive=_listed(entry["positive"]) if "positive" in entry else None,
         drop=names("drop"),
@@ -169,6 +224,13 @@ def _from_file(file: Path, entry: dict[str, Any]) -> Dataset:
         reading=ReadOptions(missing=[*map(str, _listed(entry.get("missing", [])))], **reading),
         true_classes=True,
     )
+    if flag("columns", entry.get("columns", True)):
+        return table
+    if not (kept := [at for at, column in enumerate(table.schema.columns) if column.derivation]):
+        raise InputError("without its columns, the table needs `links` or `gather`")
+    schema = replace(table.schema, columns=tuple(table.schema.columns[at] for at in kept))
+    contents = {new: table.contents[old] for new, old in enumerate(kept) if old in table.contents}
+    return replace(table, schema=schema, values=table.values[:, kept], contents=contents)
 
 
 def _from_sklearn(name: str, positive: Any) -> Dataset:

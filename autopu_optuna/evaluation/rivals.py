@@ -32,6 +32,8 @@ _TABLE_RIVALS = {
     "flaml": "flaml",
     "maxent": "elapid",
     "centroid": "sklearn",
+    "walk": "sklearn",
+    "neighbours": "sklearn",
     "asreview": "asreview",
 }
 _PACKAGES |= _TABLE_RIVALS
@@ -154,14 +156,19 @@ def _matrices(exercise: Exercise) -> dict[str, Any]:
 
 
 def _table(exercise: Exercise) -> dict[str, Any]:
-    """The training rows and then the test rows. A text is its place in a list of `texts`."""
+    """The training rows and then the test rows. A text, set or node is its place in a list."""
     table = exercise.training
     values, columns = np.vstack([table.values, exercise.test_values]), []
+    links: dict[str, Any] = {}
     for at, column in enumerate(table.schema.columns):
-        texts = table.contents[at] if column.kind == "text" else column.categories
-        if column.kind == "text":
+        texts = column.categories if column.has_words else None
+        if column.is_content:
             values[:, at] = np.where(np.isnan(values[:, at]), np.nan, places(values[:, at]))
-        columns.append({"kind": column.kind, "texts": texts if column.has_words else None})
+        if column.has_strings:
+            texts = table.contents[at]
+        if column.kind == "links":
+            links |= {f"{name} {at}": own for name, own in table.contents[at].arrays().items()}
+        columns.append({"kind": column.kind, "texts": texts})
     # Ecologists give a model without a bias column only the visited sites as its background.
     is_used = np.ones(len(table.labelled), bool)
     if table.bias is not None and exercise.check is None:
@@ -169,6 +176,7 @@ def _table(exercise: Exercise) -> dict[str, Any]:
     described = np.frombuffer(json.dumps(columns).encode(), np.uint8)
     needs_shortlist = exercise.check is not None
     return {
+        **links,
         "values": values,
         "columns": described,
         "s": table.labelled,

@@ -14,23 +14,32 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from scipy.stats import rankdata
 from sklearn.compose import ColumnTransformer
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, StandardScaler, normalize
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    OneHotEncoder,
+    QuantileTransformer,
+    StandardScaler,
+    normalize,
+)
 
 _FEW_ROWS = 10_000
 _FOLDS = 5
+_NETWORK_PARTS = ("weights", "indices", "indptr")
+_NETWORKS: dict[str, Any] = {}  # The arrays of the table in hand, by part and column.
 # Fits on a frame and its labels, and gives the probabilities of another frame's rows.
 Learner = Callable[[Any, Any, Any], Any]
 
 
 def _frame(values: Any, columns: list[dict[str, Any]]) -> Any:
-    """Columns are named for their kind: n for numbers, c for categories and t for text."""
+    """Columns are named for their kind: n numbers, c categories, t text, s sets and l links."""
     cells = {}
     for at, column in enumerate(columns):
         if column["kind"] in ("number", "date"):
@@ -39,8 +48,12 @@ def _frame(values: Any, columns: list[dict[str, Any]]) -> Any:
         codes = np.nan_to_num(values[:, at], nan=-1).astype(int)
         if column["kind"] == "category":
             cells[f"c{at}"] = pd.Categorical(codes + 1)
+        if column["kind"] == "links":
+            cells[f"l{at}"] = codes
         if column["texts"]:
-            cells[f"t{at}"] = np.array([*column["texts"], ""], dtype=object)[codes]
+            cells[f"{'s' if column['kind'] == 'set' else 't'}{at}"] = np.array(
+                [*column["texts"], ""], dtype=object
+            )[codes]
     return pd.DataFrame(cells)
 
 
@@ -71,8 +84,54 @@ def _linear(X: Any, s: Any, seed: int, params: dict[str, Any]) -> Learner:
     terms = {"analyzer": "char_wb", "ngram_range": (2, 4)} if len(X) < _FEW_ROWS else {}
     parts: list[Any] = [("n", numbers, _named(X, "n")), ("c", categories, _named(X, "c"))]
     parts += [(name, TfidfVectorizer(min_df=2, **terms), name) for name in _named(X, "t")]
+    parts += [(name, _set_encoder(), name) for name in _named(X, "s")]
     settings = {"C": 0.3, "class_weight": "balanced", "max_iter": 300, **params}
     model = make_pipeline(ColumnTransformer(parts), LogisticRegression(**settings))
+    return lambda X, s, new: model.fit(X, s).predict_proba(new)[:, 1]
+
+
+def _set_encoder() -> Any:
+    return TfidfVectorizer(min_df=2, token_pattern="[^;]+")
+
+
+def _links(X: Any) -> tuple[str, Any]:
+    """The first column of links, and its network, with a last node for rows without one."""
+    if not (names := _named(X, "l")):
+        raise ValueError("this rival needs `links`")
+    weights, indices, starts = (_NETWORKS[f"{part} {names[0][1:]}"] for part in _NETWORK_PARTS)
+    parts = weights.astype(float), indices, np.append(starts, starts[-1])
+    return names[0], csr_array(parts, shape=(len(starts), len(starts)))
+
+
+def _walk(X: Any, s: Any, seed: int, params: dict[str, Any]) -> Learner:
+    """A random walk with restart from the known positives."""
+    (name, links), restart = _links(X), params.get("restart", 0.3)
+    strengths = np.maximum(links.sum(axis=1), 1e-9)
+
+    def fit(X: Any, s: Any, new: Any) -> Any:
+        starts = np.bincount(X[name][(s == 1) & (X[name] >= 0)], minlength=len(strengths))
+        visits = starts = starts / max(starts.sum(), 1)
+        for _ in range(30):
+            visits = restart * starts + (1 - restart) * (links @ (visits / strengths))
+        return visits[new[name]]
+
+    return fit
+
+
+def _neighbours(X: Any, s: Any, seed: int, params: dict[str, Any]) -> Learner:
+    """Logistic regression on a row's line of the adjacency matrix, as in GenePlexus.
+
+    The table's numbers, text and sets stand beside it, so that it has the same inputs as a search.
+    """
+    name, links = _links(X)
+    lines = TfidfTransformer().fit_transform(links)
+    numbers = make_pipeline(SimpleImputer(strategy="median"), QuantileTransformer(n_quantiles=200))
+    parts: list[Any] = [("l", FunctionTransformer(lambda nodes: lines[nodes.to_numpy()]), name)]
+    parts += [("n", numbers, _named(X, "n")), *((n, _set_encoder(), n) for n in _named(X, "s"))]
+    parts += [(each, TfidfVectorizer(min_df=2), each) for each in _named(X, "t")]
+    settings = {"C": 0.3, "class_weight": "balanced", "solver": "liblinear", "dual": True, **params}
+    regression = LogisticRegression(random_state=seed, **settings)
+    model = make_pipeline(ColumnTransformer(parts, sparse_threshold=1), regression)
     return lambda X, s, new: model.fit(X, s).predict_proba(new)[:, 1]
 
 
@@ -157,6 +216,8 @@ class _ASReview:
 
 _RIVALS = {
     "centroid": _centroid,
+    "walk": _walk,
+    "neighbours": _neighbours,
     "lightgbm": _lightgbm,
     "linear": _linear,
     "lightgbm-and-linear": _both,
@@ -166,6 +227,7 @@ _RIVALS = {
 
 
 def _given_frame(given: Any) -> Any:
+    _NETWORKS.update({name: given[name] for name in given if name.startswith(_NETWORK_PARTS)})
     return _frame(given["values"], json.loads(given["columns"].tobytes()))
 
 
@@ -174,8 +236,8 @@ def _predictions(order: dict[str, Any], given: Any) -> dict[str, Any]:
     X, X_test, s = frame[: len(s)][given["is_used"]], frame[len(s) :], s[given["is_used"]]
     fit, answer = _RIVALS[order["name"]](X, s, order["seed"], order["params"]), dict[str, Any]()
     if given["needs_shortlist"]:
-        # No unlabelled row enters the centroid, so none needs to be held out.
-        if s.sum() < _FOLDS or order["name"] == "centroid":
+        # No unlabelled row enters the centroid or the walk, so none needs to be held out.
+        if s.sum() < _FOLDS or order["name"] in ("centroid", "walk"):
             own = fit(X, s, X)
         else:
             own = np.empty(len(s))

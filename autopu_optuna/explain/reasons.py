@@ -12,6 +12,7 @@ from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.ensemble.column_stats import ColumnStats, category_starts
 from autopu_optuna.ensemble.model import Model
 from autopu_optuna.errors import InputError
+from autopu_optuna.explain.link_reasons import raising_links
 from autopu_optuna.explain.probe import BLOCK_CELLS, Probe
 from autopu_optuna.explain.term_reasons import raising_terms
 from autopu_optuna.tables.contents import places
@@ -36,7 +37,8 @@ class Reason:
 
     `share` is the share of rows with the same category. With `like_any_rare`, a category that the
     model never saw would score the same. For a text, `terms` are the words that raise it most.
-    `spelling` is that of a new category which is known only by its words.
+    `spelling` is that of a new category which is known only by its words. For links, `terms` are
+    neighbours, which `are_known` positives or not.
     """
 
     column: int
@@ -47,6 +49,7 @@ class Reason:
     like_any_rare: bool = False
     terms: tuple[str, ...] = ()
     spelling: str = ""
+    are_known: bool = False
 
 
 @dataclass(frozen=True)
@@ -124,8 +127,14 @@ def _reasons(probe: Probe, rows: Indices, tries: Indices) -> dict[int, list[Reas
     like_any_rare[rare] = np.abs(own_part) < _MINOR * falls[rare]
 
     terms: dict[int, tuple[str, ...]] = {}
+    are_known = np.zeros(len(values), bool)
     for column in np.unique(columns[schema.is_content[columns]]).tolist():
         own = np.flatnonzero(columns == column)
+        if schema.columns[column].kind == "links":
+            found = raising_links(probe, owners[own], column, seen.known_nodes)
+            terms |= zip(own.tolist(), (names for names, _ in found), strict=True)
+            are_known[own] = [known for _, known in found]
+            continue
         for some in np.array_split(own, len(own) // _TEXTS_AT_ONCE + 1):
             terms |= zip(some.tolist(), raising_terms(probe, owners[some], column), strict=True)
 
@@ -135,7 +144,6 @@ def _reasons(probe: Probe, rows: Indices, tries: Indices) -> dict[int, list[Reas
         share = float(shares[at]) if is_category[at] else None
         numbers = float(values[at]), float(seen.typical[column]), float(falls[at])
         spelling = probe.contents[column][new[at]] if new[at] >= 0 else ""
-        by_row[row].append(
-            Reason(column, *numbers, share, bool(like_any_rare[at]), terms.get(at, ()), spelling)
-        )
+        words = terms.get(at, ()), spelling, bool(are_known[at])
+        by_row[row].append(Reason(column, *numbers, share, bool(like_any_rare[at]), *words))
     return by_row

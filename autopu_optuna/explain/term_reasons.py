@@ -1,6 +1,7 @@
-"""Which words of a text, or which columns of a sparse row, raise its score."""
+"""Which words of a text, terms of a set or columns of a sparse row raise its score."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +10,8 @@ from scipy.sparse import csr_array
 
 from autopu_optuna.arrays import Indices
 from autopu_optuna.explain.probe import Probe
-from autopu_optuna.features.encoders import TableEncoder
 from autopu_optuna.features.terms import LONGEST_TEXT, Terms
-from autopu_optuna.tables.contents import places, references
+from autopu_optuna.tables.contents import TERM_SEPARATOR, places, references
 from autopu_optuna.tables.texts import TERM, UNSPACED_TERM
 
 _NAMED, _MINOR = 3, 0.3
@@ -22,10 +22,9 @@ _SEPARATORS = frozenset(",;:.-/|()[]'\"")  # They tell a reader nothing, where $
 def raising_terms(probe: Probe, rows: Indices, column: int) -> list[tuple[str, ...]]:
     """For each row: the terms whose removal lowers its score most, as typed, strongest first."""
     content, own = probe.contents[column], places(probe.values[rows, column]).tolist()
-    is_text = isinstance(content, tuple)
-    terms: list[list[Any]] = [
-        _words(content[at]) if is_text else _entries(content, at) for at in own
-    ]
+    kind = probe.model.schema.columns[column].kind
+    listed, without = _BY_KIND[kind]
+    terms = [listed(content, at) for at in own]
     leanings = _leanings(probe, column, {term for each in terms for term in each})
     terms = [sorted(each, key=lambda term: -leanings[term])[:_TRIED] for each in terms]
 
@@ -35,7 +34,6 @@ def raising_terms(probe: Probe, rows: Indices, column: int) -> list[tuple[str, .
     owners = np.repeat(rows, counts)
     values = probe.values[owners]
     values[:, column] = references(np.arange(len(owners)))
-    without = _without_words if is_text else _without_entries
     contents = {**probe.contents, column: without(content, changes)}
     changed = replace(probe, values=values, contents=contents, branches=probe.branches[owners])
     scores = np.split(changed.scores(np.arange(len(owners))), np.cumsum(counts)[:-1])
@@ -45,16 +43,16 @@ def raising_terms(probe: Probe, rows: Indices, column: int) -> list[tuple[str, .
         falls = found[0] - found[1:]
         best = np.argsort(-falls, kind="stable")[:_NAMED]
         chosen = [each[at] for at in best[falls[best] > max(_MINOR * falls.max(initial=0), 1e-9)]]
-        named.append(_rejoined(chosen, content[place]) if is_text else _spelled(chosen))
+        if kind == "sparse":
+            chosen = [f"x{column}: {entry:g}" for column, entry in chosen]
+        named.append(_rejoined(chosen, content[place]) if kind == "text" else tuple(chosen))
     return named
 
 
 def _leanings(probe: Probe, column: int, terms: set[Any]) -> dict[Any, float]:
     """How much each term alone favoured the positives. It only picks those that are tried."""
     schema, listed = probe.model.schema, list(terms)
-    [encoder, *_] = probe.model.branches[0].encoders
-    assert isinstance(encoder, TableEncoder)
-    [fitted] = [e for e in encoder.columns.values() if isinstance(e, Terms) and e.source == column]
+    fitted = next(each for each in probe.model.encoders_of(Terms) if each.source == column)
     if schema.columns[column].kind == "sparse":
         by_column = dict(zip(fitted.kept.tolist(), fitted.leanings.tolist(), strict=True))
         # In a column that most rows fill, it is the size of an entry that tells.
@@ -66,10 +64,6 @@ def _leanings(probe: Probe, column: int, terms: set[Any]) -> dict[Any, float]:
     return dict(zip(listed, (matrix @ fitted.leanings)[cells].tolist(), strict=True))
 
 
-def _spelled(entries: list[tuple[int, float]]) -> tuple[str, ...]:
-    return tuple(f"x{column}: {entry:g}" for column, entry in entries)
-
-
 def _rejoined(words: list[str], text: str) -> tuple[str, ...]:
     """In a script without spaces, characters that stand side by side are shown as one word."""
     if not (characters := [word for word in words if UNSPACED_TERM.fullmatch(word)]):
@@ -79,7 +73,8 @@ def _rejoined(words: list[str], text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(whole.get(word, word) for word in words))
 
 
-def _words(text: str) -> list[str]:
+def _words(texts: tuple[str, ...], row: int) -> list[str]:
+    text = texts[row]
     found = {word.casefold(): word for word in reversed(TERM.findall(text[:LONGEST_TEXT]))}
     return [word for word in found.values() if word not in _SEPARATORS]
 
@@ -96,9 +91,26 @@ def _without_words(texts: tuple[str, ...], changes: list[tuple[int, Any]]) -> tu
     return tuple(without(texts[at][:LONGEST_TEXT], (gone or "").casefold()) for at, gone in changes)
 
 
+def _terms(sets: tuple[str, ...], row: int) -> list[str]:
+    return sets[row].split(TERM_SEPARATOR)
+
+
+def _without_terms(sets: tuple[str, ...], changes: list[tuple[int, Any]]) -> tuple[str, ...]:
+    kept = ([term for term in _terms(sets, at) if term != gone] for at, gone in changes)
+    return tuple(map(TERM_SEPARATOR.join, kept))
+
+
 def _without_entries(matrix: Any, changes: list[tuple[int, Any]]) -> Any:
     gone = [(place, *entry) for place, (_, entry) in enumerate(changes) if entry]
     owners, columns, entries = np.reshape(gone, (-1, 3)).T
     shape = len(changes), matrix.shape[1]
     taken = csr_array((entries, (owners.astype(int), columns.astype(int))), shape=shape)
     return matrix[[at for at, _ in changes]] - taken
+
+
+# How to list a cell's terms, and how to make cells that each lack one.
+_BY_KIND: dict[str, tuple[Callable[[Any, int], list[Any]], Callable[[Any, Any], Any]]] = {
+    "text": (_words, _without_words),
+    "set": (_terms, _without_terms),
+    "sparse": (_entries, _without_entries),
+}

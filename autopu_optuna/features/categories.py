@@ -1,10 +1,11 @@
-"""Every category of a column, or every pair of two columns' categories, with its counts."""
+"""Every category of a column, or every pair or triple of categories, with its counts."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, islice
+from math import comb
 from typing import Any, ClassVar
 
 import numpy as np
@@ -24,20 +25,25 @@ from autopu_optuna.features.column_encoder import (
 from autopu_optuna.tables import Contents, Dataset
 from autopu_optuna.tables.schema import FEW_CATEGORIES, Schema
 
-_PAIRED_COLUMNS, _MOST_PAIRS = 10, 30_000
+_PAIRED_COLUMNS, _TRIPLED_COLUMNS, _MOST_PAIRS = 10, 6, 30_000
 _REPEATING_COLUMNS, _REPEATS, _TESTED_ROWS = 10, 10, 20_000
 _PAIR_SIZE = 0.5  # Under one penalty, a smaller input has less say.
-_BLANK = -(2**31)
+_BLANK, _ODD_MULTIPLIER = -(2**31), 0x2545F4914F6CDD1D
 
 
 @dataclass(frozen=True, eq=False)
 class Categories(ColumnEncoder):
-    """`sources` has one column or two. For each of `keys`: its training `rows` and `positives`.
+    """`sources` has one to three columns. For each of `keys`: its training `rows` and `positives`.
 
     `share` is that of the positives in all training rows.
     """
 
-    example_counts: ClassVar[Mapping[str, int]] = {"categories": 5, "pairs": 10, "repeats": 1}
+    example_counts: ClassVar[Mapping[str, int]] = {
+        "categories": 5,
+        "pairs": 10,
+        "triples": 10,
+        "repeats": 1,
+    }
     sources: Indices
     keys: np.ndarray
     rows: np.ndarray
@@ -78,11 +84,12 @@ class Categories(ColumnEncoder):
 
     @staticmethod
     def count(dataset: Dataset) -> dict[str, int]:
-        """The columns of categories, their pairs, and the columns of numbers that recur."""
+        """The columns of categories, their pairs and triples, and those of numbers that recur."""
         paired = len(_paired_columns(dataset.schema))
         return {
             "categories": int(dataset.schema.categorical.sum()),
             "pairs": paired * (paired - 1) // 2,
+            "triples": comb(min(paired, _TRIPLED_COLUMNS), 3),
             "repeats": len(_repeating_columns(dataset.schema, dataset.values)),
         }
 
@@ -90,6 +97,7 @@ class Categories(ColumnEncoder):
     def cost(counts: Counter[str], rows: int, encoding: Encoding) -> Cost:
         groups = counts["categories"]
         groups += counts["pairs"] * encoding.pairs + counts["repeats"] * encoding.repeats
+        groups += counts["triples"] * encoding.triples
         return Cost(groups if encoding.sparse else 2 * groups, nanoseconds=50 * groups)
 
     @cached_property
@@ -143,11 +151,14 @@ def _repeating_columns(schema: Schema, values: Floats) -> list[int]:
 
 
 def _sources(schema: Schema, values: Floats, encoding: Encoding) -> list[Indices]:
-    """The column, or the two columns, of each encoder."""
+    """The columns of each encoder."""
     singles = np.flatnonzero(schema.categorical).tolist()
     singles += _repeating_columns(schema, values) if encoding.repeats else []
     pairs = combinations(_paired_columns(schema), 2) if encoding.pairs else ()
-    return [np.array(each, np.intp) for each in (*([at] for at in singles), *pairs)]
+    triples = (
+        combinations(_paired_columns(schema)[:_TRIPLED_COLUMNS], 3) if encoding.triples else ()
+    )
+    return [np.array(each, np.intp) for each in (*([at] for at in singles), *pairs, *triples)]
 
 
 def _keys(values: Floats, sources: Indices) -> np.ndarray:
@@ -155,4 +166,6 @@ def _keys(values: Floats, sources: Indices) -> np.ndarray:
     columns = [np.nan_to_num(values[:, at], nan=_BLANK) for at in sources]
     if len(columns) == 1:
         return columns[0].view(np.int64)
-    return (columns[0].astype(np.int64) << 32) + columns[1].astype(np.int64)
+    pairs = (columns[0].astype(np.int64) << 32) + columns[1].astype(np.int64)
+    # Three codes do not fit, so the product wraps round. Two triples then meet only by chance.
+    return pairs if len(columns) == 2 else pairs * _ODD_MULTIPLIER + columns[2].astype(np.int64)

@@ -27,6 +27,8 @@ class Encoding:
     repeats : So do the values of a number that recur.
     by_letters : Texts are cut into runs of characters, and not into words.
     steps : With `sparse`, a number may have a step at each sixteenth of its values.
+    triples : So do triples of categories.
+    sees : The one view of the table that the learner gets, or "all". See `ColumnEncoder.view`.
     one_hot : The inputs are a `Preparer`'s, and the other fields have no effect.
     """
 
@@ -36,6 +38,8 @@ class Encoding:
     by_letters: bool = False
     steps: bool = False
     one_hot: bool = False
+    triples: bool = False
+    sees: str = "all"
 
 
 @dataclass(frozen=True)
@@ -97,6 +101,12 @@ class ColumnEncoder(ABC):
 
     # What `count` might give for a table that has a use for all of this kind's genes.
     example_counts: ClassVar[Mapping[str, int]] = {}
+    # A learner may see one view alone. Any view but "columns" is also a name in `count`.
+    view: ClassVar[str] = "columns"
+
+    @classmethod
+    def is_used_by(cls, encoding: Encoding) -> bool:
+        return encoding.sees in ("all", cls.view)
 
     @classmethod
     @abstractmethod

@@ -73,7 +73,7 @@ def fit_encoder(
         return preparer, preparer.encode(task.values)
     fitting, columns, inputs = Fitting(task, encoding, most_numbers, seed), {}, []
     for name, kind in COLUMN_ENCODERS.items():
-        for at, (fitted, own) in enumerate(kind.fit(fitting)):
+        for at, (fitted, own) in enumerate(kind.fit(fitting) if kind.is_used_by(encoding) else ()):
             columns[f"{name}{at}"] = fitted
             as_new_rows = fitted.sparse if encoding.sparse else fitted.dense
             inputs.append(own or as_new_rows(task.schema, task.values, task.contents))

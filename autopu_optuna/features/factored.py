@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.sparse import csr_array, hstack
 
 from autopu_optuna.arrays import Floats, Indices
 
@@ -60,6 +61,10 @@ class Factored:
                 for cells, m in self.blocks
             ]
         )
+
+    def to_csr(self) -> Any:
+        own = [m if cells is None else m[cells] for cells, m in self.blocks]
+        return csr_array(hstack([*map(csr_array, own)]))
 
     def squared(self) -> "Factored":
         return Factored(tuple((cells, matrix * matrix) for cells, matrix in self.blocks))

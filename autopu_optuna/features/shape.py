@@ -7,7 +7,7 @@ from typing import Any
 
 from autopu_optuna.features.column_encoder import Cost, Encoding
 from autopu_optuna.features.preparer import is_plain
-from autopu_optuna.features.registry import COLUMN_ENCODERS
+from autopu_optuna.features.registry import COLUMN_ENCODERS, VIEWS
 from autopu_optuna.tables import Dataset
 
 
@@ -27,10 +27,18 @@ class Shape:
             counts |= kind.count(dataset)
         return cls(len(dataset.labelled), int(dataset.labelled.sum()), counts, is_plain(dataset))
 
+    @property
+    def views(self) -> list[str]:
+        """Those that the table offers. Most have only "columns"."""
+        columns = sum(self.counts[name] for name in ("numbers", "categories", "texts"))
+        counts = {**self.counts, "columns": columns}
+        return [view for view in VIEWS if counts.get(view)]
+
     def cost(self, encoding: Encoding) -> Cost:
         """The sum over all kinds of column."""
         counts = Counter(self.counts)  # It gives 0 for a kind that is newer than a stored shape.
-        costs = [kind.cost(counts, self.rows, encoding) for kind in COLUMN_ENCODERS.values()]
+        used = (kind for kind in COLUMN_ENCODERS.values() if kind.is_used_by(encoding))
+        costs = [kind.cost(counts, self.rows, encoding) for kind in used]
         return Cost(*map(sum, zip(*costs, strict=True)))
 
     def to_json(self) -> dict[str, Any]:

@@ -27,8 +27,8 @@ from autopu_optuna.tables.contents import places
 from autopu_optuna.tables.texts import TERM
 
 # Saved models hold the hashes of terms, so these two and `TERM` never change.
-_HASHES, LONGEST_TEXT = 2**20, 10_000
-_TELLING_WORDS, _TELLING_COLUMNS = 8, 100  # The terms that a dense learner sees one by one.
+HASHES, LONGEST_TEXT = 2**20, 10_000
+TELLING_WORDS, _TELLING_COLUMNS = 8, 100  # The terms that a dense learner sees one by one.
 _MOST_TERMS, _FEW_ENTRIES = 100_000, 30_000
 _MOST_CACHED_CHARACTERS = {False: 60_000_000, True: 5_000_000}  # By whether they make n-grams.
 
@@ -60,14 +60,27 @@ class Terms(ColumnEncoder):
 
     @classmethod
     def fit(cls, fitting: Fitting) -> Iterator[tuple["Terms", Inputs | None]]:
-        for source in _term_columns(fitting.task.schema):
+        for source in cls.sources(fitting.task.schema):
             fitted = cls._fit_column(fitting.task, source, fitting.encoding.by_letters)
             yield fitted, None if fitting.encoding.sparse else fitted._training_inputs(fitting)
+
+    @staticmethod
+    def sources(schema: Schema) -> list[int]:
+        return [at for at, c in enumerate(schema.columns) if c.kind == "sparse" or c.has_words]
+
+    @staticmethod
+    def cells(
+        schema: Schema, source: int, values: Floats, contents: Contents, by_letters: bool
+    ) -> tuple[Indices, Any]:
+        """Each row's place among the different cells, and their counts (cells, terms)."""
+        if schema.columns[source].kind != "sparse":
+            return _text_cells(schema, source, values[:, source], contents, by_letters)
+        return referred_rows(values[:, source], contents.get(source))
 
     @classmethod
     def _fit_column(cls, task: Task, source: int, by_letters: bool) -> "Terms":
         is_matrix = task.schema.columns[source].kind == "sparse"
-        cells, counts = _cells(task.schema, source, task.values, task.contents, by_letters)
+        cells, counts = cls.cells(task.schema, source, task.values, task.contents, by_letters)
         present, share = _presence(counts).T, float(task.labelled.mean())
         rows, positives = (
             present @ np.bincount(each, minlength=counts.shape[0]).astype(float)
@@ -86,7 +99,7 @@ class Terms(ColumnEncoder):
         else:
             scales, seen, expected = 1 + np.log(len(cells) / rows), positives, share * rows
         best = np.argsort(-np.abs(seen - expected) / np.sqrt(expected + 1), kind="stable")
-        telling = best[: _TELLING_COLUMNS if is_matrix else _TELLING_WORDS]
+        telling = best[: _TELLING_COLUMNS if is_matrix else TELLING_WORDS]
         return cls(source, by_letters, kept, scales, leaning(positives, rows, share), telling)
 
     def dense(self, schema: Schema, values: Floats, contents: Contents) -> Inputs:
@@ -101,7 +114,7 @@ class Terms(ColumnEncoder):
     @staticmethod
     def count(dataset: Dataset) -> dict[str, int]:
         """The columns with terms, the different texts' characters, and the matrices' entries."""
-        sources, characters, entries = _term_columns(dataset.schema), 0, 0
+        sources, characters, entries = Terms.sources(dataset.schema), 0, 0
         for at in sources:
             column = dataset.schema.columns[at]
             if column.kind == "sparse":
@@ -115,14 +128,14 @@ class Terms(ColumnEncoder):
     def cost(counts: Counter[str], rows: int, encoding: Encoding) -> Cost:
         per_character = 2.0 if encoding.by_letters else 0.17
         terms = (counts["entries"] + counts["characters"] * per_character) / rows
-        dense_width = counts["texts"] * (2 + _TELLING_WORDS)
+        dense_width = counts["texts"] * (2 + TELLING_WORDS)
         if counts["entries"]:
-            dense_width += _TELLING_COLUMNS - _TELLING_WORDS
+            dense_width += _TELLING_COLUMNS - TELLING_WORDS
         return Cost(terms if encoding.sparse else dense_width, 25 * terms, entries=terms)
 
     def weights(self, schema: Schema, values: Floats, contents: Contents) -> tuple[Indices, Any]:
         """Each row's place among the different cells, and those as a CSR matrix (cells, terms)."""
-        cells, counts = _cells(schema, self.source, values, contents, self.by_letters)
+        cells, counts = self.cells(schema, self.source, values, contents, self.by_letters)
         matrix = _only(counts, self.kept)
         matrix.data *= self.scales[matrix.indices]
         is_matrix = schema.columns[self.source].kind == "sparse"
@@ -150,20 +163,17 @@ class Terms(ColumnEncoder):
         )
 
 
-def _term_columns(schema: Schema) -> list[int]:
-    return [at for at, c in enumerate(schema.columns) if c.kind == "sparse" or c.has_words]
+def referred_rows(column: Floats, matrix: Any) -> tuple[Indices, Any]:
+    """As `Terms.cells`, for references to a matrix's rows. Without one, every row is blank."""
+    if matrix is None or not matrix.shape[0]:
+        return np.zeros(len(column), np.intp), csr_array((1, HASHES))
+    used, cells = np.unique(places(column), return_inverse=True)
+    return cells, diags_array(1.0 * (used >= 0)) @ matrix[used]
 
 
-def _cells(
-    schema: Schema, source: int, values: Floats, contents: Contents, by_letters: bool
+def _text_cells(
+    schema: Schema, source: int, column: Floats, contents: Contents, by_letters: bool
 ) -> tuple[Indices, Any]:
-    """Each row's place among the different cells, and their counts (cells, hashes or columns)."""
-    column = values[:, source]
-    if schema.columns[source].kind == "sparse":
-        if source not in contents:  # Every row is blank.
-            return np.zeros(len(column), np.intp), csr_array((1, 1))
-        used, cells = np.unique(places(column), return_inverse=True)
-        return cells, diags_array(1.0 * (used >= 0)) @ contents[source][used]
     known, new = schema.columns[source].categories, contents.get(source, ())
     texts, referred = ("", *known, *new), places(column)
     codes = np.where(referred >= 0, len(known) + referred, np.nan_to_num(column, nan=-1))
@@ -179,25 +189,25 @@ def _counts(texts: tuple[str, ...], by_letters: bool, keeps_case: bool = False) 
     """1 for each hash that a text has. It depends on no label, so the folds share it."""
     folded = [t[:LONGEST_TEXT] if keeps_case else t[:LONGEST_TEXT].casefold() for t in texts]
     if not by_letters:
-        return _hashed(folded, analyzer=TERM.findall)
+        return hashed(folded, analyzer=TERM.findall)
     # No run of letters spans a space, so each different word is cut only once.
     words: dict[str, int] = {}
     held = [[words.setdefault(word, len(words)) for word in text.split()] for text in folded]
     starts = np.cumsum([0, *map(len, held)], dtype=np.int32)
     columns = np.fromiter(chain.from_iterable(held), np.int32)
     parts = np.ones(len(columns), np.float32), columns, starts
-    runs = _hashed([*words, ""], analyzer="char_wb", ngram_range=(2, 4), lowercase=not keeps_case)
+    runs = hashed([*words, ""], analyzer="char_wb", ngram_range=(2, 4), lowercase=not keeps_case)
     counts = csr_array(parts, shape=(len(texts), len(words) + 1)) @ runs
     counts.data[:] = 1
     counts.sort_indices()
     return counts
 
 
-def _hashed(texts: list[str], **cut: Any) -> Any:
+def hashed(texts: list[str], **cut: Any) -> Any:
     from sklearn.feature_extraction.text import HashingVectorizer
 
     hasher = HashingVectorizer(
-        n_features=_HASHES, binary=True, norm=None, alternate_sign=False, dtype=np.float32, **cut
+        n_features=HASHES, binary=True, norm=None, alternate_sign=False, dtype=np.float32, **cut
     )
     return csr_array(hasher.transform(texts))
 

@@ -62,11 +62,11 @@ class PUEstimator(ClassifierMixin, BaseEstimator):
             labels = self.classes_[labelled_rows(labels).astype(int)]
         return super().score(X, labels, sample_weight)
 
-    def _rows(self, X: ArrayLike) -> Rows:
+    def _rows(self, X: ArrayLike, gather: Any = None, links: Any = None) -> Rows:
         check_is_fitted(self, "classes_")
         if not _is_frame(X):
             X = self._checked_array(X, reset=False)
-        return rows_of(self._schema, X)
+        return rows_of(self._schema, X, gather, links)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState | None):

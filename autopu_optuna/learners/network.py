@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from autopu_optuna.genes import Gene, Params, Range
+from autopu_optuna.genes import Gene, OneOf, Params, Range
 from autopu_optuna.learners.features import Compressed
 from autopu_optuna.learners.spec import Learned, LearnerSpec, Size
 from autopu_optuna.learners.training import Choice, Training
@@ -23,7 +23,7 @@ def _fit(training: Training, params: Params) -> Learned:
     X = training.X[np.concatenate([positives, others])]
     view, places = Compressed.fit(X[:: len(X) // 4_000 + 1]), np.arange(len(X))
     settings = {
-        "hidden_layer_sizes": (params["units"],),
+        "hidden_layer_sizes": (params["units"],) * params.get("layers", 1),
         "alpha": params["decay"],
         "learning_rate_init": 0.004,
         "max_iter": _passes(len(X)),
@@ -39,14 +39,25 @@ def _fit(training: Training, params: Params) -> Learned:
 
 def _cost(params: Params, size: Size) -> float:
     rows = min(size.rows, _MOST_ROWS, size.positives * (1 + _RATIO))
-    visit = 20 + 0.05 * params["units"] * (size.width + 8)
+    visit = 20 + 0.05 * params["units"] * (
+        size.width + 8 + params["units"] * (params.get("layers", 1) - 1)
+    )
     return (rows * _passes(rows) * visit + 12 * size.width * (rows + size.rows / 4)) * 1e-9
+
+
+def _describe(params: Params) -> str:
+    layers = "two hidden layers" if params.get("layers") == 2 else "one hidden layer"
+    return f"a neural network with {layers} of {params['units']} units"
 
 
 NETWORK = LearnerSpec(
     _fit,
-    lambda params: f"a neural network with one hidden layer of {params['units']} units",
-    (Gene("units", Range(16, 64, log=True, whole=True)), Gene("decay", Range(0.003, 3, log=True))),
+    _describe,
+    (
+        Gene("units", Range(16, 64, log=True, whole=True)),
+        Gene("decay", Range(0.003, 3, log=True)),
+        Gene("layers", OneOf((1, 2))),
+    ),
     encodes="dense",
     cost=_cost,
 )

@@ -56,7 +56,10 @@ def _changes(
     is_kept = old_rows >= 0
     before = np.where(is_kept, old_labels[old_rows], Label.UNLABELLED)
     is_gone = ~np.isin(np.arange(len(old_labels)), old_rows)
-    columns, old_columns = new.schema.given, old.schema.given
+    columns, old_columns = (
+        [*schema.given, *(c.name for c in schema.columns if c.is_gathered or c.kind == "links")]
+        for schema in (new.schema, old.schema)
+    )
     return {
         "rows_added": _counted(new, ~is_kept),
         "rows_gone": _counted(old, is_gone),

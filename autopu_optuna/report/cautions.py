@@ -23,6 +23,10 @@ _ODD_PRIOR = (
     "The given prior lies far from what the data suggest. The count, hits and precision rest on "
     "it: check it, or run again without it to compare."
 )
+_LINK_COUNT = (
+    "The number of links alone ranks the known positives about as well as the model. Much-studied "
+    "rows have more links, so the list may favour them over true finds."
+)
 _NO_GAIN = (
     "A simple model may serve you as well. The search did not clearly beat class-weighted logistic "
     "regression."
@@ -48,6 +52,8 @@ def cautions(result: FitResult, summary: dict[str, Any]) -> dict[str, str]:
             "are wide and the probabilities only relative, but the order of the rows holds. Check "
             "some background rows" + cure("prior", ", or give their share of positives as {}") + "."
         )
+    if any(each["link_count_explains"] for each in summary["links"]):
+        found["link_count"] = _LINK_COUNT
     if _contradicts_prior(result):
         found["odd_prior"] = _ODD_PRIOR
     if result.signal and result.best and summary["baseline"]["auc_gain"]["low"] <= 0:

@@ -1,7 +1,7 @@
 """Values, reasons and estimates as text, in the user's own names and spellings."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -36,6 +36,13 @@ def cell(column: Column, value: float, *, rounded: bool = False) -> str:
 def reason_parts(schema: Schema, reason: Reason) -> tuple[str, str, str]:
     """The column's name, the row's value, and what to compare that with."""
     column = schema.columns[reason.column]
+    if column.kind == "links":
+        known = "known " if reason.are_known else ""
+        remark = "" if reason.are_known else "not to a known positive"
+        return column.name, f"linked to {known}{_and(reason.terms)}", remark
+    if column.kind == "set":
+        value = f"has {_and(reason.terms)}" if reason.terms else "its terms"
+        return column.name, value, "" if reason.terms else "as a whole"
     if column.is_content:
         return column.name, *_terms(reason.terms, is_text=column.kind == "text")
     if reason.like_any_rare:
@@ -50,6 +57,16 @@ def reason_parts(schema: Schema, reason: Reason) -> tuple[str, str, str]:
     return column.name, reason.spelling or cell(column, reason.value), remark
 
 
+def _and(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def _reason_text(schema: Schema, reason: Reason) -> str:
+    name, value, remark = reason_parts(schema, reason)
+    is_phrase = schema.columns[reason.column].kind in ("set", "links")
+    return f"{name}{': ' if is_phrase else ' = '}{value}" + (f" ({remark})" if remark else "")
+
+
 def _terms(terms: tuple[str, ...], *, is_text: bool) -> tuple[str, str]:
     if not terms:
         return "its text" if is_text else "its row", "as a whole"
@@ -62,7 +79,7 @@ def reason_columns(schema: Schema, reasons: Reasons, rows: int) -> dict[str, lis
     columns = {name: [""] * rows for name in REASON_COLUMNS}
     for row, found in reasons.by_row.items():
         for texts, reason in zip(columns.values(), found, strict=False):
-            texts[row] = "{} = {} ({})".format(*reason_parts(schema, reason))
+            texts[row] = _reason_text(schema, reason)
     return columns
 
 

@@ -26,8 +26,7 @@ def _question_digest(result: FitResult, id_name: str) -> str:
     """
     dataset = result.dataset
     names = json.dumps([result.search.name, id_name, dataset.schema.names, list(dataset.ids or ())])
-    cells = (dataset.values, sorted(dataset.contents.items()))
-    return digest(names, *cells, dataset.labelled, dataset.negative).hex()[:16]
+    return digest(names, dataset.digests()).hex()[:16]
 
 
 def listing(result: FitResult) -> dict[str, Any]:

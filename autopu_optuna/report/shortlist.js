@@ -63,7 +63,7 @@
   }
 
   const reason = ([column, value, remark]) =>
-    [own(column), " ", make("b", {}, own(value)), " ", note("(", own(remark), ")")];
+    [own(column), " ", make("b", {}, own(value)), " ", remark && note("(", own(remark), ")")];
 
   function noReason(row) {
     if (row.reasons) return note("No single value that was tried raises its score.");

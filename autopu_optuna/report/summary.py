@@ -12,6 +12,7 @@ from autopu_optuna.inference.held_out import held_out_figures
 from autopu_optuna.metrics.intervals import LEVEL
 from autopu_optuna.report.cautions import assumption, cautions
 from autopu_optuna.report.checking import changes_summary, checks_summary
+from autopu_optuna.report.links import links_sentences, links_summary
 from autopu_optuna.result import FitResult
 from autopu_optuna.search.trials import StoredTrial
 
@@ -54,10 +55,16 @@ def summarise(result: FitResult, to_check_file: str | None = None) -> Summary:
         "checks": checks_summary(result, to_check_file),
         "progress": asdict(result.progress(result.aims.target_recall)),
         "changes": changes_summary(result),
+        "links": (links := links_summary(result)),
     }
     return summary | {
         "cautions": cautions(result, summary),
-        "limits": [*_size_limits(result), *ensemble.budget_notes, *_ties(result)],
+        "limits": [
+            *_size_limits(result),
+            *ensemble.budget_notes,
+            *_ties(result),
+            *links_sentences(links),
+        ],
         "reading": {"notes": list(dataset.notes), "warnings": list(dataset.warnings)},
         "reproducible": not exemptions,
         "exemptions": exemptions,

@@ -11,13 +11,19 @@ from typing import Any
 import numpy as np
 
 from autopu_optuna.data.sample import Sampling
+from autopu_optuna.errors import InputError
 from autopu_optuna.features.encoders import Encoding
 from autopu_optuna.features.numbers import MOST_NUMBERS
 from autopu_optuna.features.shape import Shape
 from autopu_optuna.genes import Gene, OneOf, Params, Range
 from autopu_optuna.learners.registry import FAMILIES, predicted_seconds
 from autopu_optuna.search.narrowing import narrowed
-from autopu_optuna.search.portfolio import ENCODED_MIXTURE, PORTFOLIO, encoded_portfolio
+from autopu_optuna.search.portfolio import (
+    ENCODED_MIXTURE,
+    PORTFOLIO,
+    encoded_portfolio,
+    with_default_encoding,
+)
 from autopu_optuna.search.space import Space
 
 _MOST_CHARACTERS = 1_500_000  # For runs of letters, of which a text has ten times as many as words.
@@ -42,20 +48,34 @@ def planned_space(
     So must the portfolio of `space`, which has a learner for each plugin.
     """
     counts = shape.counts
-    idle = {name: not counts[name] for name in ("pairs", "repeats")}
+    idle = {name: not counts[name] for name in ("pairs", "triples", "repeats")}
+    idle["sees"] = len(shape.views) == 1
     idle["steps"] = not counts["numbers"]
     idle["terms"] = not 0 < counts["characters"] <= _MOST_CHARACTERS
     genes = tuple(gene for gene in space.genes if gene.name in wanted or not idle.get(gene.name))
     added = [with_default_encoding(params) for params in space.portfolio]
     mixtures = [ENCODED_MIXTURE] if _suits_a_mixture(shape) else []
-    baseline, *others = Space(genes).nearest([*encoded_portfolio(shape.positives), *mixtures])
+    baseline, *others = Space(genes).nearest(
+        [*encoded_portfolio(shape.positives, shape.views), *mixtures]
+    )
     others.sort(key=lambda params: search_seconds(params, shape))
     limits = _limits(genes, wanted, [*added, *start], mixtures)
+    if any(gene.name == "sees" for gene in genes):
+        limits = {**limits, "sees": _views_within(shape, wanted.get("sees"))}
     planned = narrowed(Space(genes, (baseline, *added, *others)), limits)
     if any(FAMILIES[params["family"]].encodes for params in planned.portfolio):
         return planned
     older = map(with_default_encoding, PORTFOLIO)
     return replace(planned, portfolio=planned.nearest([*planned.portfolio, *older]))
+
+
+def _views_within(shape: Shape, wanted: OneOf | Range | None) -> OneOf:
+    offered = OneOf(("all", *shape.views))
+    if not isinstance(wanted, OneOf):
+        return offered
+    if lacking := [view for view in wanted.choices if not offered.holds(view)]:
+        raise InputError(f"this table has no {lacking[0]} to see: choose from {offered}")
+    return wanted
 
 
 def _limits(
@@ -92,10 +112,6 @@ def _choices_for(first: list[Params], genes: tuple[Gene, ...]) -> dict[str, Any]
     known = {gene.name: gene.values for gene in genes}
     kept = {name: tuple(filter(known[name].holds, values)) for name, values in found.items()}
     return {name: OneOf(values) for name, values in kept.items() if values}
-
-
-def with_default_encoding(params: Params) -> Params:
-    return {"pairs": False, "repeats": False, "steps": False, "terms": "words", **params}
 
 
 def _rows_within(cells: int, shape: Shape) -> int:

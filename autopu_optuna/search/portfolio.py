@@ -45,8 +45,14 @@ PORTFOLIO = (
 )
 
 
+def with_default_encoding(params: Params) -> Params:
+    """Also for the params of a study that is older than some of these genes."""
+    flags = dict.fromkeys(("pairs", "triples", "repeats", "steps"), False)
+    return {**flags, "terms": "words", "sees": "all", "layers": 1, **params}
+
+
 def _encoded(family: str, **params: Any) -> Params:
-    return {"family": family, "pairs": False, "repeats": False, "terms": "words", **params}
+    return with_default_encoding({"family": family, **params})
 
 
 def _forest(cuts: str, ratio: float, leaf: int, **params: Any) -> Params:
@@ -65,12 +71,21 @@ ENCODED_MIXTURE = _encoded(
 _MANY_POSITIVES = 250
 
 
-def encoded_portfolio(positives: int) -> list[Params]:
+def encoded_portfolio(positives: int, views: list[str]) -> list[Params]:
     """For the `encoded` space, which ignores the genes that it lacks. The baseline is first.
 
-    Few positives get learners that are held back more.
+    Few positives get learners that are held back more. A table with several `views` gets a
+    learner for each, as one learner on them all would heed only the widest.
     """
     many = positives >= _MANY_POSITIVES
+    if len(views) > 1:
+        return [
+            ENCODED_BASELINE,
+            *(_encoded("linear", linear_c=0.3 if many else 0.03, sees=view) for view in views),
+            _forest("random", 2.0 if many else 5.0, 3),
+            _boosted(6, 0.12, 0.3) if many else _boosted(4, 0.04, 0.2),
+            *([_encoded("network", units=32, decay=0.1)] if many else []),
+        ]
     return [
         ENCODED_BASELINE,
         _encoded("linear", linear_c=0.5 if many else 0.1, steps=True, pairs=True),

@@ -19,8 +19,8 @@ from autopu_optuna.search.planning import (
     planned_space,
     planned_trials,
     search_sampling,
-    with_default_encoding,
 )
+from autopu_optuna.search.portfolio import with_default_encoding
 from autopu_optuna.search.presets import ENCODED_AUTO, PRESETS
 from autopu_optuna.search.recipe import Recipe, current_version, parts_of
 from autopu_optuna.search.settings import (

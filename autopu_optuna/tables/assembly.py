@@ -1,6 +1,7 @@
 """From a table of cells to the fields of a `Dataset`: reading each column for its role."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,15 @@ from autopu_optuna.digests import text_hashes
 from autopu_optuna.errors import InputError, cure, option
 from autopu_optuna.tables.cells.columns import ColumnReader
 from autopu_optuna.tables.cells.kinds import look_like_measurements, sample_of
+from autopu_optuna.tables.cells.lists import separator_of
+from autopu_optuna.tables.cells.vectors import components, holds_vectors
 from autopu_optuna.tables.cells.words import are_symbols
+from autopu_optuna.tables.derived import Derived, with_own_names
 from autopu_optuna.tables.formats.frames import table_from_data, table_from_vector
+from autopu_optuna.tables.gathering import GatheredFile
 from autopu_optuna.tables.labels import Labels, read_groups, read_labels
+from autopu_optuna.tables.linking import linked
+from autopu_optuna.tables.other_files import RowIds, sources_of
 from autopu_optuna.tables.remarks import MERGED_SPELLINGS, counted, listing, quote
 from autopu_optuna.tables.roles import Roles
 from autopu_optuna.tables.schema import BiasColumns, Column, Schema
@@ -33,7 +40,8 @@ Positions = dict[str, list[int]]  # the columns of each role
 _NO_FEATURES = ("label", "id", "group", "time", "drop", "bias")
 # As R, Spark and Excel name a column without a heading, and the name that makes it one of a series.
 _INDEX_HEADINGS = {"": "", "X": "Y", "X.1": "Y.1", "V1": "V2", "_c0": "_c1", "Column1": "Column2"}
-_READ_AS = {"date": "Read as dates", "category": "Read as categories", "text": "Read as text"}
+_OF_GATHERED_TOO = ("drop", "categorical", "text")
+_READ_AS = {"date": "dates", "category": "categories", "text": "text", "set": "sets of terms"}
 _SUBJECT = "patient, site or customer"
 _CLASHES = (
     *(("label", role) for role in (*_NO_FEATURES[1:], "categorical")),
@@ -45,9 +53,25 @@ _CLASHES = (
 )
 
 
-def fields_from_table(table: Table, roles: Roles, labels: Labels, joined: int = 0) -> Fields:
-    """Read a table whose labels are known, with `joined` files in it. Its cells are freed."""
-    at = _positions(table, roles)
+def fields_from_table(
+    table: Table,
+    roles: Roles,
+    labels: Labels,
+    joined: int = 0,
+    *,
+    gather: Sequence[Any] = (),
+    links: Sequence[Any] = (),
+    index: RowIds | None = None,
+) -> Fields:
+    """Read a table whose labels are known, with `joined` files in it. Its cells are freed.
+
+    `gather` and `links` are paths or frames. They go by the id column, or by a frame's `index`.
+    """
+    rows = index
+    if roles.id is not None and (gather or links):
+        rows = RowIds.of_column(table, table.find(roles.id, "id"))
+    files = [GatheredFile(rows, source, is_fit=True) for source in gather if rows]
+    at = _positions(table, roles, [file.table for file in files])
     fields: Fields = {"labelled": labels.positive, "negative": labels.negative}
     if at["id"]:
         fields["ids"] = _read_ids(table, at["id"][0])
@@ -59,20 +83,44 @@ def fields_from_table(table: Table, roles: Roles, labels: Labels, joined: int = 
     table.categorical |= set(at["categorical"])
     taken = {column for role in _NO_FEATURES for column in at[role]}
     offered = [column for column in range(len(table.names)) if column not in taken]
+    declared = {*at["categorical"], *at["text"]}
+    vectors = [c for c in offered if c not in declared and holds_vectors(table, c)]
+    offered = [column for column in offered if column not in vectors]
     reader = ColumnReader(table, [*offered, *at["bias"], *at["time"]])
     if at["bias"]:
         fields["bias"] = _read_bias(table, reader, at["bias"])
     if at["time"]:
-        fields |= _read_times(table, reader, at["time"][0])
+        fields |= read_times(table, reader, at["time"][0])
+        name = quote(fields["time_name"])
+        if is_constant(fields["times"]):
+            raise InputError(
+                f"{option('time')}: {name} is the same in every row, so no row is later than "
+                "another. Name a column that varies."
+            )
+        table.remarks.note("Read as the time of each row, not as a feature", name)
+    derived = [component for column in vectors for component in components(table, column)]
+    for column in vectors:
+        table.remarks.note("Read as vectors", quote(table.names[column]))
+    if rows is not None:
+        timing = {
+            name: fields[name] for name in ("times", "time_name", "time_is_date") if name in fields
+        }
+        for place, file in enumerate(files):
+            derived += file.features(roles, place, replace(rows, **timing))
+        derived += [linked(rows, source) for source in links]
+    derived = _worth_using(table, with_own_names(derived, table.names), labels.positive)
     # Whoever builds an array has chosen its columns; a frame or a file may still carry its ids.
     may_be_ids = set() if table.is_array else set(offered) - set(at["categorical"])
     columns, by_column, fields["left_out"] = _read_features(
-        table, reader, offered, labels.positive, may_be_ids, at["text"]
+        table, reader, offered, labels.positive, may_be_ids, at["text"], derived
     )
+    made = {each.column.name: each.content for each in derived}
     fields["contents"] = {
-        place: reader.texts[table.names.index(column.name)]
+        place: made[column.name]
+        if column.derivation
+        else reader.texts[table.names.index(column.name)]
         for place, column in enumerate(columns)
-        if column.kind == "text"
+        if column.is_content
     }
     if table.options.missing:
         say = table.remarks.note if reader.missing_count else table.remarks.warn
@@ -87,18 +135,23 @@ def fields_from_table(table: Table, roles: Roles, labels: Labels, joined: int = 
         decimal_comma=reader.conventions.decimal_comma,
         fit_only=(*names["bias"], *names["time"]),
         habits=table.options.habits(reader.conventions.date_orders, joined),
+        time_name=fields.get("time_name") if files else None,
     )
     fields |= {"schema": schema, "values": table.finish(by_column)}
     return fields | {"notes": table.remarks.notes, "warnings": table.remarks.warnings}
 
 
-def fields_from_data(X: Any, s: Any, groups: Any, **columns: Any) -> Fields:
+def fields_from_data(
+    X: Any, s: Any, groups: Any, gather: Any, links: Any, **columns: Any
+) -> Fields:
     """Read an array or a frame. `columns` gives each role's names, or positions from 0."""
     if is_sparse(X) and (given := [role for role, named in columns.items() if named is not None]):
         raise InputError(f"{option(given[0])} names a column, so X must be dense or a frame.")
+    gather, links = sources_of(gather), sources_of(links)
     # Beside a sparse matrix, the labels need only a table of as many rows.
     table = table_from_data(np.zeros((X.shape[0], 1)) if is_sparse(X) else X)
     table.remarks.shows_notes = False
+    index = RowIds.of_index(X, table) if gather or links else None
     labels = read_labels(table_from_vector(s, "s", table), 0)
     codes = None if groups is None else read_groups(table_from_vector(groups, "groups", table), 0)
     if is_sparse(X):
@@ -110,7 +163,8 @@ def fields_from_data(X: Any, s: Any, groups: Any, **columns: Any) -> Fields:
     if len(times := names.pop("time")) > 1:
         raise InputError(f"{option('time')} takes one column, not {len(times)}.")
     roles = Roles(time=next(iter(times), None), **names)  # type: ignore[arg-type]
-    return fields_from_table(table, roles, labels) | {"groups": codes}
+    fields = fields_from_table(table, roles, labels, gather=gather, links=links, index=index)
+    return fields | {"groups": codes}
 
 
 def _names(table: Table, role: str, given: Any) -> list[str]:
@@ -130,11 +184,15 @@ def _names(table: Table, role: str, given: Any) -> list[str]:
     return names
 
 
-def _positions(table: Table, roles: Roles) -> Positions:
-    at = {
-        role: list(dict.fromkeys(table.find(name, role) for name in roles.of(role)))
-        for role in vars(roles)
-    }
+def _positions(table: Table, roles: Roles, gathered: Sequence[Table]) -> Positions:
+    def is_only_gathered(name: str, role: str) -> bool:
+        is_elsewhere = any(other.position(name) is not None for other in gathered)
+        return role in _OF_GATHERED_TOO and is_elsewhere and table.position(name) is None
+
+    at = {}
+    for role in vars(roles):
+        names = [name for name in roles.of(role) if not is_only_gathered(name, role)]
+        at[role] = list(dict.fromkeys(table.find(name, role) for name in names))
     for first, second in _CLASHES:
         if both := set(at[first]) & set(at[second]):
             role = "the label" if first == "label" else f"given to {option(first)}"
@@ -172,7 +230,7 @@ def _read_bias(table: Table, reader: ColumnReader, positions: Sequence[int]) -> 
     return BiasColumns(schema, np.column_stack(values))
 
 
-def _read_times(table: Table, reader: ColumnReader, at: int) -> Fields:
+def read_times(table: Table, reader: ColumnReader, at: int) -> Fields:
     column, times = reader.infer(at)
     reader.find_gap_codes(column, times, is_feature=False)
     unread = reader.rows_without_quantity(at) if column.kind == "category" else np.isnan(times)
@@ -182,12 +240,6 @@ def _read_times(table: Table, reader: ColumnReader, at: int) -> Fields:
             "Give every row a date such as 2024-01-31, or every row a number such as a year, or "
             "remove the rows without one."
         )
-    if is_constant(times):
-        raise InputError(
-            f"{option('time')}: {quote(column.name)} is the same in every row, so no row is "
-            "later than another. Name a column that varies."
-        )
-    table.remarks.note("Read as the time of each row, not as a feature", quote(column.name))
     return {"times": times, "time_name": column.name, "time_is_date": column.kind == "date"}
 
 
@@ -198,6 +250,7 @@ def _read_features(
     labelled: Flags,
     may_be_ids: set[int],
     texts: Sequence[int],
+    derived: Sequence[Derived],
 ) -> tuple[tuple[Column, ...], Floats, dict[str, np.ndarray]]:
     """The columns that are worth using, their values as (columns, rows), and `left_out`."""
     giveaway, remarks = GiveawayTest(labelled), table.remarks
@@ -206,7 +259,6 @@ def _read_features(
         f"if rows share a {_SUBJECT}, give its column to {{}}",
         f"does one name a {_SUBJECT}?",
     )
-    dropping = cure("drop", "{} them", "remove them")
     columns: list[Column] = []
     marks: dict[Column, Floats] = {}
     unread: list[str] = []  # left out as ids, but perhaps text
@@ -241,8 +293,8 @@ def _read_features(
             if may_name_subjects(column, values):
                 remarks.warn(f"These columns have many small categories ({grouping})", name)
             if giveaway.catches(column, values, reader.texts.get(at, ())):
-                remarks.warn(f"These give the label away ({dropping} if derived from it)", name)
-    if not columns:
+                remarks.warn(_giveaway_topic(), name)
+    if not columns and not derived:
         advice = "add columns that describe the rows"
         if unread:
             as_text = cure("text", f"give {listing(unread)} to {{}} to read it as text, or ")
@@ -252,14 +304,30 @@ def _read_features(
             f"aside: {advice}."
         )
     by_column = by_column[: len(columns)]
-    columns += marks
+    columns += [*marks, *(each.column for each in derived)]
     remarks.note(f"Using {counted(len(columns), 'feature')}")
     for column in columns:
-        if column.kind != "number":
-            remarks.note(_READ_AS[column.kind], quote(column.name))
-    if marks:
-        by_column = np.vstack([by_column, *marks.values()])
+        if column.kind in _READ_AS:
+            remarks.note(f"Read as {_READ_AS[column.kind]}", quote(column.name))
+    if marks or derived:
+        by_column = np.vstack([by_column, *marks.values(), *(each.values for each in derived)])
     return tuple(columns), by_column, left_out
+
+
+def _giveaway_topic() -> str:
+    return (
+        f"These give the label away ({cure('drop', '{} them', 'remove them')} if derived from it)"
+    )
+
+
+def _worth_using(table: Table, derived: Sequence[Derived], labelled: Flags) -> list[Derived]:
+    """Without the constant summaries. A vector keeps its length."""
+    giveaway = GiveawayTest(labelled)
+    kept = [each for each in derived if not (each.column.is_gathered and is_constant(each.values))]
+    for column, values, content in kept:
+        if column.is_gathered and giveaway.catches(column, values, content or ()):
+            table.remarks.warn(_giveaway_topic(), quote(column.name))
+    return kept
 
 
 def _mark_of(column: Column, code: float, taken: Sequence[str]) -> Column:
@@ -275,6 +343,10 @@ def _read_feature(
     """Also returns whether the column names its rows."""
     if not is_text:
         column, values = reader.infer(at)
+        is_open = column.kind == "category" and at not in table.categorical
+        if is_open and (separator := separator_of(column.spellings)):
+            column = Column(column.name, "set", separator=separator)
+            return column, reader.read_sets(at, separator), False
         may_be_id = may_be_id and not is_constant(values)
         is_id = may_be_id and is_id_like(column, values, is_index=_is_index(table, at))
         if not (is_id and is_free_text(column)):

@@ -10,14 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from autopu_optuna.arrays import Flags, Floats, pack, unpack
+from autopu_optuna.digests import digest
 from autopu_optuna.errors import InputError, options_spelled
 from autopu_optuna.tables.contents import Contents, compacted
+from autopu_optuna.tables.network import Network
 from autopu_optuna.tables.remarks import counted, listing, quote
 from autopu_optuna.tables.schema import BiasColumns, Schema, texts
 from autopu_optuna.tables.sparse import matrix_arrays, matrix_digest, matrix_from_arrays
 
 # The options that messages may offer to those who pass arrays or frames.
-ARGUMENTS = {"group": "groups", **{name: name for name in ("bias", "time", "categorical", "text")}}
+_SAME_NAMES = ("bias", "time", "categorical", "text", "gather", "links")
+ARGUMENTS = {"group": "groups", **{name: name for name in _SAME_NAMES}}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,7 @@ class Dataset:
     times : When each row arose: days since 1970 if `time_is_date`, else the column's own numbers.
     kept : Columns to copy into the results, as typed.
     source : What to call the data in a report, such as its file's name.
-    contents : The texts, or the sparse matrix, that `values` refer to.
+    contents : The texts, sets, networks or sparse matrix that `values` refer to.
     left_out : For each column that was left out as ids, a hash of each cell. These still tell
         which rows are one case, and which row is which in a later table.
     """
@@ -69,17 +72,20 @@ class Dataset:
         time: Any = None,
         categorical: Any = None,
         text: Any = None,
+        gather: Any = None,
+        links: Any = None,
     ) -> "Dataset":
         """Read a matrix or a frame, with labels as 1/0, 1/-1, true/false, yes/no or 1/blank.
 
         `time` is a column's name or its position from 0. `bias`, `categorical` and `text` are one
-        such, or a list.
+        such, or a list. `gather` and `links` are each a frame, a path or a list of those, whose ids
+        are those of the index of `X`.
         """
         from autopu_optuna.tables.assembly import fields_from_data
 
         roles = {"bias": bias, "time": time, "categorical": categorical, "text": text}
         with options_spelled(ARGUMENTS):
-            return cls(**fields_from_data(X, s, groups, **roles))
+            return cls(**fields_from_data(X, s, groups, gather, links, **roles))
 
     @property
     def explains_labels(self) -> bool:
@@ -121,7 +127,7 @@ class Dataset:
         if not (is_content := self.schema.is_content).any():
             return self
         if is_content.all():
-            what = "a sparse matrix" if self.schema.sparse_width else "free text"
+            what = "a sparse matrix" if self.schema.sparse_width else "text, sets or links"
             raise InputError(
                 f"The data's only feature is {what}, which this search cannot read: use the auto "
                 "preset with its own space, or give columns of numbers or categories."
@@ -129,7 +135,10 @@ class Dataset:
         columns = tuple(column for column in self.schema.columns if not column.is_content)
         names = listing([quote(column.name) for column in self.schema.columns if column.is_content])
         left = counted(len(columns), "feature")
-        warning = f"Left out as free text, which only `auto` reads: {names}. That leaves {left}."
+        warning = (
+            f"Left out as free text, sets or links, which only `auto` reads: {names}. "
+            f"That leaves {left}."
+        )
         return replace(
             self,
             schema=replace(self.schema, columns=columns),
@@ -158,11 +167,14 @@ class Dataset:
         digests = {name: hashlib.sha256(part).hexdigest() for name, part in parts.items()}
         if self.schema.sparse_width:
             digests["matrix"] = matrix_digest(self.contents[0])
+        for at in self.schema.of_kind("links"):
+            arrays = self.contents[at].arrays().values()
+            digests[self.schema.names[at]] = digest(*arrays).hex()
         return digests
 
     def to_bytes(self) -> bytes:
         """The stored form. A change to it needs a migration."""
-        header = {
+        header: dict[str, Any] = {
             "schema": self.schema.to_json(),
             "ids": None if self.ids is None else list(self.ids),
             "notes": self.notes,
@@ -176,6 +188,11 @@ class Dataset:
             "left_out": list(self.left_out),
         }
         arrays = self._arrays()
+        for at in self.schema.of_kind("links"):
+            network = self.contents[at]
+            header[f"nodes {at}"] = list(network.names)
+            profiles = {} if network.profiles is None else {"profiles": network.profiles}
+            arrays |= {f"{at}/{k}": v for k, v in (network.arrays() | profiles).items()}
         arrays |= {f"left out {at}": hashes for at, hashes in enumerate(self.left_out.values())}
         if self.schema.sparse_width:
             arrays |= matrix_arrays(self.contents[0])
@@ -192,7 +209,7 @@ class Dataset:
         return dataset
 
     def _texts(self) -> list[tuple[int, tuple[str, ...]]]:
-        return [] if self.schema.sparse_width else sorted(self.contents.items())
+        return [(at, own) for at, own in sorted(self.contents.items()) if isinstance(own, tuple)]
 
     def _arrays(self) -> dict[str, np.ndarray]:
         """Those that the table has, with the same bytes on every machine."""
@@ -216,6 +233,9 @@ class Dataset:
         contents: dict[int, Any] = {int(at): texts(cells) for at, cells in header["texts"]}
         if schema.sparse_width:
             contents[0] = matrix_from_arrays(arrays, schema.sparse_width)
+        for at in schema.of_kind("links"):
+            own = {k.partition("/")[2]: v for k, v in arrays.items() if k.startswith(f"{at}/")}
+            contents[at] = Network.from_arrays(texts(header[f"nodes {at}"]), own)
         bias = None
         if header["bias"] is not None:
             bias = BiasColumns(Schema.from_json(header["bias"]), arrays["bias"])

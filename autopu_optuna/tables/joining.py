@@ -16,7 +16,6 @@ from autopu_optuna.tables.formats.frames import arrow_cells
 from autopu_optuna.tables.ids import IdIndex
 from autopu_optuna.tables.labels import Labels
 from autopu_optuna.tables.limits import check_size
-from autopu_optuna.tables.options import Habits, ReadOptions
 from autopu_optuna.tables.remarks import counted, listing, quote
 from autopu_optuna.tables.sources import Source, read_list, read_sets, read_table
 from autopu_optuna.tables.table import Origin, Table, loose
@@ -31,7 +30,7 @@ def join_file(table: Table, id_at: int, path: Source, expected: Sequence[str]) -
     """Add a file's columns. The table keeps its rows, with gaps where the file lacks their id."""
     file, name = os.path.basename(path), table.names[id_at]
     with options_spelled({}):  # The options for finding a table are the main file's.
-        other = read_table(path, _for_other_files(table.options), [name, *expected], id_name=name)
+        other = read_table(path, table.options.for_other_files(), [name, *expected], id_name=name)
     other_at = other.position(name)
     ids, other_ids = table.text(id_at).to_pylist(), other.text(other_at or 0).to_pylist()
     index = IdIndex(other_ids)
@@ -55,13 +54,6 @@ def join_file(table: Table, id_at: int, path: Source, expected: Sequence[str]) -
         [None if match is None else index.rows[match][0] for match in found], pa.int64()
     )
     _add_columns(table, other, other_at or 0, rows, file, expected)
-
-
-def _for_other_files(options: ReadOptions) -> ReadOptions:
-    encoding = options.encoding or options.usual.encoding
-    separator = options.separator or options.usual.separator
-    usual = Habits(separator=separator, encoding=encoding)
-    return ReadOptions(usual=usual, fitted_words=options.fitted_words)
 
 
 def _check_one_row(other: Table, rows: list[int], name: str, file: str) -> None:
@@ -104,7 +96,7 @@ def _add_columns(
 def labels_from_list(table: Table, id_at: int, path: Source, set_name: str | None) -> Labels:
     """The rows whose id a file lists are the labelled positives."""
     file, index = os.path.basename(path), IdIndex(table.text(id_at).to_pylist())
-    if sets := read_sets(path, _for_other_files(table.options), index.rows):
+    if sets := read_sets(path, table.options.for_other_files(), index.rows):
         table.remarks.include(sets.remarks, file)
         listed = _members(sets, set_name, file)
     elif set_name is not None:
@@ -161,7 +153,7 @@ def _listed_ids(path: Source, table: Table, id_at: int, index: IdIndex) -> list[
         return sum(index.find(cell) is not None for cell in cells)
 
     def read(separator: str | None) -> list[str]:
-        options = replace(_for_other_files(table.options), header=0, separator=separator)
+        options = replace(table.options.for_other_files(), header=0, separator=separator)
         other = read_list(path, [name], options)
         columns = [other.text(at).to_pylist() for at in range(len(other.names))]
         if other.is_grid and len(other.row_numbers) == 1:

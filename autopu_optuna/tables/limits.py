@@ -5,7 +5,7 @@ import sys
 from autopu_optuna.errors import InputError
 from autopu_optuna.resources import usable_memory
 
-MAX_ROWS = 10_000_000
+MAX_ROWS = 20_000_000
 MAX_COLUMNS = 100_000
 MAX_CELLS = 100_000_000
 MAX_TEXT_BYTES = 2_000_000_000

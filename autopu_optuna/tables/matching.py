@@ -1,13 +1,20 @@
 """Finding a fitted schema's columns in a new table."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from autopu_optuna.arrays import Floats
 from autopu_optuna.errors import InputError, cure
 from autopu_optuna.tables.cells.columns import ColumnReader
+from autopu_optuna.tables.cells.vectors import read_vectors
 from autopu_optuna.tables.contents import Contents
+from autopu_optuna.tables.derived import Derived
+from autopu_optuna.tables.other_files import RowIds
 from autopu_optuna.tables.remarks import counted, listing, quote
-from autopu_optuna.tables.schema import Schema
+from autopu_optuna.tables.schema import Column, Schema
 from autopu_optuna.tables.table import Table
 
 
@@ -25,15 +32,26 @@ def name_by_position(table: Table, schema: Schema) -> None:
     )
 
 
-def feature_values(table: Table, schema: Schema) -> tuple[Floats, Contents]:
+def feature_values(
+    table: Table, schema: Schema, rows: RowIds | None, gather: Sequence[Any], links: Sequence[Any]
+) -> tuple[Floats, Contents]:
+    """`rows` has the ids by which the paths or frames in `gather` and `links` are matched."""
     if schema.sparse_width:
         raise InputError("This model was fitted on a sparse matrix: predict with it in Python.")
     table.reads_notations = schema.format >= 3
     positions = _positions(table, schema)
-    reader = ColumnReader(table, [*positions.values()], schema.decimal_comma)
-    by_column, contents = np.empty((len(schema.names), len(table.row_numbers))), {}
+    derived = _components(table, schema, positions)
+    own = [positions[column.name] for column in schema.columns if column.name in positions]
+    reader = ColumnReader(table, own, schema.decimal_comma)
+    if rows or any(column.derivation and column.derivation.file for column in schema.columns):
+        derived |= _from_other_files(table, schema, rows, gather, links)
+    by_column, contents = np.empty((len(schema.names), len(table.row_numbers))), dict[int, Any]()
     with_codes: dict[str, Floats] = {}  # A source comes before the columns that mark its codes.
     for place, column in enumerate(schema.columns):
+        if column.derivation:
+            _, by_column[place], content = derived[column.name]
+            contents |= {} if content is None else {place: content}
+            continue
         at = positions[column.source or column.name]
         values = with_codes[column.source] if column.source else reader.read_as(at, column)
         if column.gap_codes:
@@ -42,6 +60,42 @@ def feature_values(table: Table, schema: Schema) -> tuple[Floats, Contents]:
         if at in reader.texts:
             contents[place] = reader.texts[at]
     return table.finish(by_column), contents
+
+
+def _vectors(schema: Schema) -> dict[str, list[Column]]:
+    """The components of each column of vectors, by its name."""
+    found: dict[str, list[Column]] = {}
+    for column in schema.columns:
+        if column.derivation and column.derivation.how == "component":
+            found.setdefault(column.derivation.of, []).append(column)
+    return found
+
+
+def _components(table: Table, schema: Schema, positions: dict[str, int]) -> dict[str, Derived]:
+    found = {}
+    for name, columns in _vectors(schema).items():
+        vectors = read_vectors(table, positions[name], len(columns))
+        found |= {c.name: Derived(c, values) for c, values in zip(columns, vectors.T, strict=True)}
+    return found
+
+
+def _from_other_files(
+    table: Table, schema: Schema, rows: RowIds | None, gather: Sequence[Any], links: Sequence[Any]
+) -> dict[str, Derived]:
+    # These load SciPy's graphs, which most models have no use for.
+    from autopu_optuna.tables.assembly import read_times
+    from autopu_optuna.tables.gathering import gathered_as
+    from autopu_optuna.tables.linking import linked_as
+
+    rows = rows or RowIds.of_column(table, 0)  # Without files, it only comes to asking for them.
+    if schema.time_name and gather:
+        if (at := table.position(schema.time_name)) is None:
+            raise InputError(
+                f"The data lacks the column {quote(schema.time_name)}, up to which each row's "
+                "gathered rows count: add it."
+            )
+        rows = replace(rows, **read_times(table, ColumnReader(table, [at]), at))
+    return gathered_as(schema, rows, gather) | linked_as(schema, rows, links)
 
 
 def id_position(table: Table, schema: Schema) -> int | None:
@@ -56,7 +110,8 @@ def id_position(table: Table, schema: Schema) -> int | None:
 def _positions(table: Table, schema: Schema) -> dict[str, int]:
     given = set(schema.given)
     found: dict[str, int] = {}
-    needed = [column.name for column in schema.columns if not column.source]
+    needed = [column.name for column in schema.columns if not (column.source or column.derivation)]
+    needed += _vectors(schema)
     for name in needed:
         at = table.position(name)
         # A near name will do, unless it is another of the fitted table's columns.

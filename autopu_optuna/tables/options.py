@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from autopu_optuna.errors import InputError, option
 
@@ -106,6 +106,23 @@ class ReadOptions:
     @property
     def missing_codes(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(code.strip() for code in (*self.usual.missing, *self.missing)))
+
+    def for_other_files(self) -> "ReadOptions":
+        """What a joined, gathered or listed file may share with the main one."""
+        encoding = self.encoding or self.usual.encoding
+        separator = self.separator or self.usual.separator
+        usual = Habits(separator=separator, encoding=encoding)
+        return ReadOptions(usual=usual, fitted_words=self.fitted_words)
+
+    def for_gathered_files(self) -> "ReadOptions":
+        """Their numbers and dates have no options of their own, so the main file's settle them."""
+        decimal, order = (
+            self.decimal or self.usual.decimal,
+            self.date_order or self.usual.date_order,
+        )
+        other = self.for_other_files()
+        usual = replace(other.usual, decimal=decimal, date_order=order, missing=self.missing_codes)
+        return replace(other, usual=usual)
 
     def habits(self, date_orders: dict[str, str], joined: int) -> Habits:
         given = (self.separator, self.encoding, self.sheet, self.decimal, self.date_order)

@@ -43,6 +43,8 @@ def read_dataset(
     known_set: str | None = None,
     id_column: str | None = None,
     join: Sequence[str | os.PathLike[str]] = (),
+    gather: Sequence[str | os.PathLike[str]] = (),
+    links: Sequence[str | os.PathLike[str]] = (),
     positive: Sequence[object] | None = None,
     negative: Sequence[object] | None = None,
     drop: Sequence[str] = (),
@@ -58,7 +60,8 @@ def read_dataset(
     """Read a file, or `reading.query` at a URL. Columns go by name, or by number from 1.
 
     The positives come from the `label` column, or from the ids in the file `known`, which
-    `known_set` narrows to one of its sets. The files in `join` add columns. With `true_classes`, a
+    `known_set` narrows to one of its sets. The files in `join` add columns, those in `gather`
+    summaries of their rows, and those in `links` networks. With `true_classes`, a
     row that is not positive is negative, so none may lack its label.
     """
     from autopu_optuna.tables.assembly import fields_from_table
@@ -77,12 +80,8 @@ def read_dataset(
         categorical=categorical,
         text=text,
     )
-    _check_sources(
-        roles,
-        has_list=known is not None,
-        has_joins=bool(join),
-        has_marks=bool(positive or negative),
-    )
+    by_id = {"known": known, "join": join, "gather": gather, "links": links}
+    _check_sources(roles, [name for name in by_id if by_id[name]], bool(positive or negative))
     if known_set is not None and known is None:
         raise InputError(f"{option('set')} names a set in a file: give that to {option('known')}.")
     table = read_table(
@@ -100,13 +99,13 @@ def read_dataset(
                 check_complete(table, label_at)
             marks = ([v] if isinstance(v, str) else v or () for v in (positive, negative))
             found = read_labels(table, label_at, *marks)
-        return Dataset(
-            **fields_from_table(table, roles, found, len(join)), source=source_name(path)
-        )
+        fields = fields_from_table(table, roles, found, len(join), gather=gather, links=links)
+        return Dataset(**fields, source=source_name(path))
 
 
-def _check_sources(roles: Roles, *, has_list: bool, has_joins: bool, has_marks: bool) -> None:
-    label, known = option("label"), option("known")
+def _check_sources(roles: Roles, by_id: list[str], has_marks: bool) -> None:
+    """`by_id` names the options given whose files are matched by id."""
+    label, known, has_list = option("label"), option("known"), "known" in by_id
     if has_list == (roles.label is not None):
         raise InputError(
             f"Give either {label} with the column that marks the known positives, or {known} with "
@@ -116,10 +115,9 @@ def _check_sources(roles: Roles, *, has_list: bool, has_joins: bool, has_marks: 
         raise InputError(
             f"{option('positive')} and {option('negative')} go with {label}, not {known}."
         )
-    if roles.id is None and (has_list or has_joins):
+    if roles.id is None and by_id:
         raise InputError(
-            f"{known if has_list else option('join')} matches rows by id: name that column with "
-            f"{option('id')}."
+            f"{option(by_id[0])} matches rows by id: name that column with {option('id')}."
         )
 
 
@@ -129,15 +127,19 @@ def read_rows(
     *,
     reading: ReadOptions = _AUTOMATIC,
     join: Sequence[str | os.PathLike[str]] = (),
+    gather: Sequence[str | os.PathLike[str]] = (),
+    links: Sequence[str | os.PathLike[str]] = (),
     id_column: str | None = None,
     keep: Sequence[str] = (),
 ) -> Rows:
     """Read a file's rows as the table behind `schema` was read, matching columns by name.
 
-    `id_column` replaces the fitted table's. The files in `join` add columns by that id.
+    `id_column` replaces the fitted table's. The files in `join` add columns by that id, and
+    those in `gather` and `links` stand for the ones that it was fitted with.
     """
     from autopu_optuna.tables.joining import join_file
     from autopu_optuna.tables.matching import feature_values, id_position, name_by_position
+    from autopu_optuna.tables.other_files import RowIds
     from autopu_optuna.tables.sources import read_table, within_memory
 
     expected = [*(schema.given if schema.named else ()), *filter(None, [id_column]), *keep]
@@ -147,9 +149,12 @@ def read_rows(
     reading = replace(reading, fitted_words=words)
     table = read_table(path, reading, expected, label=schema.label_name, id_name=id_name)
     with within_memory():
-        if join and id_name is None:
+        by_id = [
+            name for name, files in (("join", join), ("gather", gather), ("links", links)) if files
+        ]
+        if by_id and id_name is None:
             raise InputError(
-                f"{option('join')} matches rows by id: name that column with {option('id')}."
+                f"{option(by_id[0])} matches rows by id: name that column with {option('id')}."
             )
         for other in join:
             join_file(table, table.find(str(id_name), "id"), other, expected)
@@ -162,7 +167,8 @@ def read_rows(
         kept_at = [table.find(name, "keep") for name in keep]
         kept = {table.names[at]: tuple(table.text(at).to_pylist()) for at in kept_at}
         id_name = table.names[id_at] if id_column and id_at is not None else schema.id_name
-        values, contents = feature_values(table, schema)
+        index = RowIds.of_column(table, table.find(str(id_name), "id")) if gather or links else None
+        values, contents = feature_values(table, schema, index, gather, links)
     return Rows(ids, values, has_label, table.remarks.warnings, id_name, kept, contents)
 
 
@@ -171,11 +177,13 @@ def source_name(path: str | os.PathLike[str]) -> str:
     return "a database query" if is_url(path) else os.path.basename(path)
 
 
-def rows_of(schema: Schema, data: Any) -> Rows:
+def rows_of(schema: Schema, data: Any, gather: Any = None, links: Any = None) -> Rows:
     """Read a frame (matched by name) or a matrix (by position)."""
     from autopu_optuna.tables.formats.frames import table_from_data
     from autopu_optuna.tables.matching import feature_values, name_by_position
+    from autopu_optuna.tables.other_files import RowIds, sources_of
 
+    gather, links = sources_of(gather), sources_of(links)
     if schema.sparse_width:
         values, contents = sparse_values(data, schema.sparse_width)
         return Rows(None, values, False, (), contents=contents)
@@ -184,7 +192,8 @@ def rows_of(schema: Schema, data: Any) -> Rows:
         table.options = ReadOptions(usual=schema.habits)
         if not (table.named and schema.named):
             name_by_position(table, schema)
-        values, contents = feature_values(table, schema)
+        index = RowIds.of_index(data, table) if gather or links else None
+        values, contents = feature_values(table, schema, index, gather, links)
     for warning in table.remarks.warnings:
         warnings.warn(warning, stacklevel=4)
     return Rows(None, values, False, table.remarks.warnings, contents=contents)

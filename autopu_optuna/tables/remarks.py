@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 MERGED_SPELLINGS = "Merged spellings that differ in case, spacing or a full stop"
+NO_HEADER = "Found no header, so the columns go by number"
 _LONGEST_QUOTE = 60
 
 
@@ -35,6 +36,9 @@ class Remarks:
 
     def warn(self, topic: str, *cases: str) -> None:
         self._warnings.setdefault(topic, []).extend(cases)
+
+    def forget(self, topic: str) -> None:
+        self._notes.pop(topic, None)
 
     def leave_out(self, topic: str, column: str) -> None:
         (self.note if self.shows_notes else self.warn)(topic, column)

@@ -189,7 +189,9 @@ def _cell_hashes(dataset: Dataset, at: int) -> _Hashes:
         entries = _mixed(_mixed(matrix.indices.astype(np.uint64)) + matrix.data.view(np.uint64))
         sums = np.append(np.uint64(0), entries.cumsum())[matrix.indptr]
         return np.diff(sums).astype(np.uint64)[places(values)]
-    if column.kind == "text":
+    if column.kind == "links":
+        return np.append(dataset.contents[at].keys, np.uint64(0))[places(values)]
+    if column.has_strings:
         return text_hashes([*dataset.contents[at], ""])[places(values)]
     return text_hashes([*column.categories, ""])[np.nan_to_num(values, nan=-1).astype(np.intp)]
 

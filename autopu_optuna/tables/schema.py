@@ -12,9 +12,31 @@ from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.tables.options import Habits
 from autopu_optuna.tables.texts import have_words
 
-Kind = Literal["number", "date", "category", "text", "sparse"]
+Kind = Literal["number", "date", "category", "text", "sparse", "set", "links"]
 UNSEEN = -1.0  # the code of a category that the fitted table did not have
 FEW_CATEGORIES = 32
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """How to make a feature that is no column of the table, for the fitted rows and for new ones.
+
+    Attributes
+    ----------
+    how : "links", "component" for a number of a vector, or a summary of gathered rows.
+    of : The column that it is made from, in the table or in the gathered file.
+    file : The name of the file of links or of gathered rows, to ask for it by.
+    place : From 0: of a component in its vector, or of a gathered file among the others.
+    dated_by : The gathered file's column whose time must not be later than the row's own.
+    latest : Where rows have no time of their own: the day from which recency is counted.
+    """
+
+    how: str
+    of: str = ""
+    file: str = field(default="", compare=False)
+    place: int = 0
+    dated_by: str = ""
+    latest: float | None = None
 
 
 @dataclass(frozen=True)
@@ -22,8 +44,9 @@ class Column:
     """A feature. Dates are days since 1970, and a category's code is its place in `categories`.
 
     `spellings` has each category as the table most often wrote it, to show to people. For
-    numbers that were written as no and yes, it has those two words. A text, and a row of a sparse
-    matrix, is a reference to the table's `Contents`. `width` counts a sparse matrix's own columns.
+    numbers that were written as no and yes, it has those two words. A text, a set of terms, a
+    row of a sparse matrix and a node of a network are references to the table's `Contents`.
+    `width` counts a sparse matrix's own columns, and `separator` stood between a set's terms.
 
     `keeps_case` is true if case has a meaning. `negative_mark` is the CR or DR that stands for a
     minus. `gap_codes` such as -999, and `gap_words` such as pending, are read as gaps. A column
@@ -41,6 +64,8 @@ class Column:
     source: str = ""
     gap_words: tuple[str, ...] = ()
     width: int = 0
+    separator: str = ""
+    derivation: Derivation | None = None
 
     @property
     def is_ordered(self) -> bool:
@@ -48,7 +73,16 @@ class Column:
 
     @property
     def is_content(self) -> bool:
-        return self.kind in ("text", "sparse")
+        return self.kind in ("text", "sparse", "set", "links")
+
+    @property
+    def has_strings(self) -> bool:
+        """Whether its contents are a tuple of strings."""
+        return self.kind in ("text", "set")
+
+    @property
+    def is_gathered(self) -> bool:
+        return self.derivation is not None and self.derivation.how not in ("links", "component")
 
     @cached_property
     def has_words(self) -> bool:
@@ -76,6 +110,7 @@ class Schema:
     `named` is false if those names were made up, as for an array or a file without a header.
     `decimal_comma` is true if the table had numbers such as 1.234 or 1,234, and the comma was
     their decimal mark. `fit_only` names the bias and time columns, which new rows may lack.
+    `time_name` is the time column, if gathered rows were cut off at it.
     `habits` says how the table was read.
     `format` is the stored form. Below 3, new rows go without the rules of `cells/notations.py`.
     """
@@ -89,6 +124,7 @@ class Schema:
     fit_only: tuple[str, ...] = ()
     habits: Habits = field(default=Habits(), compare=False)
     format: Literal[1, 2, 3] = field(default=3, compare=False)
+    time_name: str | None = None
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -110,6 +146,10 @@ class Schema:
         """The width of a table that is one sparse matrix and nothing else. Otherwise 0."""
         return self.columns[0].width if len(self.columns) == 1 else 0
 
+    def of_kind(self, kind: Kind) -> list[int]:
+        """The positions of the feature columns of this kind."""
+        return [at for at, column in enumerate(self.columns) if column.kind == kind]
+
     @cached_property
     def is_content(self) -> Flags:
         """Whether each feature column holds references to contents."""
@@ -123,7 +163,7 @@ class Schema:
     def to_json(self) -> str:
         stored = {name: getattr(self, name) for name in self.__dataclass_fields__}
         columns = [*map(attrgetter(*Column.__dataclass_fields__), self.columns)]
-        return json.dumps(stored | {"columns": columns, "habits": asdict(self.habits)})
+        return json.dumps(stored | {"columns": columns}, default=asdict)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Schema":
@@ -150,7 +190,7 @@ class Schema:
         known = set(self.given)
         if not self.names or len(set(self.names)) < len(self.names) or len(known) < len(self.given):
             raise ValueError("it has no columns, or repeats one")
-        own = {column.name for column in self.columns if not column.source}
+        own = {column.name for column in self.columns if not (column.source or column.derivation)}
         if not {*own, self.id_name, self.label_name} <= {*known, None}:
             raise ValueError("it names a column that the table did not have")
         with_codes = {""}

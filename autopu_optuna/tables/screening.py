@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.tables.contents import places
+from autopu_optuna.tables.contents import TERM_SEPARATOR, places
 from autopu_optuna.tables.schema import FEW_CATEGORIES, Column
 from autopu_optuna.tables.texts import TERM, are_free_text
 
@@ -27,6 +28,10 @@ def is_constant(values: Floats) -> bool:
     return bool(np.isnan(values).all() or (values == values[0]).all())
 
 
+def has_id_name(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
 def is_id_like(column: Column, values: Floats, *, is_index: bool) -> bool:
     """Whether a column names its rows, or counts them, instead of describing them.
 
@@ -37,15 +42,15 @@ def is_id_like(column: Column, values: Floats, *, is_index: bool) -> bool:
     if column.kind == "number" and values[0] % 1 > 0:
         return False  # the usual case, seen quickly
     known = values[~np.isnan(values)]
-    has_id_name = bool(_ID_NAME.search(column.name))
+    is_named_so = has_id_name(column.name)
     if column.kind == "category":
         different = len(column.categories)
         if different <= _FEWEST_FOR_A_PATTERN:
             return different == len(values) > 5
-        return different > len(known) * (0.1 if has_id_name else 0.5)
+        return different > len(known) * (0.1 if is_named_so else 0.5)
     if (known != np.round(known)).any():
         return False
-    if has_id_name or (is_index and known.min() >= 0):
+    if is_named_so or (is_index and known.min() >= 0):
         different = len(np.unique(known))
         return different == len(values) or different > max(_FEWEST_FOR_A_PATTERN, len(known) / 10)
     if len(known) < max(len(values), _FEWEST_FOR_A_PATTERN):
@@ -62,7 +67,7 @@ def is_counter(values: Floats, column: Column) -> bool:
 
 def is_free_text(column: Column) -> bool:
     """For a column that `is_id_like`: whether its cells say something, and not just differ."""
-    return not _ID_NAME.search(column.name) and are_free_text(column.categories)
+    return not has_id_name(column.name) and are_free_text(column.categories)
 
 
 def may_name_subjects(column: Column, values: Floats) -> bool:
@@ -87,8 +92,9 @@ class GiveawayTest:
             return False
         if abs(_missing_share(positives) - _missing_share(unlabelled)) >= 2 * _GIVEAWAY_AUC - 1:
             return True
-        if column.kind == "text":
-            own, others = (_word_shares(side, texts) for side in (positives, unlabelled))
+        if column.has_strings:
+            cut = TERM.findall if column.kind == "text" else lambda c: c.split(TERM_SEPARATOR)
+            own, others = (_word_shares(side, texts, cut) for side in (positives, unlabelled))
             gaps = (abs(own.get(word, 0) - others.get(word, 0)) for word in own | others)
             return max(gaps, default=0) >= 2 * _GIVEAWAY_AUC - 1
         if column.kind == "category":
@@ -102,10 +108,12 @@ def _missing_share(values: Floats) -> float:
     return int(np.count_nonzero(np.isnan(values))) / len(values)
 
 
-def _word_shares(values: Floats, texts: tuple[str, ...]) -> dict[str, float]:
+def _word_shares(
+    values: Floats, texts: tuple[str, ...], cut: Callable[[str], list[str]]
+) -> dict[str, float]:
     """The share of the rows that hold each word."""
     cells = (texts[place].casefold() for place in places(values).tolist() if place >= 0)
-    counts = Counter(word for cell in cells for word in {*TERM.findall(cell)})
+    counts = Counter(word for cell in cells for word in {*cut(cell)})
     return {word: count / len(values) for word, count in counts.items()}
 
 

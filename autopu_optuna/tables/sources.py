@@ -9,6 +9,7 @@ from autopu_optuna.errors import InputError, cure, options_spelled
 from autopu_optuna.tables.cells import words
 from autopu_optuna.tables.formats import read_file
 from autopu_optuna.tables.formats.gene_sets import read_gene_sets
+from autopu_optuna.tables.formats.interactions import read_sif
 from autopu_optuna.tables.grids.asides import skip_asides
 from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.remarks import quote
@@ -76,6 +77,12 @@ def read_sets(source: Source, options: ReadOptions, ids: Container[str]) -> Tabl
     """A GMT or GAF file as a long table of `id` and `term`, or None for any other file."""
     with _naming(source), options_spelled({}):
         return read_gene_sets(_file(source), options, ids)
+
+
+def read_interactions(source: Source, options: ReadOptions) -> Table:
+    """A SIF file as a table of `source` and `target`."""
+    with _naming(source), options_spelled({}):
+        return read_sif(_file(source), options)
 
 
 def _open(source: Source, options: ReadOptions, expected: Sequence[str]) -> Table:

@@ -19,7 +19,7 @@ from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.remarks import Remarks, listing, quote
 
 Text = Any  # a pyarrow array of strings without nulls
-Cells = Any  # Text, or a numpy array of numbers or dates where the source has types
+Cells = Any  # Text, or where the source has types: a numpy array, or arrow lists of numbers
 PADDING = " \t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff"
 _NAME_FILLERS = re.compile(r'^#|[\s_-]+|^="|"$')
 
@@ -123,6 +123,8 @@ class Table:
         cells = self.columns[at]
         if isinstance(cells, np.ndarray):
             cells = pa.array(cells, from_pandas=True).cast(pa.string()).fill_null("")
+        if is_lists(cells):
+            cells = pa.array(["" if cell is None else str(cell) for cell in cells.to_pylist()])
         if isinstance(cells, pa.ChunkedArray):
             cells = cells.combine_chunks()
         cells = pc.utf8_trim(cells, PADDING)
@@ -168,6 +170,10 @@ class Table:
 
     def origin(self, at: int) -> Origin:
         return self.origins.get(at) or Origin("", self.row_numbers, self.separator)
+
+
+def is_lists(cells: Cells) -> bool:
+    return hasattr(getattr(cells, "type", None), "value_field")
 
 
 def loose(name: str) -> str:

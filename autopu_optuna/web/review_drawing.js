@@ -79,7 +79,7 @@ function reasonElements(reasons) {
   if (!reasons.length) return [element("li", "soft", "No single cell stands out.")];
   return reasons.map(({ parts: [column, value, remark] }) =>
     element("li", "", element("bdi", "", column), ": ", element("strong", "", element("bdi", "", value)),
-      element("span", "soft", ` (${remark})`)));
+      element("span", "soft", remark && ` (${remark})`)));
 }
 
 function said({ result, by }) {

@@ -8,13 +8,14 @@ import numpy as np
 
 from autopu_optuna.data.task import Label
 from autopu_optuna.errors import InputError
+from autopu_optuna.features.links import link_counts
 from autopu_optuna.project.reviewing import Opinions, Review
 from autopu_optuna.report.advice import count_in_words, target
 from autopu_optuna.report.cells import cell, percent, reason_parts, spoken
 from autopu_optuna.report.listing import shortened
 from autopu_optuna.tables import Dataset
 from autopu_optuna.tables.check_history import Check
-from autopu_optuna.tables.contents import places
+from autopu_optuna.tables.contents import TERM_SEPARATOR, places
 from autopu_optuna.tables.row_keys import fingerprint
 
 Json = dict[str, Any]
@@ -137,6 +138,13 @@ def _cells(table: Dataset, row: int) -> dict[str, list[tuple[str, str]]]:
     for at, column in enumerate(table.schema.columns):
         if column.kind == "text":
             texts.append((column.name, _text(table, row, at)))
+        elif column.kind == "set":
+            values.append((column.name, _text(table, row, at).replace(TERM_SEPARATOR, "; ")))
+        elif column.kind == "links":
+            [count] = link_counts(table.values[row : row + 1, at], table.contents[at])
+            values.append((column.name, f"{count:,}"))
+        elif column.derivation and not column.is_gathered:
+            continue  # A vector's numbers tell a reader nothing.
         elif column.kind == "sparse":
             entries = table.contents[at][places(table.values[row, at : at + 1])]
             pairs = zip(entries.indices.tolist(), entries.data.tolist(), strict=True)
@@ -166,7 +174,7 @@ def _searched_texts(table: Dataset) -> list[str]:
     rows = range(len(table.values))
     columns = [[str(table.name_of(row)) for row in rows], *table.kept.values()]
     for at, column in enumerate(table.schema.columns):
-        if column.kind == "text":
+        if column.has_strings:
             words, codes = table.contents[at], places(table.values[:, at])
         elif column.kind == "category":
             words = column.spellings or column.categories

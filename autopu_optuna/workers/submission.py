@@ -17,6 +17,7 @@ from autopu_optuna.data.sample import FOLDS, draw_sample, positive_groups
 from autopu_optuna.data.task import Label, Task, with_labels
 from autopu_optuna.digests import digest
 from autopu_optuna.errors import InputError, cure
+from autopu_optuna.features.profiles import with_profiles
 from autopu_optuna.features.shape import Shape
 from autopu_optuna.search.plugins import try_plugins
 from autopu_optuna.search.recipe import Recipe
@@ -140,6 +141,7 @@ class NewStudy:
         self._request, recipe = request, request.recipe
         if recipe.settings.has_estimates:
             table = with_copies_grouped(table)
+        table = with_profiles(table)
         # Trials need a positive in every fold. Without them, the ranking goes by similarity.
         self._has_trials = positive_groups(table) >= FOLDS or not request.can_skip_search
         weights = label_weights(table, recipe) if self._has_trials else None

@@ -74,7 +74,9 @@ def test_every_reason_moves_the_rows_own_score(fitted):
         for reason in result.reasons.by_row[row]:
             changed = result.dataset.values[[row]]
             changed[0, reason.column] = reason.typical
-            assert branch.score(result.dataset.values[[row]])[0] - branch.score(changed)[0] == pytest.approx(reason.fall, 1e-3)
+            assert branch.score(result.dataset.values[[row]])[0] - branch.score(changed)[
+                0
+            ] == pytest.approx(reason.fall, 1e-3)
             assert reason.fall > 0.01
 
 

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from autopu_optuna.cli.wording import summary_lines
 from autopu_optuna.learners.registry import describe
 from autopu_optuna.report import figures
 from autopu_optuna.report.advice import advice, count_in_words
-from autopu_optuna.report.cells import span
 from autopu_optuna.report.export import write_results
 from autopu_optuna.report.listing import listing
 from autopu_optuna.report.page import write_report
@@ -21,7 +21,6 @@ from autopu_optuna.search.trials import StoredTrial
 from autopu_optuna.tables import read_dataset
 from autopu_optuna.tables.checks import KnownRows, read_checks
 from autopu_optuna.tables.row_keys import first_keys
-from autopu_optuna.cli.wording import summary_lines
 from tests.browser import browser_page, chromium
 from tests.made_up import dataset, fit_result, frame
 from tests.programs import need
@@ -153,7 +152,11 @@ def test_marks_outlast_a_reload_and_come_back_as_checks(visit, results, tmp_path
         page.click("#download")
     download.value.save_as(file := tmp_path / download.value.suggested_filename)
     assert '"\'=1+1"' in file.read_text("utf-8")
-    assert read_checks(file, KnownRows.of(table, first_keys(table), {})) == {45: True, 46: False, 47: True}
+    assert read_checks(file, KnownRows.of(table, first_keys(table), {})) == {
+        45: True,
+        46: False,
+        47: True,
+    }
     assert visit("nothing").inner_text("#marked") == "Marked: 0 yes, 0 no."
 
 
@@ -185,8 +188,6 @@ def test_the_advised_list_is_printed_whatever_is_on_screen(visit, results):
     assert page.evaluate("window.printed") == [*map(str, result.to_check + 1)]
     assert listed_ids(page) == []
     page.fill("#search-ids", "")
-
-
 
 
 def test_a_row_far_down_is_found_opened_and_marked_from_the_keyboard(visit, results):
@@ -237,16 +238,6 @@ def test_scores_csv_has_every_row_with_its_range_reasons_and_kept_columns(result
     assert set(results["long"][1][1].shortlist[:1_000]) <= set(results["long"][1][1].reasons.by_row)
 
 
-
-
-
-
-
-
-
-
-
-
 def test_the_terminal_the_report_and_the_file_give_one_instruction(visit, results):
     page, (folder, (summary, _)) = visit("auto"), results["auto"]
     page.reload()
@@ -267,7 +258,9 @@ def test_a_count_with_no_upper_bound_is_given_as_a_floor():
 def test_an_id_named_result_gets_a_heading_that_checked_reads(results):
     result = results["auto"][1][1]
     table = replace(result.dataset, schema=replace(result.dataset.schema, id_name="Result"))
-    assert listing(replace(result, study=replace(result.study, table=table)))["idName"] == "id Result"
+    assert (
+        listing(replace(result, study=replace(result.study, table=table)))["idName"] == "id Result"
+    )
 
 
 def test_no_signal_is_the_headline_and_no_count_is_given(visit):

@@ -10,14 +10,14 @@ import pyarrow.compute as pc
 
 from autopu_optuna.arrays import Flags, Floats, Indices
 from autopu_optuna.errors import InputError, cure
-from autopu_optuna.tables.cells import gaps, kinds, notations, words
+from autopu_optuna.tables.cells import gaps, kinds, lists, notations, words
 from autopu_optuna.tables.cells.conventions import Conventions, readings_of
 from autopu_optuna.tables.cells.dates import days
 from autopu_optuna.tables.cells.quantities import Quantities, clean_numbers, read_quantities
 from autopu_optuna.tables.contents import references
 from autopu_optuna.tables.remarks import quote
 from autopu_optuna.tables.schema import UNSEEN, Column, Kind
-from autopu_optuna.tables.table import Table, Text, distinct
+from autopu_optuna.tables.table import Table, Text, distinct, is_lists
 
 _NO_VALUES = "Columns without any value count as missing throughout"
 _TRUTH = {**dict.fromkeys(words.TRUE, 1.0), **dict.fromkeys(words.FALSE, 0.0)}
@@ -33,8 +33,11 @@ class ColumnReader:
         self.texts: dict[int, tuple[str, ...]] = {}  # By position: what the values refer to.
         self.merged: set[int] = set()  # the columns in which a category had several spellings
         self.missing_count = 0  # cells that held one of the codes for a missing value
-        for at in features if self._missing else ():
-            self._blank_codes(at)
+        for at in features:
+            if is_lists(table.columns[at]):  # They are no vectors, so they list terms.
+                table.columns[at] = table.text(at)
+            if self._missing:
+                self._blank_codes(at)
 
     def infer(self, at: int) -> tuple[Column, Floats]:
         """Decide the column's kind from its cells."""
@@ -140,6 +143,8 @@ class ColumnReader:
 
     def read_as(self, at: int, column: Column) -> Floats:
         """Read the column as one that was fitted."""
+        if column.kind == "set":
+            return self.read_sets(at, column.separator)
         if column.kind in ("category", "text"):
             values = self.read_text(at) if column.kind == "text" else self._codes(at, column)
             if len(values) and np.isnan(values).all():
@@ -163,6 +168,11 @@ class ColumnReader:
         """References to the column's different texts, which `texts` then holds."""
         cells, indices = distinct(self._table.text(at))
         return self._referring(at, cells)[indices]
+
+    def read_sets(self, at: int, separator: str) -> Floats:
+        """As `read_text`, for cells that list terms."""
+        cells, indices = distinct(self._table.text(at))
+        return self._referring(at, [lists.as_set(cell, separator) for cell in cells])[indices]
 
     def _referring(self, at: int, cells: list[str]) -> Floats:
         tidied = [*map(words.tidy, cells)]

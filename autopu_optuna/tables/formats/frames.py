@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables.limits import check_size
-from autopu_optuna.tables.table import Cells, Table
+from autopu_optuna.tables.table import Cells, Table, is_lists
 
 
 def table_from_data(data: Any) -> Table:
@@ -93,6 +93,9 @@ def arrow_cells(column: Any) -> Cells:
     is_whole = pa.types.is_integer(kind) and not column.null_count  # gaps would round long ids
     if is_whole or pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return column.to_numpy(zero_copy_only=False)
+    if is_lists(column) and pa.types.is_primitive(kind.value_type):
+        is_flags = pa.types.is_boolean(kind.value_type)
+        return column.cast(pa.large_list(pa.int8() if is_flags else kind.value_type))
     try:
         return column.cast(pa.string()).fill_null("")
     except pa.ArrowException:  # lists, records and raw bytes

@@ -11,7 +11,7 @@ from autopu_optuna.arrays import Flags, Indices
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables.grids.layout import HEAD_ROWS, Row, find_layout
 from autopu_optuna.tables.limits import check_size
-from autopu_optuna.tables.remarks import Remarks, counted
+from autopu_optuna.tables.remarks import NO_HEADER, Remarks, counted
 from autopu_optuna.tables.table import PADDING, Table, Text
 
 _HEAD_CELLS, _FEWEST_HEAD_ROWS = 400_000, 25
@@ -38,7 +38,7 @@ def table_from_blocks(
     if layout.titles:
         remarks.note(f"Skipped {counted(layout.titles, 'title row')} above the table")
     if layout.headings is None:
-        remarks.note("Found no header, so the columns go by number")
+        remarks.note(NO_HEADER)
     check_size(sum(int((block.rows >= layout.start).sum()) for block in blocks), layout.width)
     body = [
         _fitted(b, layout.start, layout.width, remarks)
