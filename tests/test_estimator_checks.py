@@ -13,8 +13,6 @@ def exceptions(estimator):
         "check_dtype_object": "a stray cell among numbers is a missing value, as in a user's file",
         "check_classifiers_classes": "labels 'one' and 'two' do not say which one is positive",
     }
-    if isinstance(estimator, AutoPUClassifier):
-        reasons["check_fit2d_1feature"] = "its 3 positives are too few for 5 folds"
     return reasons
 
 

@@ -31,7 +31,7 @@ from autopu_optuna.search.weights import label_rates_by
 from autopu_optuna.tables import Dataset
 
 VERSION = 2  # Raise it with any change to the result, and stored ensembles are built again.
-_MOST_MEMBERS, _MOST_OF_LARGE_TABLES, _SMALL_TABLE_ROWS = 20, 8, 5_000
+_MOST_MEMBERS, _MOST_OF_LARGE_TABLES, _SMALL_TABLE_ROWS = 20, 4, 5_000
 _LATER_SHARE = 0.3  # Of the labelled positives: so many lie in the period that tests the model.
 _SLOWEST_LEFT_OUT = (
     "The slowest learners were left out of the model to keep the time budget. Export the study to "

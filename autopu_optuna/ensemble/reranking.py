@@ -87,16 +87,16 @@ class Reranker:
             fits = self._fit(classes, folds)
         by_fold = {fold: scores for fold, (_, scores) in fits.items()}
         if ensemble is not None:
-            say = self._earned(say, ensemble, by_fold, labels)
+            say = self._earned(say, ensemble, by_fold, classes)
             by_fold = {fold: say * ensemble + (1 - say) * own for fold, own in by_fold.items()}
         branches = tuple(fits.get(fold, fits[folds[0]])[0] for fold in range(FOLDS))
         return Reranked(self._held_out(by_fold, classes), say, branches)
 
     def _earned(
-        self, say: float, ensemble: Floats, by_fold: dict[int, Floats], labels: Labels
+        self, say: float, ensemble: Floats, by_fold: dict[int, Floats], classes: Labels
     ) -> float:
-        """The ensemble's say, moved by how far it ranks the known positives better, or worse."""
-        quick, known = ensemble.copy(), labels == Label.POSITIVE
+        """The ensemble's say, moved by how far it ranks the positives better, or worse."""
+        quick, known = ensemble.copy(), classes == Label.POSITIVE
         for fold, own in by_fold.items():
             quick[self._folds == fold] = own[self._folds == fold]
         gains = placements(known, ensemble) - placements(known, quick)

@@ -9,8 +9,8 @@ from autopu_optuna.metrics.scores import placements, ranks
 # Standard errors above chance that count as signal. Folds share training rows, which widens the
 # spread of a cross-validated AUC beyond the textbook's; a search widens it further.
 _SIGNAL, _SIGNAL_AFTER_SEARCH = 2.5, 4.5
-# There is no signal only if the AUC lies `_SIGNAL` standard errors under this one, and if that error
-# is as small as with about 30 positives: on fewer, cross-validation itself drags the AUC down.
+# There is no signal only if the AUC lies `_SIGNAL` standard errors under this one, and if that
+# error is as small as with about 30 positives: on fewer, cross-validation itself drags the AUC down.
 _USEFUL_AUC, _LARGEST_ERROR = 0.6, 0.055
 
 

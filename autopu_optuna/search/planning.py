@@ -148,10 +148,11 @@ def final_seconds(shape: Shape) -> float:
 
 
 def planned_trials(space: Space, shape: Shape, population: int) -> int:
-    """The portfolio, and as many batches of search as the table affords."""
-    if shape.positives < _FEWEST_TO_SEARCH and space.portfolio:
+    """The portfolio, and where a search can pay, as many batches of it as the table affords."""
+    if not space.portfolio:
+        return population + _BATCH
+    if shape.positives < _FEWEST_TO_SEARCH or len(shape.views) == 1:
         return len(space.portfolio)
-    each = fmean([search_seconds(params, shape) for params in space.portfolio] or [np.inf])
-    allowed = min(final_seconds(shape), _MOST_SEARCH_SECONDS)
-    batches = round((allowed / each - population) / _BATCH) if each < np.inf else 1
+    each = fmean(search_seconds(params, shape) for params in space.portfolio)
+    batches = round((_MOST_SEARCH_SECONDS / each - population) / _BATCH)
     return population + _BATCH * int(np.clip(batches, 0, _MOST_BATCHES))

@@ -88,11 +88,11 @@ def encoded_portfolio(positives: int, views: list[str]) -> list[Params]:
         ]
     return [
         ENCODED_BASELINE,
-        _encoded("linear", linear_c=0.5 if many else 0.1, steps=True, pairs=True),
+        _encoded("linear", linear_c=0.3 if many else 0.1, steps=True, pairs=True, triples=many),
         _forest("random", 2.0, 3),
         _forest("random", 20.0, 4),
         _forest("best", 1.5, 2, pairs=True) if many else _forest("best", 1.0, 1),
-        _boosted(6, 0.12, 0.3, repeats=True) if many else _boosted(4, 0.04, 0.2),
+        _boosted(8, 0.14, 0.4, repeats=True) if many else _boosted(4, 0.04, 0.2),
         _boosted(20, 0.08, 0.3, pairs=True),
         _encoded("network", units=32, decay=0.1 if many else 1.0, pairs=many),
     ]

@@ -50,6 +50,7 @@ def locks_folder(file: Path) -> Path:
 
 def check_whole(connection: sa.Connection, file: Path) -> None:
     """Raise Damaged if it is cut short or its structure is broken. Checksums cover the content."""
+    connection.exec_driver_sql("PRAGMA schema_version")  # It fails if the file is no database.
     page = connection.exec_driver_sql("PRAGMA page_size").scalar_one()
     log = Path(f"{file.resolve()}-wal")
     # SQLite reads the missing end of a page as zeros. A log may hold that page, though.

@@ -126,7 +126,10 @@ def test_the_model_is_fitted_on_all_rows_and_none_scores_its_own_group(small_sea
     assert (len(result.search.sample.rows), len(sample.rows)) == (360, 2400)
     assert (np.ptp(sample.folds.reshape(300, 8), axis=1) == 0).all()
     assert chosen[result.shortlist[:300]].mean() < 0.35
-    assert chosen[fit_result(replace(table, groups=None), trials=5).shortlist[:300]].mean() > 0.7
+    # Without the groups, and with noise that hides the copies, the learners know them by heart.
+    noisy = table.values + np.append(np.full(6, 1e-6), 0) * rng.normal(size=table.values.shape)
+    loose = fit_result(replace(table, groups=None, values=noisy), trials=5)
+    assert chosen[loose.shortlist[:300]].mean() > 0.7
 
 
 def test_checks_join_a_table_with_text(fitted):
