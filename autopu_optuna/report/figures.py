@@ -20,16 +20,17 @@ def distributions(scores: Floats, labelled: Flags, title: str) -> Figure:
     low = np.floor(4 * scores.min()) / 4
     edges = np.linspace(low, max(np.ceil(4 * scores.max()) / 4, low + 0.25), _BINS + 1)
     centres = _rounded((edges[1:] + edges[:-1]) / 2)
-    others, known = (
-        {"x": centres, "y": _rounded(np.histogram(scores[rows], edges)[0] / rows.sum())}
-        for rows in (~labelled, labelled)
-    )
     bars = {"type": "bar", "marker": {"color": _GREY}, "opacity": 0.7}
     outline = {"color": _MAIN, "width": 2, "shape": "hvh"}
     area = {"mode": "lines", "line": outline, "fill": "tozeroy", "fillcolor": _BAND}
+    groups = (
+        ("Unlabelled rows", scores[~labelled], bars),
+        ("Known positives", scores[labelled], area),
+    )
     traces: list[Figure] = [
-        {"name": "Unlabelled rows", **others, **bars},
-        {"name": "Known positives", **known, **area},
+        {"name": name, "x": centres, "y": _rounded(np.histogram(own, edges)[0] / len(own)), **look}
+        for name, own, look in groups
+        if len(own)  # The only known positive has no held-out score.
     ]
     y = _axis("Share of the group", tickformat=".0%", hoverformat=".1%")
     return _figure(traces, _axis(title, hoverformat=".2f"), y, bargap=0.08)
@@ -76,6 +77,22 @@ def progress(trials: list[StoredTrial], objective: str) -> Figure:
     record["line"]["shape"] = "hv"
     y = _axis(objective, hoverformat=".3f")
     return _figure([dots, record], _axis("Trial"), y, hovermode="closest")
+
+
+def table(figure: Figure) -> list[list[Any]]:
+    """A heading, and a row for each point. A line that has a band gets the band's ends."""
+    titles = [figure["layout"][axis]["title"]["text"] for axis in ("xaxis", "yaxis")]
+    rows, band = [], []
+    for trace in figure["data"]:
+        if "name" not in trace:
+            band = trace["y"]  # Along the high ends, and back along the low ones.
+            continue
+        for at, point in enumerate(zip(trace["x"], trace["y"], strict=True)):
+            ends = [band[-1 - at], band[at]] if band else [None, None]
+            rows.append([trace["name"], *point, *ends])
+        band = []
+    width = 5 if any(row[3] is not None for row in rows) else 3
+    return [row[:width] for row in [["Series", *titles, "Low", "High"], *rows]]
 
 
 def _rounded(values: Any) -> list[float]:

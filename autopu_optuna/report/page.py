@@ -30,6 +30,7 @@ _OBJECTIVES = {"auc": "AUC", "f-measure": "F-measure"}
 def write_report(path: Path, summary: dict[str, Any], result: FitResult) -> None:
     scored = [trial for trial in result.search.trials if trial.value is not None]
     advised = advice(summary)
+    explanations, drawn = _explanations(result), _figures(summary, result, scored)
     html = _render(
         summary=summary,
         source=result.dataset.source,
@@ -40,14 +41,15 @@ def write_report(path: Path, summary: dict[str, Any], result: FitResult) -> None
         advice=advised,
         listing=listing(result),
         new_rows=new_rows_sentence(summary),
-        **_explanations(result),
+        **explanations,
         objective=_OBJECTIVES[summary["settings"]["objective"]],
         leaders=_leaders(scored, result.search.recipe.baseline),
         weights=dict(result.ensemble.members),
         members=summary["members"][:_MEMBERS],
         rest=summary["members"][_MEMBERS:],
         baseline=result.search.recipe.baseline,
-        figures=_figures(summary, result, scored),
+        figures=drawn,
+        tables=_tables(drawn, explanations["important"], explanations["drawings"]),
     )
     with atomic_path(path) as temporary:
         temporary.write_text(html, encoding="utf-8", errors="replace", newline="\n")
@@ -97,6 +99,21 @@ def _figures(
     return drawn
 
 
+def _tables(
+    drawn: dict[str, figures.Figure],
+    important: list[tuple[str, float]],
+    drawings: list[responses.Drawing],
+) -> dict[str, list[Any]]:
+    """Each figure's data under a heading, by the name of its files."""
+    tables = {name: figures.table(figure) for name, figure in drawn.items()}
+    sizes = [[name, round(100 * size, 3)] for name, size in important]
+    tables["importance"] = [["Feature", "Importance"], *sizes]
+    for number, drawing in enumerate(drawings, start=1):
+        points = zip(drawing.labels, np.round(drawing.heights, 5).tolist(), strict=True)
+        tables[f"response-{number}"] = [[drawing.name, "Mean probability"], *map(list, points)]
+    return tables
+
+
 def _render(**content: Any) -> str:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -109,7 +126,7 @@ def _render(**content: Any) -> str:
         name=shortened,
         percent=percent,
     )
-    scripts = [_asset("shortlist.js"), get_plotlyjs(), _asset("draw.js")]
+    scripts = [_asset("save.js"), _asset("shortlist.js"), get_plotlyjs(), _asset("draw.js")]
     # Only these scripts may run. Plotly styles its drawings inline.
     policy = (
         f"default-src 'none'; script-src {' '.join(map(_fingerprint, scripts))}; "

@@ -153,8 +153,6 @@
     });
   }
 
-  // As in our other files, an apostrophe keeps a spreadsheet from running a cell as a formula.
-  const csvCell = (text) => `"${text.replace(/^(?=[=+\-@\t\r])/, "'").replaceAll('"', '""')}"`;
   part("download").addEventListener("click", () => {
     const table = [[idName, "result"], ...markedIds().map((id) => [id, marks.get(id)])];
     // Without ids, a row's number may stand for another row in a later table.
@@ -162,9 +160,7 @@
       const fingerprints = new Map(rows.map((row) => [row.id, row.fingerprint]));
       table.forEach((cells, line) => cells.push(line ? fingerprints.get(cells[0]) : "fingerprint"));
     }
-    const text = table.map((cells) => `${cells.map(csvCell).join(",")}\r\n`).join("");
-    const href = URL.createObjectURL(new Blob(["\ufeff", text], { type: "text/csv" }));
-    make("a", { href, download: "checked.csv" }).click();
+    saveCsv("checked.csv", table);
   });
 
   part("search-ids").addEventListener("input", () => search());

@@ -13,6 +13,7 @@ from autopu_optuna.metrics.intervals import LEVEL
 from autopu_optuna.report.cautions import assumption, cautions
 from autopu_optuna.report.checking import changes_summary, checks_summary
 from autopu_optuna.report.links import links_sentences, links_summary
+from autopu_optuna.report.methods import methods
 from autopu_optuna.result import FitResult
 from autopu_optuna.search.trials import StoredTrial
 
@@ -57,10 +58,11 @@ def summarise(result: FitResult, to_check_file: str | None = None) -> Summary:
         "changes": changes_summary(result),
         "links": (links := links_summary(result)),
     }
-    return summary | {
+    size_limits = _size_limits(result)
+    summary |= {
         "cautions": cautions(result, summary),
         "limits": [
-            *_size_limits(result),
+            *size_limits,
             *ensemble.budget_notes,
             *_ties(result),
             *links_sentences(links),
@@ -69,6 +71,7 @@ def summarise(result: FitResult, to_check_file: str | None = None) -> Summary:
         "reproducible": not exemptions,
         "exemptions": exemptions,
     }
+    return summary | {"methods": methods(result, summary, size_limits)}
 
 
 def _estimates(result: FitResult) -> Summary:

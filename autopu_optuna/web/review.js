@@ -1,7 +1,7 @@
 // The review page. A key press changes only this page's state; one loop tells the server.
 
 import {
-  $, counted, drawLines, drawProgress, drawRow, element, setMessage, setText, word,
+  $, counted, curveCsv, curveSvg, drawLines, drawProgress, drawRow, element, setMessage, setText, word,
 } from "./review_drawing.js";
 import { Outbox } from "./review_outbox.js";
 
@@ -248,15 +248,19 @@ async function search() {
   $("more").hidden = found.total <= found.rows.length;
 }
 
+function save(file, blob) {
+  const link = element("a", "");
+  link.href = URL.createObjectURL(blob);
+  link.download = file;
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
+
 async function download(button, file) {
   const label = button.textContent;
   [button.disabled, button.textContent] = [true, "Preparing…"];
   try {
-    const link = element("a", "");
-    link.href = URL.createObjectURL(await request(file, {}, (response) => response.blob()));
-    link.download = file;
-    link.click();
-    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+    save(file, await request(file, {}, (response) => response.blob()));
   } finally {
     [button.disabled, button.textContent] = [false, label];
   }
@@ -361,6 +365,8 @@ function listen() {
     "help-close": () => $("help-dialog").close(),
     "export-checks": () => download($("export-checks"), "checks.csv"),
     "export-report": () => download($("export-report"), "report.html"),
+    "save-svg": () => save("curve.svg", curveSvg()),
+    "save-csv": () => save("curve.csv", curveCsv()),
   };
   for (const name of ["review", ...Object.keys(LISTS)]) {
     clicks[`tab-${name}`] = () => { $("query").value = ""; showView(name); };

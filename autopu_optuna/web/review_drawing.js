@@ -153,8 +153,32 @@ function curveElements(checked, hits) {
   ];
 }
 
+let curve = { checked: 0, hits: [] };
+
+// A file has no style sheet, and is for a white page whatever the screen's colours.
+export function curveSvg() {
+  const [axis, found, ...labels] = curveElements(curve.checked, curve.hits);
+  const lines = shape("g", { fill: "none", stroke: "#8a949b" });
+  lines.append(axis, found);
+  found.setAttribute("stroke", "#0f6e72");
+  found.setAttribute("stroke-width", 2);
+  const svg = shape("svg", { viewBox: "0 0 280 150", "font-family": "sans-serif", "font-size": 11 });
+  svg.append(shape("rect", { width: 280, height: 150, fill: "white" }), lines, ...labels);
+  return new Blob([new XMLSerializer().serializeToString(svg)], { type: "image/svg+xml" });
+}
+
+export function curveCsv() {
+  const [hits, lines] = [new Set(curve.hits), ["checked,found\r\n"]];
+  for (let checked = 0, found = 0; checked <= curve.checked; checked += 1) {
+    if (hits.has(checked)) found += 1;
+    lines.push(`${checked},${found}\r\n`);
+  }
+  return new Blob(lines, { type: "text/csv" });
+}
+
 export function drawProgress(progress) {
   const { checked, hits } = progress;
+  curve = { checked, hits };
   const sinceLast = checked - (hits.at(-1) ?? 0);
   redraw("counts", [checked, hits.length], () => [
     element("strong", "", hits.length.toLocaleString("en")), ` found in ${counted(checked, "check")}`,

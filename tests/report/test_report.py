@@ -1,5 +1,7 @@
+import json
 import re
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import optuna
@@ -9,16 +11,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autopu_optuna.cli.wording import summary_lines
-from autopu_optuna.learners.registry import describe
-from autopu_optuna.report import figures
+from autopu_optuna.learners.registry import FAMILIES, describe
+from autopu_optuna.report import figures, methods
 from autopu_optuna.report.advice import advice, count_in_words
 from autopu_optuna.report.export import write_results
 from autopu_optuna.report.listing import listing
 from autopu_optuna.report.page import write_report
+from autopu_optuna.report.summary import summarise
 from autopu_optuna.search.distributions import suggest
+from autopu_optuna.search.settings import CHOICES
 from autopu_optuna.search.spaces import SPACES
 from autopu_optuna.search.trials import StoredTrial
-from autopu_optuna.tables import read_dataset
+from autopu_optuna.tables import Dataset, read_dataset
 from autopu_optuna.tables.checks import KnownRows, read_checks
 from autopu_optuna.tables.row_keys import first_keys
 from tests.browser import browser_page, chromium
@@ -27,7 +31,7 @@ from tests.programs import need
 
 pytestmark = pytest.mark.xdist_group("report")
 MARKUP = "</script></title><img src=x onerror=alert(1)>{{7*7}}&amp;"
-COLUMN, CATEGORY, STUDY = (f"<u>{kind}</u>{MARKUP}" for kind in ("Column", "Category", "Study"))
+COLUMN, CATEGORY, STUDY = (f"=<u>{kind}</u>{MARKUP}" for kind in ("Column", "Category", "Study"))
 KEPT, SOURCE = (f"<u>{kind}</u>{MARKUP}" for kind in ("Kept", "Source"))
 ODD_IDS = ["=1+1", 'Zoë, "the" one', "__proto__"]
 
@@ -115,6 +119,15 @@ def test_users_text_stays_text(visit, results):
     assert "onerror" not in page.text_content("#figures")
 
 
+def test_users_text_stays_text_in_the_methods(results, tmp_path):
+    summary, result = results["nothing"][1]
+    links = [{"file": MARKUP}]
+    summary = summary | {"methods": methods.methods(result, summary | {"links": links}, [])}
+    write_report(tmp_path / "links.html", summary, result)
+    assert f'links in "{MARKUP}"' in summary["methods"]["text"]
+    assert "<img src=x" not in (tmp_path / "links.html").read_text("utf-8")
+
+
 def test_the_policy_stops_a_script_that_is_not_ours(visit, browser):
     page = visit("auto")
     with page.expect_console_message(lambda message: "Content Security Policy" in message.text):
@@ -124,6 +137,113 @@ def test_the_policy_stops_a_script_that_is_not_ours(visit, browser):
         )
     assert page.evaluate("window.ran") is None
     browser[1].clear()
+
+
+def saved(page, name):
+    """A figure's SVG and its data, both by keyboard."""
+    page.focus(f".save[data-name={name}] button")
+    files = []
+    for extension in ("svg", "csv"):
+        with page.expect_download() as download:
+            page.keyboard.press("Enter")
+        assert download.value.suggested_filename == f"{name}.{extension}"
+        files.append(download.value.path())
+        page.keyboard.press("Tab")
+    return ElementTree.parse(files[0]).getroot(), pd.read_csv(files[1])
+
+
+def test_figures_are_saved_with_their_data(visit, results):
+    page, summary = visit("auto"), results["auto"][1][0]
+    assert page.locator("figure:has(.save)").count() == page.locator("figure").count()
+    svg, data = saved(page, "recall")
+    assert "Known positives recalled" in svg.itertext()
+    own = data[data.Series == "This model"][["Known positives recalled", "Low", "High"]]
+    recalls = pd.DataFrame([top["recall"] for top in summary["top"]])[["estimate", "low", "high"]]
+    assert own.to_numpy() == pytest.approx(recalls.to_numpy(), abs=1e-5)
+    assert data[data.Series == "Chance"].Low.isna().all()
+
+    svg, data = saved(page, "importance")
+    assert COLUMN in svg.itertext()
+    assert f"'{COLUMN}" in data.Feature.tolist()
+    widths = [float(bar.get("width")) for bar in svg.findall("{*}rect")[1:]]
+    assert widths == pytest.approx(3 * data.Importance, abs=0.2)
+
+    svg, data = saved(visit("long"), "response-1")
+    curve = svg.find(".//{*}polyline")
+    assert (curve.get("fill"), curve.get("stroke")) == ("none", "rgb(15, 110, 114)")
+    assert len(curve.get("points").split()) == len(data)
+    assert data.iloc[0, 0] < 0  # A negative number is no formula, so it stays a number.
+
+    page.emulate_media(media="print")
+    assert page.locator(".save button:visible").count() == 0
+    page.emulate_media(media="null")
+
+
+def test_the_methods_are_the_same_in_the_report_and_the_summary(visit, results):
+    written = json.loads((results["auto"][0] / "summary.json").read_text())["methods"]
+    assert visit("auto").inner_text("#methods-text") == written["text"]
+    assert visit("auto").locator("#methods li").all_inner_texts() == written["references"]
+    assert written["prisma"] is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "said", "unsaid"),
+    [
+        ("auto", "150 rows, including 40 known.*ran 4 trials,.*Bayesian model", "PRISMA|rerun"),
+        ("noise", "no useful signal", "Bayesian model"),
+        ("published", '"base" space.*F-measure.*one winning learner.*Two steps', "AUC|ensemble"),
+    ],
+)
+def test_the_methods_say_only_what_was_done(results, kind, said, unsaid):
+    written = results[kind][1][0]["methods"]
+    assert re.search(f"seed 0.*{said}.*no stopping rule", written["text"])
+    assert not re.search(unsaid, written["text"])
+    cited = set(re.findall(r"\(([A-Z]\w+)[^()]*, (\d{4})\)", written["text"]))
+    listed = {re.match(r"(\w+),.*?\((\d{4})\)", each).groups() for each in written["references"]}
+    assert cited == listed
+
+
+def test_the_methods_have_words_for_every_sampler_and_family():
+    assert set(methods._SAMPLERS) == set(CHOICES["sampler"])
+    assert set(methods._FAMILIES) == set(FAMILIES)
+
+
+def test_the_methods_tell_of_an_update_and_of_a_search_that_was_cut_short(results):
+    result = results["published"][1][1]
+    rows = replace(
+        result.study.rows, changes={"rows_added": {"count": 9}, "rows_gone": {"count": 2}}
+    )
+    study = replace(result.study, rows=rows, search=replace(result.search, trial_budget=651))
+    checked = replace(result, study=study).with_results(result.shortlist[:3], np.ones(3, bool))
+    text = summarise(checked)["methods"]["text"]
+    assert "9 rows added and 2 removed" in text
+    assert re.search("3 trials of a planned 651.*rule, p < 0.05 .* not met.*rerun may differ", text)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_review_from_one_positive_gets_its_prisma_counts(tmp_path):
+    table = frame(hidden=39).set_index("name")
+    known = table.pop("known")
+    table.iloc[-2:] = table.iloc[-3].to_numpy()
+    visits = pd.DataFrame({"name": table.index.repeat(2), "cost": np.arange(240) % 7})
+    visits = visits[visits.name < "117"]  # So that the last three rows stay copies.
+    first = fit_result(Dataset.from_arrays(table, known, gather=visits))
+    write_results(first, tmp_path / "first")
+    result = first.with_results(np.arange(33, 43), np.arange(33, 43) < 40)
+    written = summarise(result)["methods"]
+    assert written["prisma"] == {
+        "identified": 120,
+        "known_positive": 1,
+        "known_negative": 0,
+        "copies": 2,
+        "screened": 10,
+        "excluded": 3,
+        "included": 7,
+        "not_screened": 109,
+    }
+    said = "summarised the records.*no search.*was not met.*3 excluded and 7 included.*no record of"
+    assert re.search(said, written["text"])
+    assert not re.search("Optuna search|AUC", written["text"])
 
 
 def test_a_phone_needs_no_sideways_scrolling(visit):

@@ -3,6 +3,7 @@
 import subprocess
 from contextlib import contextmanager
 from urllib.parse import urlsplit
+from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect
@@ -43,6 +44,12 @@ def press(page, key):
     name = page.inner_text("#name")
     page.keyboard.press(key)
     return name
+
+
+def saved_curve(page, kind):
+    with page.expect_download() as download:
+        page.get_by_role("button", name=f"Save curve as {kind}").press("Enter")
+    return download.value.path().read_text()
 
 
 def entries(folder):
@@ -123,6 +130,9 @@ def test_nothing_is_lost_or_doubled_when_the_server_is_killed(page, folder):
         page.goto(url)
         expect(page.locator("#counts")).to_have_text("2 found in 3 checks")
         expect(page.locator("#saved")).to_have_text("All saved")
+        assert saved_curve(page, "CSV").split() == ["checked,found", "0,0", "1,1", "2,2", "3,2"]
+        drawn = ElementTree.fromstring(saved_curve(page, "SVG")).find(".//*[@class='found']")
+        assert drawn.get("d") == page.get_attribute("#curve .found", "d")
     assert [entry[:2] for entry in entries(folder)] == [
         (saved, True),
         (unconfirmed, True),
