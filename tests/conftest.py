@@ -20,11 +20,11 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session", autouse=True)
 def _kernels(worker_id):
-    """Two test processes start from opposite sides, so that each compiles half of the kernels."""
+    """The test processes share the compiling of the kernels."""
     if worker_id != "master":
         from autopu_optuna.workers.jobs import warm_up
 
-        warm_up(int(worker_id.removeprefix("gw")) % 2 / 2)
+        warm_up()
 
 
 @pytest.fixture(scope="session")

@@ -40,6 +40,18 @@ _MODULES = {
     "hist_gradient_boosting": "hist_boosting",
 }
 CLASSIFIER_NAMES = tuple(_MODULES)
+# A kind of predictor -> the module that declares it.
+_KIND_MODULES = {
+    "linear": "linear",
+    "network": "network",
+    "trees": "trees",
+    "gaussian_nb": "naive_bayes",
+    "bernoulli_nb": "naive_bayes",
+    "support_vectors": "svm",
+    "neighbours": "neighbours",
+    "cascade": "cascade",
+    "gaussian_process": "gaussian_process",
+}
 
 
 def classifier_spec(name: str, plugins: Plugins = NO_PLUGINS) -> ClassifierSpec:
@@ -52,10 +64,10 @@ def _built_in(name: str) -> ClassifierSpec:
     return getattr(import_module(f"{__package__}.{_MODULES[name]}"), name.upper())
 
 
-def load_all() -> None:
-    """Import every classifier, which registers the kinds of predictor that it makes."""
-    for name in CLASSIFIER_NAMES:
-        _built_in(name)
+def load_kind(kind: str) -> None:
+    """Register a built-in kind of predictor, without the others, which may load numba."""
+    if kind in _KIND_MODULES:
+        import_module(f"{__package__}.{_KIND_MODULES[kind]}")
 
 
 def fit_classifier(

@@ -9,7 +9,7 @@ import numpy as np
 from autopu_optuna.classifiers.fitted_plugin import FittedPlugin
 from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
 from autopu_optuna.classifiers.predictor import KINDS, Predictor
-from autopu_optuna.classifiers.registry import load_all
+from autopu_optuna.classifiers.registry import load_kind
 
 _NUMERIC = "biuf"
 
@@ -88,8 +88,7 @@ def _decode(value: Any, arrays: Mapping[str, np.ndarray], plugins: Plugins, widt
         return plugins[value["plugin"]].restore(_array(value["array"], arrays).tobytes(), width)
     if value.keys() != {"kind", "fields"}:
         raise ValueError("an entry is neither a predictor nor an array")
-    if value["kind"] not in KINDS:
-        load_all()
+    load_kind(value["kind"])
     if value["kind"] not in KINDS:
         raise ValueError(f"unknown kind of predictor {value['kind']!r}")
     kind = KINDS[value["kind"]]

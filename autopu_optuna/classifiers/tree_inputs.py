@@ -1,14 +1,19 @@
 """Features, weights and settings in the form that the tree kernels take."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autopu_optuna.arrays import Flags, Floats
 from autopu_optuna.checks import whole_number
-from autopu_optuna.classifiers.kernels.tree_nodes import Array, GrowthLimits
 from autopu_optuna.errors import ImpossibleFit, InputError
+
+if TYPE_CHECKING:  # The kernels load numba, which scoring a few rows does without.
+    from autopu_optuna.classifiers.kernels.tree_nodes import GrowthLimits
+
+Array: TypeAlias = NDArray[Any]
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _NO_DEPTH_LIMIT = 1 << 31
@@ -53,7 +58,9 @@ def prior_log_odds(y: Flags, weights: Floats, margin: float) -> float:
 
 def tree_limits(
     n_features: int, max_features: str | float | None, min_samples_leaf: int, max_depth: int | None
-) -> GrowthLimits:
+) -> "GrowthLimits":
+    from autopu_optuna.classifiers.kernels.tree_nodes import GrowthLimits
+
     if max_features is None:
         count = n_features
     elif max_features == "sqrt":

@@ -1,17 +1,24 @@
 """Any fitted tree ensemble as plain arrays."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.classifiers.kernels.tree_nodes import Array, Nodes, add_trees
 from autopu_optuna.classifiers.predictor import Predictor
-from autopu_optuna.classifiers.tree_inputs import kernel_array, single_precision
+from autopu_optuna.classifiers.tree_inputs import Array, kernel_array, single_precision
+
+if TYPE_CHECKING:
+    from autopu_optuna.classifiers.kernels.tree_nodes import Nodes
 
 _CHUNK_CELLS = 1 << 21
+# Loading numba takes as long as numpy does for about two million descents of one row through one
+# tree. So a process starts with numpy, and changes over once it has been asked for half as many.
+_NUMPY_DESCENTS, _DESCENTS_PER_CALL = 1_000_000, 1_000  # The second is numpy's overhead.
+_descents = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,17 +41,29 @@ class Trees(Predictor):
     precision: int = 32
 
     def probability(self, X: Floats) -> Floats:
-        nodes = Nodes(*map(kernel_array, (self.feature, self.threshold, self.step, self.value)))
+        add = self._add_with_kernel if _kernel_pays(len(X) * len(self.roots)) else self._add
         total = np.full(len(X), float(self.offset))
         size = max(512, _CHUNK_CELLS // X.shape[1])
         for start in range(0, len(X), size):
             chunk = X[start : start + size]
             chunk = kernel_array(single_precision(chunk) if self.precision == 32 else chunk, float)
-            rows = np.arange(len(chunk), dtype=np.uint32)
-            add_trees(nodes, kernel_array(self.roots), chunk, rows, total[start : start + size])
+            add(chunk, total[start : start + size])
         if self.link == "mean":
             return total / len(self.roots)
         return 1 / (1 + np.exp(np.minimum(-total, 700)))
+
+    def _add_with_kernel(self, X: Floats, total: Floats) -> None:
+        from autopu_optuna.classifiers.kernels.tree_nodes import Nodes, add_trees
+
+        nodes = Nodes(*map(kernel_array, (self.feature, self.threshold, self.step, self.value)))
+        add_trees(nodes, kernel_array(self.roots), X, np.arange(len(X), dtype=np.uint32), total)
+
+    def _add(self, X: Floats, total: Floats) -> None:
+        """Add each row's leaves to `total`, in the kernel's order, so that they round alike."""
+        rows, nodes = np.arange(len(X)), self.roots.astype(np.intp)[:, None].repeat(len(X), axis=1)
+        while (steps := self.step[nodes]).any():
+            nodes += steps + (X[rows, self.feature[nodes]] > self.threshold[nodes])
+        total[:] = np.vstack([total, self.value[nodes]]).cumsum(axis=0)[-1]
 
     def check(self, n_features: int) -> None:
         for name in ("feature", "threshold", "step", "value", "roots"):
@@ -75,12 +94,18 @@ class Trees(Predictor):
             require(shares, "a leaf is not a probability")
 
 
+def _kernel_pays(descents: int) -> bool:
+    global _descents
+    _descents += descents + _DESCENTS_PER_CALL
+    return _descents > _NUMPY_DESCENTS or "numba" in sys.modules
+
+
 def require(condition: Any, problem: str) -> None:
     if not condition:
         raise ValueError(f"invalid tree model: {problem}")
 
 
-def join(parts: Sequence[tuple[Nodes, Array]], **fields: Any) -> Trees:
+def join(parts: Sequence[tuple["Nodes", Array]], **fields: Any) -> Trees:
     """One ensemble from pairs of nodes and their roots."""
     if len(parts) == 1:
         nodes, roots = parts[0]
@@ -92,5 +117,5 @@ def join(parts: Sequence[tuple[Nodes, Array]], **fields: Any) -> Trees:
     return Trees(feature, threshold, step, value, roots.astype(np.uint32), **fields)
 
 
-def first_nodes(nodes: Nodes, count: int) -> Nodes:
-    return Nodes(*(array[:count] for array in nodes))
+def first_nodes(nodes: "Nodes", count: int) -> "Nodes":
+    return nodes._make(array[:count] for array in nodes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from scipy.special import expit, logit
@@ -10,10 +10,12 @@ from scipy.special import expit, logit
 from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers import Predictor
 from autopu_optuna.ensemble.column_stats import ColumnStats
-from autopu_optuna.ensemble.members import Member
 from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.features.encoders import Encoder, TableEncoder
 from autopu_optuna.tables import NO_CONTENTS, Contents, Schema
+
+if TYPE_CHECKING:  # It loads every learner, and with them numba.
+    from autopu_optuna.ensemble.members import Member
 
 _CHUNK_ROWS = 20_000
 _CHUNK_CELLS = 4_000_000
@@ -53,7 +55,7 @@ class Branch:
     link: Curve | None = None
 
     @classmethod
-    def of(cls, members: Sequence[Member], weights: Floats, offset: float) -> "Branch":
+    def of(cls, members: Sequence["Member"], weights: Floats, offset: float) -> "Branch":
         """Of the first members, as many as there are weights, less those that weigh nothing."""
         voting = np.flatnonzero(weights).tolist()
         encoders = tuple(members[at].encoder for at in voting)

@@ -25,7 +25,7 @@ from autopu_optuna.ensemble.model import Branch, Calibration, Model
 from autopu_optuna.ensemble.released_encoders import convert_encoder
 from autopu_optuna.errors import InputError, option
 from autopu_optuna.features.encoder_state import encoder_from_state, encoder_to_state
-from autopu_optuna.learners import registry  # noqa: F401 - declares the learners' kinds
+from autopu_optuna.learners import features, linear, mean, mixture  # noqa: F401 - for their kinds
 from autopu_optuna.tables import Schema, atomic_path
 from autopu_optuna.written_files import latest_version
 

@@ -1,9 +1,11 @@
 """A column's terms: the words or letter sequences of its texts, or a sparse matrix's columns."""
 
+import struct
+import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, ClassVar
 
@@ -30,6 +32,7 @@ from autopu_optuna.tables.texts import TERM
 HASHES, LONGEST_TEXT = 2**20, 10_000
 TELLING_WORDS, _TELLING_COLUMNS = 8, 100  # The terms that a dense learner sees one by one.
 _MOST_TERMS, _FEW_ENTRIES = 100_000, 30_000
+_FEW_CHARACTERS = 20_000  # Python hashes so many in less time than scikit-learn takes to load.
 _MOST_CACHED_CHARACTERS = {False: 60_000_000, True: 5_000_000}  # By whether they make n-grams.
 
 
@@ -179,7 +182,8 @@ def _text_cells(
     codes = np.where(referred >= 0, len(known) + referred, np.nan_to_num(column, nan=-1))
     used, cells = np.unique(codes.astype(np.intp) + 1, return_inverse=True)
     keeps_case = schema.columns[source].keeps_case
-    if sum(map(len, texts)) > _MOST_CACHED_CHARACTERS[by_letters] or (known and new):
+    is_large = sum(map(len, texts)) > _MOST_CACHED_CHARACTERS[by_letters]
+    if is_large or (known and new) or len(column) == 1:
         return cells, _counts.__wrapped__(tuple(texts[at] for at in used), by_letters, keeps_case)
     return cells, _counts(texts, by_letters, keeps_case)[used]
 
@@ -196,20 +200,50 @@ def _counts(texts: tuple[str, ...], by_letters: bool, keeps_case: bool = False) 
     starts = np.cumsum([0, *map(len, held)], dtype=np.int32)
     columns = np.fromiter(chain.from_iterable(held), np.int32)
     parts = np.ones(len(columns), np.float32), columns, starts
-    runs = hashed([*words, ""], analyzer="char_wb", ngram_range=(2, 4), lowercase=not keeps_case)
+    runs = hashed([*words, ""], analyzer=partial(_runs_of_letters, keeps_case=keeps_case))
     counts = csr_array(parts, shape=(len(texts), len(words) + 1)) @ runs
     counts.data[:] = 1
     counts.sort_indices()
     return counts
 
 
-def hashed(texts: list[str], **cut: Any) -> Any:
+def _runs_of_letters(word: str, keeps_case: bool) -> list[str]:
+    """As scikit-learn's "char_wb" cuts a word, into runs of 2 to 4 characters."""
+    padded = f" {word if keeps_case else word.lower()} " if word else ""
+    return [padded[at : at + size] for size in (2, 3, 4) for at in range(len(padded) - size + 1)]
+
+
+def hashed(texts: list[str], analyzer: Callable[[str], Iterable[str]]) -> Any:
+    """A CSR matrix (texts, `HASHES`), with 1 for each term that `analyzer` finds in a text."""
+    if "sklearn" not in sys.modules and sum(map(len, texts)) <= _FEW_CHARACTERS:
+        return _hashed_in_python(texts, analyzer)
     from sklearn.feature_extraction.text import HashingVectorizer
 
-    hasher = HashingVectorizer(
-        n_features=HASHES, binary=True, norm=None, alternate_sign=False, dtype=np.float32, **cut
-    )
+    settings = {"binary": True, "norm": None, "alternate_sign": False, "dtype": np.float32}
+    hasher = HashingVectorizer(n_features=HASHES, analyzer=analyzer, **settings)
     return csr_array(hasher.transform(texts))
+
+
+def _hashed_in_python(texts: list[str], analyzer: Callable[[str], Iterable[str]]) -> Any:
+    rows = [sorted({abs(_murmur3(term)) % HASHES for term in analyzer(text)}) for text in texts]
+    columns = np.fromiter(chain.from_iterable(rows), np.int32)
+    starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    return csr_array((np.ones(len(columns), np.float32), columns, starts), (len(texts), HASHES))
+
+
+def _murmur3(term: str) -> int:
+    """Appleby's MurmurHash3 with seed 0, as a signed 32-bit number, which scikit-learn uses."""
+    data, mask, state = term.encode(), 2**32 - 1, 0
+    for at, [block] in enumerate(struct.iter_unpack("<I", data + bytes(-len(data) % 4))):
+        block = block * 0xCC9E2D51 & mask
+        state ^= (block << 15 | block >> 17) * 0x1B873593 & mask
+        if at < len(data) // 4:  # It is not the padded tail.
+            state = (state << 13 | state >> 19) * 5 + 0xE6546B64 & mask
+    state ^= len(data)
+    state = (state ^ state >> 16) * 0x85EBCA6B & mask
+    state = (state ^ state >> 13) * 0xC2B2AE35 & mask
+    state ^= state >> 16
+    return state - 2**32 if state >> 31 else state
 
 
 def _only(counts: Any, kept: Indices) -> Any:

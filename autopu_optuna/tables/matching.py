@@ -1,6 +1,6 @@
 """Finding a fitted schema's columns in a new table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -33,7 +33,12 @@ def name_by_position(table: Table, schema: Schema) -> None:
 
 
 def feature_values(
-    table: Table, schema: Schema, rows: RowIds | None, gather: Sequence[Any], links: Sequence[Any]
+    table: Table,
+    schema: Schema,
+    rows: RowIds | None,
+    gather: Sequence[Any],
+    links: Sequence[Any],
+    new_reader: Callable[..., ColumnReader] = ColumnReader,
 ) -> tuple[Floats, Contents]:
     """`rows` has the ids by which the paths or frames in `gather` and `links` are matched."""
     if schema.sparse_width:
@@ -42,7 +47,7 @@ def feature_values(
     positions = _positions(table, schema)
     derived = _components(table, schema, positions)
     own = [positions[column.name] for column in schema.columns if column.name in positions]
-    reader = ColumnReader(table, own, schema.decimal_comma)
+    reader = new_reader(table, own, schema.decimal_comma)
     if rows or any(column.derivation and column.derivation.file for column in schema.columns):
         derived |= _from_other_files(table, schema, rows, gather, links)
     by_column, contents = np.empty((len(schema.names), len(table.row_numbers))), dict[int, Any]()

@@ -2,9 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from autopu_optuna.arrays import Floats
 from autopu_optuna.errors import InputError, option, options_spelled
@@ -16,6 +16,10 @@ from autopu_optuna.tables.schema import Schema
 from autopu_optuna.tables.sparse import sparse_values
 from autopu_optuna.urls import is_url
 
+if TYPE_CHECKING:
+    from autopu_optuna.tables.cells.columns import ColumnReader
+    from autopu_optuna.tables.table import Table
+
 _AUTOMATIC = ReadOptions()
 
 
@@ -23,7 +27,8 @@ _AUTOMATIC = ReadOptions()
 class Rows:
     """New rows under a fitted schema. `ids` is None where they go by row number from 1.
 
-    `id_name` is the column that gave the ids, and `kept` has columns as typed.
+    `id_name` is the column that gave the ids, and `kept` has columns as typed. `start` counts
+    the file's rows before these, if it is read in pieces.
     """
 
     ids: Sequence[str] | None
@@ -33,6 +38,7 @@ class Rows:
     id_name: str | None = None
     kept: Mapping[str, Sequence[str]] = field(default_factory=dict)
     contents: Contents = field(default_factory=dict)
+    start: int = 0
 
 
 def read_dataset(
@@ -137,16 +143,12 @@ def read_rows(
     `id_column` replaces the fitted table's. The files in `join` add columns by that id, and
     those in `gather` and `links` stand for the ones that it was fitted with.
     """
+    from autopu_optuna.tables.cells.columns import ColumnReader
     from autopu_optuna.tables.joining import join_file
-    from autopu_optuna.tables.matching import feature_values, id_position, name_by_position
-    from autopu_optuna.tables.other_files import RowIds
     from autopu_optuna.tables.sources import read_table, within_memory
 
-    expected = [*(schema.given if schema.named else ()), *filter(None, [id_column]), *keep]
-    reading, id_name = replace(reading, usual=schema.habits), id_column or schema.id_name
-    coded = [column for column in schema.columns if column.kind in ("number", "category")]
-    words = {column.name: (*column.categories, *column.spellings) for column in coded}
-    reading = replace(reading, fitted_words=words)
+    reading, expected = prepare_reading(schema, reading, id_column, keep)
+    id_name = id_column or schema.id_name
     table = read_table(path, reading, expected, label=schema.label_name, id_name=id_name)
     with within_memory():
         by_id = [
@@ -158,17 +160,44 @@ def read_rows(
             )
         for other in join:
             join_file(table, table.find(str(id_name), "id"), other, expected)
-        if not schema.named or reading.header == 0:
-            name_by_position(table, schema)
-        has_label = schema.label_name is not None and table.position(schema.label_name) is not None
-        id_at = table.find(id_column, "id") if id_column else id_position(table, schema)
-        table.numbers_output = id_at is None
-        ids = None if id_at is None else tuple(table.text(id_at).to_pylist())
-        kept_at = [table.find(name, "keep") for name in keep]
-        kept = {table.names[at]: tuple(table.text(at).to_pylist()) for at in kept_at}
-        id_name = table.names[id_at] if id_column and id_at is not None else schema.id_name
-        index = RowIds.of_column(table, table.find(str(id_name), "id")) if gather or links else None
-        values, contents = feature_values(table, schema, index, gather, links)
+        return match_rows(table, schema, id_column, keep, gather, links, reader=ColumnReader)
+
+
+def prepare_reading(
+    schema: Schema, reading: ReadOptions, id_column: str | None, keep: Sequence[str]
+) -> tuple[ReadOptions, list[str]]:
+    """The options for reading new rows, and the names that their header should hold."""
+    expected = [*(schema.given if schema.named else ()), *filter(None, [id_column]), *keep]
+    coded = [column for column in schema.columns if column.kind in ("number", "category")]
+    words = {column.name: (*column.categories, *column.spellings) for column in coded}
+    return replace(reading, usual=schema.habits, fitted_words=words), expected
+
+
+def match_rows(
+    table: "Table",
+    schema: Schema,
+    id_column: str | None,
+    keep: Sequence[str],
+    gather: Sequence[str | os.PathLike[str]] = (),
+    links: Sequence[str | os.PathLike[str]] = (),
+    *,
+    reader: Callable[..., "ColumnReader"],
+) -> Rows:
+    """The ids, features and kept columns of a table of new rows."""
+    from autopu_optuna.tables.matching import feature_values, id_position, name_by_position
+    from autopu_optuna.tables.other_files import RowIds
+
+    if not schema.named or table.options.header == 0:
+        name_by_position(table, schema)
+    has_label = schema.label_name is not None and table.position(schema.label_name) is not None
+    id_at = table.find(id_column, "id") if id_column else id_position(table, schema)
+    table.numbers_output = id_at is None
+    ids = None if id_at is None else tuple(table.text(id_at).to_pylist())
+    kept_at = [table.find(name, "keep") for name in keep]
+    kept = {table.names[at]: tuple(table.text(at).to_pylist()) for at in kept_at}
+    id_name = table.names[id_at] if id_column and id_at is not None else schema.id_name
+    index = RowIds.of_column(table, table.find(str(id_name), "id")) if gather or links else None
+    values, contents = feature_values(table, schema, index, gather, links, reader)
     return Rows(ids, values, has_label, table.remarks.warnings, id_name, kept, contents)
 
 

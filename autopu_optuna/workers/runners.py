@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, wait
 from typing import Any, Self
 
@@ -23,6 +23,8 @@ _MAX_RUNNERS = 256
 _MAX_FAILED_STARTS = 3
 _RUNNER_BYTES = 500 * 2**20  # Its libraries, a full fit cache and a modest table.
 _START_SECONDS = 900.0  # A first start compiles, for about a minute on an idle core.
+
+Parts = Collection[str] | None  # Of a recipe's `versions`. None is for any study.
 
 
 def runner_count(name: str, value: object) -> int:
@@ -53,7 +55,7 @@ def _own_process_group() -> dict[str, Any]:
 
 
 class Runner:
-    def __init__(self, warm_up: Callable[[float], float], offset: float = 0.0) -> None:
+    def __init__(self, warm_up: Callable[[Parts], float], parts: Parts) -> None:
         environment = os.environ | {f"{name}_NUM_THREADS": "1" for name in _ONE_THREAD}
         environment["VECLIB_MAXIMUM_THREADS"] = "1"
         environment["PYTHONPATH"] = os.pathsep.join(os.path.abspath(path) for path in sys.path)
@@ -68,7 +70,11 @@ class Runner:
         threading.Thread(target=self._relay, daemon=True).start()
         self.problem_key: str | None = None
         self._is_stuck = self._is_killed = False
-        self.warm: Future[float] = self.call(warm_up, offset)
+        self.load(warm_up, parts)
+
+    def load(self, warm_up: Callable[[Parts], float], parts: Parts) -> None:
+        """Start loading kernels. `warm` then waits for the seconds that compiling them took."""
+        self.warm: Future[float] = self.call(warm_up, parts)
         limit = threading.Timer(_START_SECONDS, self._give_up)
         limit.daemon = True
         limit.start()
@@ -166,18 +172,20 @@ class Pool:
     """Runners that start at once, and load their kernels while the caller reads its input."""
 
     def __init__(
-        self, size: int, *, cold: bool = False, warm_up: Callable[[float], float] = jobs.warm_up
+        self, size: int, *, cold: bool = False, warm_up: Callable[[Parts], float] = jobs.warm_up
     ) -> None:
         """With `cold`, reused runners forget what earlier searches computed."""
         self._warm_up = warm_up
+        self._parts: Parts = None
         self._failed_starts = 0
         self._spares = _spares.setdefault((os.getpid(), warm_up), _Spares())
         self.runners: list[Runner] = []
-        self._new: list[Runner] = []
-        for index in range(size):
+        self._starts: list[Future[float]] = []
+        for _ in range(size):
             runner = self._spares.take()
             if runner is None:
-                self._new.append(runner := Runner(warm_up, index / size))
+                runner = Runner(warm_up, jobs.COMMON_PARTS)
+                self._starts.append(runner.warm)
             elif cold:
                 runner.problem_key = None
                 runner.call(jobs.forget).result()
@@ -198,15 +206,19 @@ class Pool:
                 runner.kill()
         self.runners = []
 
-    def wait_until_warm(self) -> float:
-        """Returns the seconds that first-time compilation took."""
-        starts = [runner.warm for runner in self._new]
-        while wait(starts, 0.5).not_done:
-            pass  # On Windows, Ctrl-C does not end an unlimited wait.
-        for start in starts:
-            if error := start.exception():
-                raise _could_not_start(error)
-        return max((start.result() for start in starts), default=0.0)
+    def wait_until_warm(self, parts: Parts = None) -> float:
+        """Load the kernels for `parts`. Returns the seconds that first-time compilation took."""
+        self._parts, firsts, self._starts = parts, self._starts, []
+        for runner in self.runners:
+            runner.load(self._warm_up, parts)
+        rounds = [firsts, [runner.warm for runner in self.runners]]
+        for starts in rounds:
+            while wait(starts, 0.5).not_done:
+                pass  # On Windows, Ctrl-C does not end an unlimited wait.
+            for start in starts:
+                if error := start.exception():
+                    raise _could_not_start(error)
+        return sum(max((start.result() for start in starts), default=0.0) for starts in rounds)
 
     def replace(self, runner: Runner) -> None:
         runner.kill()
@@ -214,4 +226,4 @@ class Pool:
         self._failed_starts = self._failed_starts + 1 if error else 0
         if error and self._failed_starts >= _MAX_FAILED_STARTS * len(self.runners):
             raise _could_not_start(error)
-        self.runners[self.runners.index(runner)] = Runner(self._warm_up)
+        self.runners[self.runners.index(runner)] = Runner(self._warm_up, self._parts)

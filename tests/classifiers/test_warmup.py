@@ -20,7 +20,7 @@ def compiled():
         for signature in value.signatures
     }
 
-warm_up(0.5)
+warm_up()
 before = compiled()
 X = np.random.default_rng(1).normal(size=(300, 3))
 for name in CLASSIFIER_NAMES:
@@ -31,7 +31,7 @@ print(json.dumps({"warmed": len(before), "late": sorted(compiled() - before), "h
 
 
 def test_warm_up_leaves_nothing_to_compile_and_imports_no_scikit_learn():
-    warm_up(1.0)
+    warm_up()
     probe = subprocess.run([sys.executable, "-c", PROBE], capture_output=True, text=True)
     assert probe.returncode == 0, probe.stderr
     seen = json.loads(probe.stdout)

@@ -13,4 +13,4 @@ for module in (
     "tests.project.processes",
 ):
     import_module(module)
-warm_up(0.0)
+warm_up()

@@ -10,11 +10,11 @@ from types import SimpleNamespace
 import numpy as np
 
 
-def no_warm_up(offset):
+def no_warm_up(parts):
     return 0.0
 
 
-def deadly_warm_up(offset):
+def deadly_warm_up(parts):
     os._exit(3)
 
 
@@ -56,7 +56,7 @@ def faulty(fault, victim, problem, params):
     raise ZeroDivisionError("a bug")
 
 
-def endless_warm_up(offset):
+def endless_warm_up(parts):
     time.sleep(600)
 
 

@@ -1,21 +1,36 @@
 """Each file format's way to a table of cells. The content tells the format, not the name."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from autopu_optuna.errors import InputError, cure, option
 from autopu_optuna.tables.formats.arff import read_arff
-from autopu_optuna.tables.formats.content import decode, is_workbook, unpacked
-from autopu_optuna.tables.formats.delimited import read_delimited
+from autopu_optuna.tables.formats.content import (
+    NeedsWholeTable,
+    decode,
+    is_utf8,
+    is_workbook,
+    runs_of_lines,
+    unpacked,
+)
+from autopu_optuna.tables.formats.delimited import read_delimited, read_delimited_pieces
 from autopu_optuna.tables.formats.references import read_references
-from autopu_optuna.tables.formats.typed import read_arrow, read_json, read_statistics
+from autopu_optuna.tables.formats.typed import (
+    read_arrow,
+    read_json,
+    read_parquet_pieces,
+    read_statistics,
+)
 from autopu_optuna.tables.formats.workbook import read_workbook
 from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.remarks import Remarks
 from autopu_optuna.tables.table import Table
 
-_ARROW = {rb"PAR1\x15": "Parquet", rb"ARROW1\0|FEA1\0": "Feather 2"}
+_ARFF = re.compile(r"(\s*+%.*)*+\s*+@relation", re.IGNORECASE)
+_JSON = re.compile(r'\s*(```\w*\s+|//.*\s+)?(\[\s*(\{|\[|"[^"]*"\s*[],])|\{\s*")')
+_PARQUET = b"PAR1\x15"
+_ARROW = {_PARQUET: "Parquet", rb"ARROW1\0|FEA1\0": "Feather 2"}
 _STATISTICS = {
     rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\0": ("Stata", "read_dta"),
     rb"\$FL[23]@": ("SPSS", "read_sav"),
@@ -68,12 +83,48 @@ def read_file(path: Path, options: ReadOptions, expected: Sequence[str]) -> Tabl
     remarks = Remarks()
     text = decode(data, options, remarks)
     del data  # A large file is held once.
-    if re.match(r"(\s*+%.*)*+\s*+@relation", text, re.IGNORECASE):
+    if _ARFF.match(text):
         table = read_arff(text)
-    elif re.match(r'\s*(```\w*\s+|//.*\s+)?(\[\s*(\{|\[|"[^"]*"\s*[],])|\{\s*")', text):
+    elif _JSON.match(text):
         table = read_json(text, expected)
     else:
         table = read_references(text) or read_delimited(text, options, expected)
     for warning in remarks.warnings:
         table.remarks.warn(warning.removesuffix("."))
     return table
+
+
+def read_file_in_pieces(
+    path: Path, options: ReadOptions, expected: Sequence[str], rows: int
+) -> Iterator[Table]:
+    """A large CSV or Parquet file as tables of about so many rows, which share their remarks."""
+    if options.sheet is not None:
+        raise NeedsWholeTable
+    with path.open("rb") as file:
+        is_parquet = file.read(len(_PARQUET)) == _PARQUET
+    remarks = Remarks()
+    if is_parquet:
+        return read_parquet_pieces(path, rows, remarks)
+    texts = _delimited_texts(runs_of_lines(path, rows), options, remarks)
+    return read_delimited_pieces(texts, options, expected, remarks)
+
+
+def _delimited_texts(
+    runs: Iterator[bytes], options: ReadOptions, remarks: Remarks
+) -> Iterator[str]:
+    are_utf8 = set()
+    for number, data in enumerate(runs):
+        if not data.isascii():
+            are_utf8.add(is_utf8(data))
+        # Binary files have NULs, and so has UTF-16, whose lines do not end at a single byte.
+        if len(are_utf8) > 1 or b"\0" in data[:4096]:
+            raise NeedsWholeTable
+        text = decode(data, options, remarks)
+        if number == 0 and (
+            any(re.match(start, data, re.DOTALL) for start in (*_REFUSED.values(), *_STATISTICS))
+            or _ARFF.match(text)
+            or _JSON.match(text)
+            or read_references(text)
+        ):
+            raise NeedsWholeTable
+        yield text

@@ -8,10 +8,9 @@ import lzma
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-from bs4 import UnicodeDammit
+from typing import IO, Any
 
 from autopu_optuna.errors import InputError, cure
 from autopu_optuna.tables.limits import check_size
@@ -19,7 +18,7 @@ from autopu_optuna.tables.options import ReadOptions
 from autopu_optuna.tables.remarks import Remarks, listing, quote
 
 ARCHIVE_FAULTS = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
-_CHUNK = 1 << 22
+_CHUNK, _MOST_PIECE_BYTES = 1 << 22, 1 << 29
 _PACKED: dict[bytes, Any] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
@@ -28,6 +27,10 @@ _PACKED: dict[bytes, Any] = {
 _WORKBOOK_PART = re.compile(r"\[Content_Types]\.xml|META-INF/manifest\.xml")
 _HIDDEN = re.compile(r"(^|/)(__MACOSX/|\.[^./]|$)")  # and folders
 _DOCUMENT = re.compile(r"(^|/)(readme|licen[cs]e)(?![a-z])[^/]*$", re.IGNORECASE)
+
+
+class NeedsWholeTable(Exception):
+    """Reading the source in pieces might not give what reading it whole does."""
 
 
 def unpacked(path: Path) -> bytes:
@@ -44,6 +47,31 @@ def unpacked(path: Path) -> bytes:
         return data
     except ARCHIVE_FAULTS as e:
         raise InputError(f"It is damaged, locked or cut short ({e}): save it again.") from e
+
+
+def runs_of_lines(path: Path, count: int) -> Iterator[bytes]:
+    """Two or more runs of at least `count` lines, from a plain or compressed file."""
+    with path.open("rb") as file:
+        opener = next((f for start, f in _PACKED.items() if re.match(start, file.peek())), None)
+        stream = io.BufferedReader(opener(file)) if opener else file
+        runs, run = 0, b"".join(_lines(stream, count))
+        while len(lines := _lines(stream, count)) >= count:
+            yield run
+            runs, run = runs + 1, b"".join(lines)
+        if not runs:
+            raise NeedsWholeTable
+        yield run + b"".join(lines)  # A footer is known by the rows above it.
+
+
+def _lines(stream: IO[bytes], count: int) -> list[bytes]:
+    """So many lines, and as many again at most to get to the end of a quoted cell."""
+    lines, quotes, room = list[bytes](), 0, _MOST_PIECE_BYTES
+    while len(lines) < count * (1 + quotes % 2) and (line := stream.readline(room)):
+        lines.append(line)
+        quotes, room = quotes + line.count(b'"'), room - len(line)
+    if not room:
+        raise NeedsWholeTable
+    return lines
 
 
 def _packed_stream(data: bytes) -> Any:
@@ -68,6 +96,22 @@ def decode(data: bytes, options: ReadOptions, remarks: Remarks) -> str:
     """The text, with line feeds for line ends and without stray NULs."""
     if not data:
         raise InputError("The table is empty.")
+    is_plain = not options.encoding and b"\0" not in data[:4096] and is_utf8(data)
+    text = data.decode() if is_plain else _decode_other(data, options, remarks)
+    text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
+    return text.replace("\0", "").removeprefix("\ufeff")
+
+
+def is_utf8(data: bytes) -> bool:
+    try:
+        return data.isascii() or bool(data.decode())
+    except UnicodeDecodeError:
+        return False
+
+
+def _decode_other(data: bytes, options: ReadOptions, remarks: Remarks) -> str:
+    from bs4 import UnicodeDammit  # Slow to load.
+
     names = (
         [options.encoding] if options.encoding else ["utf-8", options.usual.encoding or "cp1252"]
     )
@@ -82,5 +126,4 @@ def decode(data: bytes, options: ReadOptions, remarks: Remarks) -> str:
     if found.original_encoding == "cp1252" and not (options.encoding or options.usual.encoding):
         advice = cure("encoding", "; if letters look wrong, give {}")
         remarks.warn(f"The file is not UTF-8 and was read as Windows-1252{advice}")
-    text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
-    return text.replace("\0", "").removeprefix("\ufeff")
+    return text

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -13,7 +13,8 @@ from pyarrow import csv
 
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables.cells import words
-from autopu_optuna.tables.grids.blocks import Block, table_from_blocks
+from autopu_optuna.tables.formats.content import NeedsWholeTable
+from autopu_optuna.tables.grids.blocks import Block, layout_of, table_below, table_from_blocks
 from autopu_optuna.tables.grids.layout import COMMENT, HEAD_ROWS, is_quantity
 from autopu_optuna.tables.limits import check_size
 from autopu_optuna.tables.options import ReadOptions
@@ -30,26 +31,60 @@ _HEAD_CHARACTERS, _TOP_LINES = 2_000_000, 25
 
 
 def read_delimited(text: str, options: ReadOptions, expected: Sequence[str]) -> Table:
+    remarks = Remarks()
+    text, mark, width, comments = _dialect(text, options, expected)
+    blocks = _blocks(text, mark, width, comments, remarks)
+    table = table_from_blocks(blocks, options.header, expected, remarks, comments.count("\n"))
+    table.separator = mark
+    return table
+
+
+def read_delimited_pieces(
+    texts: Iterable[str], options: ReadOptions, expected: Sequence[str], remarks: Remarks
+) -> Iterator[Table]:
+    """A table for each run of whole rows. The first tells the separator and the header."""
+    layout, start = None, 0
+    for text in texts:
+        comments, about_quotes = "", Remarks()
+        if layout is None:
+            text, mark, width, comments = _dialect(text, options, expected)
+        blocks = _blocks(text, mark, width, comments, about_quotes)
+        if about_quotes.warnings:  # The quote may close in a later piece.
+            raise NeedsWholeTable
+        if layout is None:
+            layout = layout_of(blocks, options.header, expected, remarks, comments.count("\n"))
+        blocks = [Block(rows + start, columns) for rows, columns in blocks]
+        start += sum(len(block.rows) for block in blocks)
+        table = table_below(blocks, layout, remarks)
+        table.separator = mark
+        yield table
+
+
+def _dialect(text: str, options: ReadOptions, expected: Sequence[str]) -> tuple[str, str, int, str]:
+    """The text after any `sep=`, its separator, its usual width and the comments that open it."""
     if declared := _DECLARATION.match(text):
         text = text[declared.end() :]
-    text = text.removesuffix("\x1a")  # the end-of-file mark of DOS
     comments = _COMMENTS.match(text)[0]  # type: ignore[index]
     start = comments.rfind("\n", 0, -1) + 1  # The last comment may be the header.
     end = text.find("\n", start + _HEAD_CHARACTERS)
-    lines = text[start : end if end > 0 else None].split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    lines = (
+        text[start : end if end > 0 else None]
+        .removesuffix("\x1a")
+        .split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    )
     bare = _QUOTED.sub("q", "\n".join(lines)).split("\n")
     bare = [line for line in bare if line.strip() and not line.startswith("# ")]
     mark = options.separator or (declared and declared[1])
     mark = mark or _separator(lines, bare, expected, options.usual.separator)
     widths = Counter(len(line.split(mark.strip(" ") or None)) for line in bare)
-    width = max(widths, key=widths.__getitem__, default=1)
+    return text, mark, max(widths, key=widths.__getitem__, default=1), comments
+
+
+def _blocks(text: str, mark: str, width: int, comments: str, remarks: Remarks) -> list[Block]:
+    text = text.removesuffix("\x1a")  # the end-of-file mark of DOS
     check_size(rows := text.count("\n") - comments.count("\n"), width, len(text))
-    remarks, block_size = Remarks(), max(1 << 22, 200 * len(text) // max(1, rows))
-    block_size = min(block_size, 1 << 26)
-    blocks = _parse(_regular(text, mark, width, len(comments), remarks), mark, width, block_size)
-    table = table_from_blocks(blocks, options.header, expected, remarks, comments.count("\n"))
-    table.separator = mark
-    return table
+    block_size = min(max(1 << 22, 200 * len(text) // max(1, rows)), 1 << 26)
+    return _parse(_regular(text, mark, width, len(comments), remarks), mark, width, block_size)
 
 
 def _separator(lines: list[str], bare: list[str], expected: Sequence[str], usual: str) -> str:

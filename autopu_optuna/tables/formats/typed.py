@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import time
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,12 @@ import pyarrow as pa
 
 from autopu_optuna.errors import InputError, cure
 from autopu_optuna.tables.cells import words
+from autopu_optuna.tables.formats.content import NeedsWholeTable
 from autopu_optuna.tables.formats.frames import arrow_cells, table_from_data
 from autopu_optuna.tables.grids.layout import is_quantity
 from autopu_optuna.tables.limits import check_size
 from autopu_optuna.tables.options import ReadOptions
+from autopu_optuna.tables.remarks import Remarks
 from autopu_optuna.tables.table import Table, loose
 
 _BATCH_BYTES = 1 << 28
@@ -57,7 +60,29 @@ def read_arrow(kind: str, data: bytes) -> Table:
         for batch in file.to_batches(batch_size=step, batch_readahead=0, use_threads=False):
             check_size(rows, len(schema), size := size + batch.nbytes)
             batches.append(batch)
-        columns = [arrow_cells(column) for column in pa.Table.from_batches(batches, schema).columns]
+        return _from_batches(batches, schema, 0, rows)
+
+
+def read_parquet_pieces(path: Path, count: int, remarks: Remarks) -> Iterator[Table]:
+    from pyarrow.parquet import ParquetFile
+
+    # Without a buffer, it would hold a whole row group, which may be the whole file.
+    settings = {"buffer_size": 1 << 16, "pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
+    with _reading("Parquet", pa.ArrowException), ParquetFile(path, **settings) as file:
+        schema, rows, start = file.schema_arrow, file.metadata.num_rows, 0
+        if rows <= count:
+            raise NeedsWholeTable
+        check_size(count, len(schema))
+        for batch in file.iter_batches(count, use_threads=False):
+            table = _from_batches([batch], schema, start, rows)
+            table.remarks, start = remarks, start + len(batch)
+            yield table
+
+
+def _from_batches(batches: list[pa.RecordBatch], schema: pa.Schema, start: int, rows: int) -> Table:
+    """Of a file's `rows`, those from `start` on."""
+    end = start + sum(map(len, batches))
+    columns = [arrow_cells(column) for column in pa.Table.from_batches(batches, schema).columns]
     # Parquet itself forgets that numbers were categories, but pandas leaves a note.
     noted = (schema.pandas_metadata or {}).get("columns", [])
     names = {c["field_name"] for c in noted if (c["metadata"] or {}).get("ordered") is False}
@@ -70,8 +95,8 @@ def read_arrow(kind: str, data: bytes) -> Table:
             ids = range(index["start"], index["stop"], index["step"])
             if len(ids) == rows:
                 headings.append(str(index["name"]))
-                columns.append(np.array(ids))
-    return Table(headings, columns, range(1, rows + 1), nominal=nominal)
+                columns.append(np.array(ids[start:end]))
+    return Table(headings, columns, range(start + 1, end + 1), nominal=nominal)
 
 
 def read_statistics(kind: str, reader: str, data: bytes, options: ReadOptions) -> Table:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from autopu_optuna.arrays import Flags, Indices
 from autopu_optuna.errors import InputError
-from autopu_optuna.tables.grids.layout import HEAD_ROWS, Row, find_layout
+from autopu_optuna.tables.grids.layout import HEAD_ROWS, Layout, Row, find_layout
 from autopu_optuna.tables.limits import check_size
 from autopu_optuna.tables.remarks import NO_HEADER, Remarks, counted
 from autopu_optuna.tables.table import PADDING, Table, Text
@@ -32,13 +32,27 @@ def table_from_blocks(
     comments: int = 0,
 ) -> Table:
     """Name the columns, and leave out titles, comments, empty rows and repeated headers."""
+    return table_below(blocks, layout_of(blocks, header, expected, remarks, comments), remarks)
+
+
+def layout_of(
+    blocks: list[Block],
+    header: int | None,
+    expected: Sequence[str],
+    remarks: Remarks,
+    comments: int,
+) -> Layout:
     depth = np.clip(_HEAD_CELLS // max(1, len(blocks[0].columns)), _FEWEST_HEAD_ROWS, HEAD_ROWS)
     layout = find_layout(_head(blocks, depth + comments + (header or 0)), header, expected, remarks)
-    headings = layout.headings or [""] * layout.width
     if layout.titles:
         remarks.note(f"Skipped {counted(layout.titles, 'title row')} above the table")
     if layout.headings is None:
         remarks.note(NO_HEADER)
+    return layout
+
+
+def table_below(blocks: list[Block], layout: Layout, remarks: Remarks) -> Table:
+    headings = layout.headings or [""] * layout.width
     check_size(sum(int((block.rows >= layout.start).sum()) for block in blocks), layout.width)
     body = [
         _fitted(b, layout.start, layout.width, remarks)
