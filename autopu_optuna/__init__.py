@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from autopu_optuna.samplers import BOSampler, EBOSampler, GASampler
     from autopu_optuna.workers.running import work
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AutoPUClassifier",

@@ -1,8 +1,10 @@
 """What a study comes to, given the checks. Each part is worked out when it is first needed."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +32,8 @@ from autopu_optuna.tables.check_history import Check, CheckHistory
 from autopu_optuna.tables.row_keys import TableRows, places_of
 
 _LENGTHS = (5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000)
+# A round comes from the top if its middle row ranks within about so many times the rows checked.
+_TOP_REACH, _TOP_SLACK = 1.2, 10
 
 
 @dataclass(eq=False)
@@ -162,13 +166,25 @@ class FitResult:
         )
 
     def _places_of_checks(self) -> dict[int, int]:
-        """By row. A place holds only among the rows that it was won against."""
+        """By row, for the rounds that worked down the list.
+
+        A place holds only among the rows that it was won against. Rows that were spread over the
+        list were not chosen for their scores, so their held-out scores are the better evidence.
+        """
         outdated = self.study.rows.outdated_checks
         places = {row: c.place for row, c in self.checks.items() if c.number > outdated}
         known = {row: place for row, place in places.items() if place is not None}
         if unranked := [row for row in places if row not in known]:  # Given before any model.
             known |= zip(unranked, self.before_checks._places(np.array(unranked)), strict=True)
-        return known
+        by_round: dict[int, list[int]] = defaultdict(list)
+        for row in known:
+            by_round[self.checks[row].round].append(row)
+        kept, checked = {}, len(self.checks) - len(known)
+        for rows in by_round.values():
+            checked += len(rows)
+            if median(known[row] for row in rows) <= _TOP_REACH * checked + _TOP_SLACK:
+                kept |= {row: known[row] for row in rows}
+        return kept
 
     @cached_property
     def posterior(self) -> Posterior:

@@ -13,6 +13,9 @@ def exceptions(estimator):
         "check_dtype_object": "a stray cell among numbers is a missing value, as in a user's file",
         "check_classifiers_classes": "labels 'one' and 'two' do not say which one is positive",
     }
+    if isinstance(estimator, AutoPUClassifier):
+        # scikit-learn's own TunedThresholdClassifierCV is excused for the same reason.
+        reasons["check_classifiers_train"] = "predict cuts at threshold_, which need not be 0.5"
     return reasons
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from autopu_optuna.arrays import Indices
+from autopu_optuna.arrays import Flags, Indices
 from autopu_optuna.digests import text_hashes
 from autopu_optuna.tables import Dataset
 from autopu_optuna.tables.contents import places
@@ -16,6 +16,7 @@ _LONG_TEXT = 40  # Characters. Two people may well write the same shorter text.
 # What more rows than this share is a category or a stock phrase, and names no case.
 _LARGEST_SHARE, _LARGEST_OF_SMALL_TABLES = 0.02, 12
 _TESTED_POSITIVES, _FEWEST_SUBJECTS, _MOST_SHARED = 2_000, 3, 0.1
+_FEWEST_TO_TELL, _MOST_LABELLED_TOGETHER = 20, 0.25
 _LARGEST_CHAIN = 0.1  # Of the rows. Beyond it, groups would leave no even folds.
 
 
@@ -44,7 +45,8 @@ def with_copies_grouped(dataset: Dataset) -> Dataset:
 def _shared_values(dataset: Dataset) -> Iterator[np.ndarray]:
     """Arrays (rows,) in which equal values mark one case. 0 marks none."""
     for hashes in dataset.left_out.values():
-        yield hashes - text_hashes([""])
+        if not _is_labelled_row_by_row(codes := hashes - text_hashes([""]), dataset.labelled):
+            yield codes
     if dataset.ids is not None and len(set(dataset.ids)) < len(dataset.ids):
         yield text_hashes(dataset.ids) - text_hashes([""])
     for at in _subject_columns(dataset):
@@ -55,6 +57,20 @@ def _shared_values(dataset: Dataset) -> Iterator[np.ndarray]:
             is_long = np.array([len(text) >= _LONG_TEXT for text in (*dataset.contents[at], "")])
             texts = places(dataset.values[:, at])
             yield np.where(is_long[texts], texts + 1, 0)
+
+
+def _is_labelled_row_by_row(values: np.ndarray, labelled: Flags) -> bool:
+    """Whether rows that share a value with a known positive are mostly not labelled with it.
+
+    The value then names a manager or a shop, say, and not one case. Its known positives are fair
+    evidence on its hidden ones.
+    """
+    _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    own = codes[labelled & (sizes[codes] > 1) & (values != 0)]
+    if len(np.unique(own)) < _FEWEST_TO_TELL:
+        return False
+    shares = (np.bincount(own)[own] - 1) / (sizes[own] - 1)
+    return bool(shares.mean() < _MOST_LABELLED_TOGETHER)
 
 
 def _subject_columns(dataset: Dataset) -> Iterator[int]:

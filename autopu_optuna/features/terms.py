@@ -1,7 +1,6 @@
 """A column's terms: the words or letter sequences of its texts, or a sparse matrix's columns."""
 
-import struct
-import sys
+from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, ClassVar
 
+import mmh3
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
@@ -32,7 +32,6 @@ from autopu_optuna.tables.texts import TERM
 HASHES, LONGEST_TEXT = 2**20, 10_000
 TELLING_WORDS, _TELLING_COLUMNS = 8, 100  # The terms that a dense learner sees one by one.
 _MOST_TERMS, _FEW_ENTRIES = 100_000, 30_000
-_FEW_CHARACTERS = 20_000  # Python hashes so many in less time than scikit-learn takes to load.
 _MOST_CACHED_CHARACTERS = {False: 60_000_000, True: 5_000_000}  # By whether they make n-grams.
 
 
@@ -214,36 +213,20 @@ def _runs_of_letters(word: str, keeps_case: bool) -> list[str]:
 
 
 def hashed(texts: list[str], analyzer: Callable[[str], Iterable[str]]) -> Any:
-    """A CSR matrix (texts, `HASHES`), with 1 for each term that `analyzer` finds in a text."""
-    if "sklearn" not in sys.modules and sum(map(len, texts)) <= _FEW_CHARACTERS:
-        return _hashed_in_python(texts, analyzer)
-    from sklearn.feature_extraction.text import HashingVectorizer
+    """A CSR matrix (texts, `HASHES`), with 1 for each term that `analyzer` finds in a text.
 
-    settings = {"binary": True, "norm": None, "alternate_sign": False, "dtype": np.float32}
-    hasher = HashingVectorizer(n_features=HASHES, analyzer=analyzer, **settings)
-    return csr_array(hasher.transform(texts))
-
-
-def _hashed_in_python(texts: list[str], analyzer: Callable[[str], Iterable[str]]) -> Any:
-    rows = [sorted({abs(_murmur3(term)) % HASHES for term in analyzer(text)}) for text in texts]
-    columns = np.fromiter(chain.from_iterable(rows), np.int32)
-    starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
-    return csr_array((np.ones(len(columns), np.float32), columns, starts), (len(texts), HASHES))
-
-
-def _murmur3(term: str) -> int:
-    """Appleby's MurmurHash3 with seed 0, as a signed 32-bit number, which scikit-learn uses."""
-    data, mask, state = term.encode(), 2**32 - 1, 0
-    for at, [block] in enumerate(struct.iter_unpack("<I", data + bytes(-len(data) % 4))):
-        block = block * 0xCC9E2D51 & mask
-        state ^= (block << 15 | block >> 17) * 0x1B873593 & mask
-        if at < len(data) // 4:  # It is not the padded tail.
-            state = (state << 13 | state >> 19) * 5 + 0xE6546B64 & mask
-    state ^= len(data)
-    state = (state ^ state >> 16) * 0x85EBCA6B & mask
-    state = (state ^ state >> 13) * 0xC2B2AE35 & mask
-    state ^= state >> 16
-    return state - 2**32 if state >> 31 else state
+    The columns are those of scikit-learn's HashingVectorizer, which is slow to import.
+    """
+    hashes, starts = array("i"), [0]
+    for text in texts:
+        hashes.extend(map(mmh3.hash, set(analyzer(text))))
+        starts.append(len(hashes))
+    columns = (np.abs(np.array(hashes, np.int64)) % HASHES).astype(np.int32)
+    parts = np.ones(len(columns), np.float32), columns, np.array(starts, np.int32)
+    matrix = csr_array(parts, shape=(len(texts), HASHES))
+    matrix.sum_duplicates()
+    matrix.data[:] = 1
+    return matrix
 
 
 def _only(counts: Any, kept: Indices) -> Any:

@@ -11,8 +11,8 @@ from autopu_optuna.metrics.intervals import Interval
 
 # The share of the draws that must have reached the target. The advice is looked at after every
 # check, so this was set on whole simulated reviews: the development halves of the review studies.
-_CONFIDENCE = 0.88
-_SIGNIFICANCE = 0.05
+CONFIDENCE = 0.88
+SIGNIFICANCE = 0.05
 _MOST_STRETCHES = 300
 
 
@@ -45,11 +45,11 @@ def progress(
     checked, found = len(evidence.results), int(evidence.results.sum())
     p_value = hypergeometric_p_value(evidence.results, known - found, unchecked, target)
     if hidden is None:
-        return Progress(checked, found, None, None, p_value, p_value < _SIGNIFICANCE, target)
+        return Progress(checked, found, None, None, p_value, p_value < SIGNIFICANCE, target)
     recalls = np.where(hidden > 0, known / np.maximum(known + hidden, 1), 1.0)
     left = Interval.of_draws(hidden, weights).map(round)
     # Only checks can show a kind of positive that is unlike the known ones.
-    is_reached = bool(checked and np.mean(recalls >= target) >= _CONFIDENCE)
+    is_reached = bool(checked and np.mean(recalls >= target) >= CONFIDENCE)
     can_stop = is_reached or not unchecked
     return Progress(
         checked, found, left, Interval.of_draws(recalls, weights), p_value, can_stop, target

@@ -9,7 +9,7 @@ import numpy as np
 
 from autopu_optuna.data.sample import FOLDS
 from autopu_optuna.data.task import Label
-from autopu_optuna.inference.stopping import _CONFIDENCE, _SIGNIFICANCE
+from autopu_optuna.inference.stopping import CONFIDENCE, SIGNIFICANCE
 from autopu_optuna.learners.linear import SparseLinear
 from autopu_optuna.learners.registry import describe
 from autopu_optuna.report.advice import target
@@ -242,12 +242,12 @@ def _checks(result: FitResult, summary: Summary) -> Iterator[str]:
     p_value = f"p = {progress['p_value']:.2g}"
     if progress["recall"]:
         yield (
-            f"The stopping rule, a posterior probability of at least {_CONFIDENCE:.0%} that recall "
+            f"The stopping rule, a posterior probability of at least {CONFIDENCE:.0%} that recall "
             f"had reached {target(progress)}, was {met}. Recall, counting the known positives, was "
             f"estimated at {spoken(progress['recall'], '.0%')}, and the {test} gave {p_value}."
         )
     else:
-        yield f"The stopping rule, p < {_SIGNIFICANCE} in the {test}, was {met} ({p_value})."
+        yield f"The stopping rule, p < {SIGNIFICANCE} in the {test}, was {met} ({p_value})."
 
 
 def _prisma_counts(result: FitResult) -> dict[str, int]:

@@ -174,4 +174,4 @@ def test_workbooks_as_other_programs_write_them(read, changes):
 )
 def test_any_usual_encoding_gives_the_text_back(cells, copies, encoding):
     text = "id,é,label\n" + "".join(f"{cell},1\n" for cell in cells) * copies
-    assert decode(text.encode(encoding), ReadOptions(), Remarks()) == text
+    assert decode(text.encode(encoding), ReadOptions(), Remarks())[0] == text

@@ -9,7 +9,6 @@ from autopu_optuna.tables.formats.arff import read_arff
 from autopu_optuna.tables.formats.content import (
     NeedsWholeTable,
     decode,
-    is_utf8,
     is_workbook,
     runs_of_lines,
     unpacked,
@@ -81,7 +80,7 @@ def read_file(path: Path, options: ReadOptions, expected: Sequence[str]) -> Tabl
         if re.match(start, data, re.DOTALL):
             raise InputError(f"It is {name}, which is not read: save the table as CSV or Parquet.")
     remarks = Remarks()
-    text = decode(data, options, remarks)
+    text, _ = decode(data, options, remarks)
     del data  # A large file is held once.
     if _ARFF.match(text):
         table = read_arff(text)
@@ -112,14 +111,16 @@ def read_file_in_pieces(
 def _delimited_texts(
     runs: Iterator[bytes], options: ReadOptions, remarks: Remarks
 ) -> Iterator[str]:
-    are_utf8 = set()
+    encodings = set()
     for number, data in enumerate(runs):
-        if not data.isascii():
-            are_utf8.add(is_utf8(data))
         # Binary files have NULs, and so has UTF-16, whose lines do not end at a single byte.
-        if len(are_utf8) > 1 or b"\0" in data[:4096]:
+        if b"\0" in data[:4096]:
             raise NeedsWholeTable
-        text = decode(data, options, remarks)
+        text, encoding = decode(data, options, remarks)
+        if not data.isascii():
+            encodings.add(encoding)
+        if len(encodings) > 1:
+            raise NeedsWholeTable
         if number == 0 and (
             any(re.match(start, data, re.DOTALL) for start in (*_REFUSED.values(), *_STATISTICS))
             or _ARFF.match(text)

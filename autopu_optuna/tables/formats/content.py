@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
+from bs4 import UnicodeDammit
+
 from autopu_optuna.errors import InputError, cure
 from autopu_optuna.tables.limits import check_size
 from autopu_optuna.tables.options import ReadOptions
@@ -92,26 +94,10 @@ def is_workbook(data: bytes) -> bool:
     return data.startswith((b"\xd0\xcf\x11\xe0", b"PK\3\4"))  # or a damaged one
 
 
-def decode(data: bytes, options: ReadOptions, remarks: Remarks) -> str:
-    """The text, with line feeds for line ends and without stray NULs."""
+def decode(data: bytes, options: ReadOptions, remarks: Remarks) -> tuple[str, str | None]:
+    """The text, with line feeds for line ends and without stray NULs, and its encoding."""
     if not data:
         raise InputError("The table is empty.")
-    is_plain = not options.encoding and b"\0" not in data[:4096] and is_utf8(data)
-    text = data.decode() if is_plain else _decode_other(data, options, remarks)
-    text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
-    return text.replace("\0", "").removeprefix("\ufeff")
-
-
-def is_utf8(data: bytes) -> bool:
-    try:
-        return data.isascii() or bool(data.decode())
-    except UnicodeDecodeError:
-        return False
-
-
-def _decode_other(data: bytes, options: ReadOptions, remarks: Remarks) -> str:
-    from bs4 import UnicodeDammit  # Slow to load.
-
     names = (
         [options.encoding] if options.encoding else ["utf-8", options.usual.encoding or "cp1252"]
     )
@@ -126,4 +112,5 @@ def _decode_other(data: bytes, options: ReadOptions, remarks: Remarks) -> str:
     if found.original_encoding == "cp1252" and not (options.encoding or options.usual.encoding):
         advice = cure("encoding", "; if letters look wrong, give {}")
         remarks.warn(f"The file is not UTF-8 and was read as Windows-1252{advice}")
-    return text
+    text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
+    return text.replace("\0", "").removeprefix("\ufeff"), found.original_encoding

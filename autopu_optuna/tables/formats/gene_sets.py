@@ -33,7 +33,7 @@ def read_gene_sets(path: Path, options: ReadOptions, ids: Container[str]) -> Tab
     remarks = Remarks()
     lines = {
         number: [cell.strip(' "') for cell in line.split("\t")]
-        for number, line in enumerate(decode(data, options, remarks).split("\n"), 1)
+        for number, line in enumerate(decode(data, options, remarks)[0].split("\n"), 1)
         if line.strip() and not line.lstrip('"').startswith(("!", "#"))
     }
     kind, fewest = ("GMT", 2) if is_gmt else ("GAF", _TERM + 1)

@@ -14,7 +14,7 @@ from autopu_optuna.tables.table import Table
 def read_sif(path: Path, options: ReadOptions) -> Table:
     """A line has a source, a kind of link and any targets. With tabs, ids may have spaces."""
     remarks = Remarks()
-    text = decode(unpacked(path), options, remarks)
+    text, _ = decode(unpacked(path), options, remarks)
     check_size(text.count("\n"), 3, len(text), are_objects=True)
     separator = "\t" if "\t" in text else None
     numbers, sources, targets = [], [], []
