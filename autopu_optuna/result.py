@@ -179,7 +179,8 @@ class FitResult:
         by_round: dict[int, list[int]] = defaultdict(list)
         for row in known:
             by_round[self.checks[row].round].append(row)
-        kept, checked = {}, len(self.checks) - len(known)
+        kept: dict[int, int] = {}
+        checked = len(self.checks) - len(known)
         for rows in by_round.values():
             checked += len(rows)
             if median(known[row] for row in rows) <= _TOP_REACH * checked + _TOP_SLACK:

@@ -5,7 +5,7 @@ import platform
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from autopu_optuna.storage.environment import cpu_type
+from autopu_optuna.environment import cpu_type
 
 RESULTS = Path(__file__).parent / "results"
 Row = dict[str, object]

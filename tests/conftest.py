@@ -1,4 +1,7 @@
+import logging
 import os
+import signal
+import sys
 from pathlib import Path
 
 # Set before numba loads, and inherited by every process that a test starts. Bounds-checked
@@ -7,6 +10,9 @@ os.environ["NUMBA_BOUNDSCHECK"] = "1"
 os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parent.parent / ".numba_cache")
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ[variable] = "1"
+# Without cached bytecode, each process that a test starts would take a second longer.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
@@ -38,3 +44,26 @@ def postgres():
 def postgres_url(postgres):
     yield (made := postgres.new_database())
     postgres.drop(made)
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Run the command in this process, which spares its start-up: (status, stdout, stderr)."""
+    from autopu_optuna.cli import main
+    from autopu_optuna.workers.runners import Pool
+
+    close = Pool.close
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["autopu", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    # The next command takes over the runners, which take seconds to start.
+    monkeypatch.setattr(Pool, "close", lambda pool, keep=True: close(pool))
+    monkeypatch.delenv("AUTOPU_STORAGE", raising=False)
+    monkeypatch.setattr(logging.getLogger("autopu_optuna"), "handlers", [])
+    handler = signal.getsignal(signal.SIGTERM)
+    yield run
+    signal.signal(signal.SIGTERM, handler)

@@ -106,3 +106,17 @@ def claims(rows=1500, seed=0):
     )
     y = is_urgent | (agents < 5)
     return table, (y & (rng.random(rows) < 0.6)).astype(int), y
+
+
+def network(rows=400, seed=0):
+    """A frame of ids alone, links, terms and true classes. Every tenth gene is in one module."""
+    rng, modules = np.random.default_rng(seed), np.arange(rows) % 10
+    names = np.array([f"G{row:03d}" for row in range(rows)])
+    sources = np.repeat(np.arange(rows), 3)
+    within = 10 * rng.integers(rows // 10, size=len(sources)) + modules[sources]
+    targets = np.where(rng.random(len(sources)) < 0.8, within, rng.integers(rows, size=len(within)))
+    links = pd.DataFrame({"source": names[sources], "target": names[targets]})
+    terms = pd.DataFrame({"gene": names[sources], "term": rng.integers(40, size=len(sources))})
+    terms.loc[(modules[sources] == 0) & (rng.random(len(sources)) < 0.4), "term"] = 6281
+    terms["term"] = terms.term.map("GO:{:07d}".format)
+    return pd.DataFrame(index=pd.Index(names, name="gene")), links, terms, modules == 0

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 import autopu_optuna
-from tests.made_up import autopu
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -21,7 +20,7 @@ WITH_COMMANDS = ("tutorial.md", "examples.md")
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
 )
-def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
+def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     names, ran = {}, 0
     for language, code in BLOCK.findall(page.read_text()):
@@ -29,8 +28,8 @@ def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
             exec(compile(code, page.name, "exec"), names)
             ran += 1
         elif page.name in WITH_COMMANDS:
-            done = autopu(*shlex.split(code)[1:])
-            assert done.returncode == 0, done.stderr
+            status, _, errors = command(*shlex.split(code)[1:])
+            assert status == 0, errors
     assert ran == page.read_text().count("```python")  # An indented block would go unrun.
 
 

@@ -118,4 +118,4 @@ def join(parts: Sequence[tuple["Nodes", Array]], **fields: Any) -> Trees:
 
 
 def first_nodes(nodes: "Nodes", count: int) -> "Nodes":
-    return nodes._make(array[:count] for array in nodes)
+    return type(nodes)(*(array[:count] for array in nodes))

@@ -107,6 +107,7 @@ class QuickLearners:
         encoding = Encoding(sparse=True, steps=has_steps, sees=self.view)
         encoder = fit_encoder(self.task, encoding, self._most_numbers, self.seed)[0]
         X = encoder.encode(table.values, table.contents)
+        assert isinstance(X, Factored)
         # Each text has length 1, but a short one such as a title says less than a long one.
         lengths = [0 if c is None else m.nnz / max(m.shape[0], 1) for c, m in X.blocks]
         widths = [matrix.shape[1] for _, matrix in X.blocks]

@@ -113,7 +113,7 @@ class Run:
                 method.learner.check(self._options)
         if any(method.learner.is_ours for method in methods):
             self._say("loading the kernels; the first run compiles them")
-            jobs.warm_up(0.0)  # Or the first method's CPU time would include it.
+            jobs.warm_up()  # Or the first method's CPU time would include it.
 
     def _run_fold(self, fold: OuterFold) -> None:
         self._options.searches.clear()

@@ -10,7 +10,7 @@ from autopu_optuna.metrics.scores import placements, ranks
 # spread of a cross-validated AUC beyond the textbook's; a search widens it further.
 _SIGNAL, _SIGNAL_AFTER_SEARCH = 2.5, 4.5
 # There is no signal only if the AUC lies `_SIGNAL` standard errors under this one, and if that
-# error is as small as with about 30 positives: on fewer, cross-validation itself drags the AUC down.
+# error is as small as with about 30 positives: on fewer, cross-validation drags the AUC down.
 _USEFUL_AUC, _LARGEST_ERROR = 0.6, 0.055
 
 
@@ -32,6 +32,8 @@ def has_signal(evidence: Evidence, planned: float | None) -> bool | None:
         return True
     if max(planned or 0, (auc_in_checks - 0.5) / error_in_checks) > _SIGNAL:
         return True
+    if planned is not None:  # A search finds luck, so its learners have only half of the say.
+        auc = min(auc, (auc + 0.5 + planned * error) / 2)
     return False if error < _LARGEST_ERROR and auc + _SIGNAL * error < _USEFUL_AUC else None
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from autopu_optuna.data.sample import FOLDS
 from autopu_optuna.data.task import Label
+from autopu_optuna.environment import versions
 from autopu_optuna.inference.stopping import CONFIDENCE, SIGNIFICANCE
 from autopu_optuna.learners.linear import SparseLinear
 from autopu_optuna.learners.registry import describe
@@ -16,7 +17,6 @@ from autopu_optuna.report.advice import target
 from autopu_optuna.report.cells import spoken
 from autopu_optuna.result import FitResult
 from autopu_optuna.search.settings import OBJECTIVES, OPTUNAS_SAMPLERS
-from autopu_optuna.storage.environment import versions
 from autopu_optuna.tables.remarks import counted
 from autopu_optuna.tables.row_keys import feature_hashes
 
@@ -153,7 +153,9 @@ def _learners(result: FitResult, summary: Summary) -> Iterator[str]:
         )
     if len(members) > 1:
         families = Counter(member["params"].get("family", "two_step") for member in members)
-        kinds = "; ".join(f"{_FAMILIES[name]}, {count}" for name, count in families.items())
+        kinds = "; ".join(
+            f"{_FAMILIES.get(name, name)}, {count}" for name, count in families.items()
+        )
         yield f"The search gave a weighted ensemble of {len(members)} learners, by kind: {kinds}."
     elif members:
         yield f"The chosen learner was as follows. {describe(members[0]['params'])}"

@@ -38,7 +38,8 @@ class Novelty:
         low, high = self._seen.extremes
         with np.errstate(over="ignore"):
             outside, far = beyond(low, high), beyond(low - (high - low), high + (high - low))
-        self._counts += [outside, far, beyond(*self._seen.usual), np.isnan(values).sum(axis=0)]
+        blank = np.isnan(values).sum(axis=0)
+        self._counts += np.array([outside, far, beyond(*self._seen.usual), blank], np.int64)
         self._rows += len(values)
         self._extremes[0] = np.fmin(self._extremes[0], np.fmin.reduce(values))
         self._extremes[1] = np.fmax(self._extremes[1], np.fmax.reduce(values))

@@ -11,6 +11,7 @@ import numpy as np
 import sqlalchemy as sa
 from optuna.trial import TrialState
 
+from autopu_optuna import environment
 from autopu_optuna.arrays import Floats
 from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
 from autopu_optuna.data.sample import Sample
@@ -18,7 +19,7 @@ from autopu_optuna.errors import AutoPUError, InputError, option
 from autopu_optuna.search.recipe import Recipe, current_version
 from autopu_optuna.search.settings import Settings
 from autopu_optuna.search.trials import StoredTrial
-from autopu_optuna.storage import environment, optuna_tables
+from autopu_optuna.storage import optuna_tables
 from autopu_optuna.storage.database import Database
 from autopu_optuna.storage.failures import RESTORE, Damaged
 from autopu_optuna.storage.own_tables import read_blob

@@ -98,9 +98,12 @@ class GatheredFile:
         table = self.table
         marked = {role: {table.position(name) for name in roles.of(role)} for role in vars(roles)}
         table.categorical |= {at for at in marked["categorical"] if at is not None}
-        for at in (marked["drop"] | marked["label"]) & set(self._others):
-            self._rows.remarks.note(f"Left out of {self.name!r}", quote(table.names[at]))
-        offered = [at for at in self._others if at not in marked["drop"] | marked["label"]]
+        offered = []
+        for at in self._others:
+            if at in marked["drop"] | marked["label"]:
+                self._rows.remarks.note(f"Left out of {self.name!r}", quote(table.names[at]))
+            else:
+                offered.append(at)
         if vectors := [at for at in offered if holds_vectors(table, at)]:
             raise InputError(
                 f"{quote(table.names[vectors[0]])} holds vectors: average them for each id, and "
@@ -187,7 +190,8 @@ def gathered_as(schema: Schema, rows: RowIds, sources: Sequence[Any]) -> dict[st
     for column in schema.columns:
         if column.derivation is not None and column.is_gathered:
             fitted.setdefault(column.derivation.place, []).append(column)
-    files, found = [GatheredFile(rows, source, is_fit=False) for source in sources], {}
+    files = [GatheredFile(rows, source, is_fit=False) for source in sources]
+    found: dict[str, Derived] = {}
     if files and not fitted:
         raise InputError(f"The model gathered no rows: leave out {option('gather')}.")
     for columns in fitted.values():

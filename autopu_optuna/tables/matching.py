@@ -77,7 +77,7 @@ def _vectors(schema: Schema) -> dict[str, list[Column]]:
 
 
 def _components(table: Table, schema: Schema, positions: dict[str, int]) -> dict[str, Derived]:
-    found = {}
+    found: dict[str, Derived] = {}
     for name, columns in _vectors(schema).items():
         vectors = read_vectors(table, positions[name], len(columns))
         found |= {c.name: Derived(c, values) for c, values in zip(columns, vectors.T, strict=True)}

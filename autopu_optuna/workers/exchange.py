@@ -8,9 +8,9 @@ from collections.abc import Iterable
 
 import sqlalchemy as sa
 
+from autopu_optuna import environment
 from autopu_optuna.arrays import pack, unpack
 from autopu_optuna.learners.memo import Scored
-from autopu_optuna.storage import environment
 from autopu_optuna.storage.own_tables import checksum, fits
 from autopu_optuna.workers.queue import Claim, has_other_workers
 from autopu_optuna.workers.runners import Runner

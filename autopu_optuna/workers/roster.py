@@ -9,10 +9,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from autopu_optuna import environment
 from autopu_optuna.classifiers.plugin import Plugins
 from autopu_optuna.data.task import Task
 from autopu_optuna.errors import AutoPUError
-from autopu_optuna.storage import environment
 from autopu_optuna.storage.database import Database
 from autopu_optuna.storage.study import Limits, Study, StudyGone, limits_of
 from autopu_optuna.workers import queue, time_budget, turns

@@ -6,16 +6,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.feature_extraction.text import HashingVectorizer
 
 from autopu_optuna.data.task import Task
 from autopu_optuna.features.encoder_state import encoder_from_state, encoder_to_state
 from autopu_optuna.features.encoders import Encoding, fit_encoder
 from autopu_optuna.features.numbers import Part
 from autopu_optuna.features.shape import Shape
+from autopu_optuna.features.terms import _counts
 from autopu_optuna.metrics.scores import auc
 from autopu_optuna.tables import Dataset, Schema, rows_of
 from autopu_optuna.tables.contents import references
 from autopu_optuna.tables.schema import Column
+from autopu_optuna.tables.texts import TERM
 from tests.made_up import claims
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -121,7 +124,9 @@ def test_damaged_arrays_are_refused():
 
 @pytest.mark.parametrize("texts", [("", "Win  a\tPRIZE, win it", "a", "中奖 Straße"), ("",)])
 def test_runs_of_letters_are_those_of_the_whole_text(texts):
-    from autopu_optuna.features.terms import _counts, _hashed
-
-    whole = _hashed([t.casefold() for t in texts], analyzer="char_wb", ngram_range=(2, 4))
-    assert (_counts(texts, True) != whole).nnz == 0
+    """Saved models know their terms by scikit-learn's hashes."""
+    hasher = HashingVectorizer(binary=True, norm=None, alternate_sign=False, lowercase=False)
+    folded = [text.casefold() for text in texts]
+    words = hasher.set_params(analyzer=TERM.findall).transform(folded)
+    runs = hasher.set_params(analyzer="char_wb", ngram_range=(2, 4)).transform(folded)
+    assert (_counts(texts, False) != words).nnz == (_counts(texts, True) != runs).nnz == 0

@@ -66,8 +66,9 @@ def test_the_ranking_learns_from_a_no_as_from_a_yes():
     result = fit_result(Dataset.from_arrays(X, np.arange(600) < 3))
     some = np.flatnonzero(lookalikes)[-20:]
     after = result.with_results(some, y[some])
-    others = lookalikes & (after.status == "unlabelled")
-    assert others[after.shortlist[:50]].sum() < 0.6 * others[result.shortlist[:50]].sum()
+    # Each of these lookalikes has the words of the positive 60 rows above it, and three more.
+    gaps = [(each.scores[3:40] - each.scores[63:100]).mean() for each in (result, after)]
+    assert gaps[1] > gaps[0] + 0.1
 
 
 def test_a_checked_rows_own_result_never_raises_its_score():

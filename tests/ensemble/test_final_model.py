@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_html_repr
 
-from autopu_optuna import AutoPUClassifier, AutoPUError, InputError
+from autopu_optuna import AutoPUClassifier, AutoPUError, InputError, environment
 from autopu_optuna.classifiers import classifier_spec
 from autopu_optuna.data.sample import Sampling
 from autopu_optuna.ensemble import members
@@ -17,7 +17,6 @@ from autopu_optuna.errors import ImpossibleFit
 from autopu_optuna.search import request
 from autopu_optuna.search.objective import evaluate
 from autopu_optuna.search.portfolio import BASELINE
-from autopu_optuna.storage import environment
 from autopu_optuna.workers import running
 from autopu_optuna.workers.worker import Worker
 from tests.made_up import blobs

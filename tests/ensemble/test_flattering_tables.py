@@ -63,3 +63,11 @@ def test_a_column_that_marks_the_known_positives_is_named_and_narrows_no_count(m
     summary = AutoPUClassifier(n_trials=3, random_labels=True).fit(table, s).summary_
     assert "'reviewed'" in summary["cautions"]["marker_column"]
     assert summary["hidden_positives"]["low"] <= 120 <= summary["hidden_positives"]["high"]
+
+
+@pytest.mark.parametrize(("label_rate", "is_grouped"), [(1.0, True), (0.1, False)])
+def test_a_repeated_id_groups_its_rows_unless_they_are_labelled_one_by_one(label_rate, is_grouped):
+    rng, managers = np.random.default_rng(0), np.arange(3000) // 6
+    X = pd.DataFrame({"manager_id": 7 * managers + 1000, "x": rng.normal(size=3000)})
+    table = Dataset.from_arrays(X, (managers < 100) & (rng.random(3000) < label_rate))
+    assert (with_copies_grouped(table).groups is not None) == is_grouped

@@ -97,7 +97,7 @@ def test_explain_keeps_the_index_and_survives_saving(fitted, tmp_path):
 def test_the_report_and_the_notebook_give_the_advice(fitted, tmp_path):
     fitted.report(tmp_path / "r.html")
     assert "<h1>Check the" in (tmp_path / "r.html").read_text("utf-8")
-    assert "<h3>Check the top" in fitted._repr_mimebundle_()["text/html"]
+    assert "<h3>Check the 30 rows" in fitted._repr_mimebundle_()["text/html"]
     assert "Check the top" not in AutoPUClassifier()._repr_html_()
     with pytest.raises(InputError, match="cannot write"):
         fitted.report(tmp_path / "missing" / "r.html")

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import sqlalchemy as sa
 
+from autopu_optuna import environment
 from autopu_optuna.learners.memo import Scored
-from autopu_optuna.storage import environment
 from autopu_optuna.storage.own_tables import fits
 from autopu_optuna.workers import queue
 from autopu_optuna.workers.exchange import Exchange

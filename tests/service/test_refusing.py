@@ -2,8 +2,7 @@
 
 import pytest
 
-from autopu_optuna import InputError, work
-from autopu_optuna.storage import environment
+from autopu_optuna import InputError, environment, work
 from autopu_optuna.workers import runners
 from tests.service.harness import status, submit
 from tests.service.objectives import no_warm_up

@@ -2,9 +2,8 @@ from functools import partial
 
 import pytest
 
-from autopu_optuna import AutoPUClassifier
+from autopu_optuna import AutoPUClassifier, environment
 from autopu_optuna.errors import InputError
-from autopu_optuna.storage import environment
 from tests.service.harness import (
     arrays,
     fingerprint,

@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 import sqlalchemy as sa
 
-from autopu_optuna.storage import environment
+from autopu_optuna import environment
 from autopu_optuna.workers import queue, roster, time_budget, turns
 from autopu_optuna.workers.turns import Turn
 from tests.service.harness import (

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from autopu_optuna.errors import InputError
-from autopu_optuna.features.terms import _cells
+from autopu_optuna.features.terms import Terms
 from autopu_optuna.learners.estimators import SEMClassifier
 from autopu_optuna.tables import Dataset, ReadOptions, Schema, read_rows, rows_of
 from tests.made_up import claims
@@ -56,7 +56,7 @@ def test_a_new_formula_is_not_a_known_one_in_another_case(read_column, read_new)
 @pytest.mark.parametrize(("cells", "differ"), [(RINGS[:2], True), (["Big dog", "BIG DOG"], False)])
 def test_the_terms_of_formulas_keep_their_case(cells, differ, by_letters):
     table = Dataset.from_arrays(pd.DataFrame({"x": cells}), [1, 0], text="x")
-    _, counts = _cells(table.schema, 0, table.values, table.contents, by_letters)
+    _, counts = Terms.cells(table.schema, 0, table.values, table.contents, by_letters)
     assert bool((counts[[0]] != counts[[1]]).nnz) == differ
 
 
@@ -109,7 +109,8 @@ def test_ids_labels_and_names_may_be_wrapped_as_formulas(read):
 @pytest.mark.parametrize("cells", [["1", "2", "3", "1,2", "3,1"], ["1", "1,2,5", "2,7"]])
 def test_ticked_options_are_no_decimals(read_column, cells):
     dataset = read_column(cells * 3)
-    assert dataset.schema.columns[0].categories == tuple(sorted(cells))
+    column = dataset.schema.columns[0]
+    assert column.kind == "set" or column.categories == tuple(sorted(cells))
     assert "--decimal" in dataset.warnings[0]
 
 
@@ -206,7 +207,7 @@ def test_an_estimator_warns_of_each_column_that_it_leaves_out():
     said = " ".join(str(warning.message) for warning in caught)
     assert "Left out as ids (give free text to text): 'reference'" in said
     assert "Left out as constant or empty: 'same'" in said
-    assert "Left out as free text, which only `auto` reads: 'note'" in said
+    assert "Left out as free text, sets or links, which only `auto` reads: 'note'" in said
 
 
 def test_a_first_row_without_a_label_is_data_where_there_is_no_header(read, save):

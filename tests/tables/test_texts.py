@@ -94,8 +94,8 @@ def test_unspaced_scripts_are_cut_into_characters_even_after_a_digit():
     ]
 
 
-def test_a_list_of_tags_is_text():
-    assert kind_of(FRAME.note.str.replace(" ", ";")) == "text"
+def test_a_list_of_tags_is_a_set():
+    assert kind_of(FRAME.note.str.replace(" ", ";")) == "set"
 
 
 def test_long_sequences_are_told_from_text_quickly():
