@@ -1,4 +1,4 @@
-# docs/operations.md shows how to start this and how to submit a file.
+# docs/guides/cluster.md shows how to start this and how to submit a file.
 name: autopu
 
 x-autopu: &autopu

@@ -54,7 +54,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="a Python that has the deep-forest package")
     python, rows = parser.parse_args().python, []
-    jobs.warm_up(0.0)
+    jobs.warm_up()
     tables = {name: true_table(name) for name in ("wine", "wisconsin", "wide")}
     for name, (X, y) in (tables | {"generated": generated(1_000, 20)}).items():
         folds = np.empty(len(y), int)

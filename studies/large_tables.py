@@ -89,7 +89,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=RESULTS / "large-tables.md")
     given = parser.parse_args()
     options, rows = ["--preset", given.preset, "--time-budget", given.time_budget], []
-    jobs.warm_up(0.0)
+    jobs.warm_up()
     for shape in given.shape or SHAPES:
         with tempfile.TemporaryDirectory() as folder:
             rows.append(measure(shape, options, Path(folder)))

@@ -203,7 +203,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", action="append", choices=PARTS, help="default: all")
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    jobs.warm_up(0.0)
+    jobs.warm_up()
     for name in CLASSIFIER_NAMES:  # Imports are no part of a fit.
         if name != "deep_forest":
             fit_and_predict(name, "sklearn", *table("wine"))

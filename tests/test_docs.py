@@ -11,10 +11,10 @@ import pytest
 import autopu_optuna
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), ROOT / "CHANGELOG.md"]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # Other pages' commands need a server or a user's file, and have tests of their own.
-WITH_COMMANDS = ("tutorial.md", "examples.md")
+GUIDES = [ROOT / "docs/tutorial.md", *(ROOT / "docs/guides").glob("*.md")]
 
 
 @pytest.mark.parametrize(
@@ -27,16 +27,24 @@ def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, command):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
             ran += 1
-        elif page.name in WITH_COMMANDS:
-            status, _, errors = command(*shlex.split(code)[1:])
-            assert status == 0, errors
+        elif language == "sh" and page in GUIDES:
+            for line in code.splitlines():
+                status, _, errors = command(*shlex.split(line)[1:])
+                assert status == 0, errors
     assert ran == page.read_text().count("```python")  # An indented block would go unrun.
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    links = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    def exists(file, heading):
+        target = page.parent / file if file else page
+        if not (target.exists() and heading):
+            return target.exists()
+        titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+        return heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+    links = re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text())
+    assert [link for link in links if not exists(*link)] == []
 
 
 def test_the_reference_lists_every_public_name():

@@ -16,7 +16,7 @@ _LONG_TEXT = 40  # Characters. Two people may well write the same shorter text.
 # What more rows than this share is a category or a stock phrase, and names no case.
 _LARGEST_SHARE, _LARGEST_OF_SMALL_TABLES = 0.02, 12
 _TESTED_POSITIVES, _FEWEST_SUBJECTS, _MOST_SHARED = 2_000, 3, 0.1
-_FEWEST_TO_TELL, _MOST_LABELLED_TOGETHER = 20, 0.25
+_FEWEST_TO_TELL, _MOST_LABELLED_TOGETHER = 20, 0.2
 _LARGEST_CHAIN = 0.1  # Of the rows. Beyond it, groups would leave no even folds.
 
 
@@ -29,7 +29,7 @@ def with_copies_grouped(dataset: Dataset) -> Dataset:
         _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
         most = max(_LARGEST_SHARE * rows, min(_LARGEST_OF_SMALL_TABLES, rows / 10))
         shares = (counts[codes] > 1) & (counts[codes] <= most) & (values != 0)
-        if shares.any():
+        if shares.any() and not _are_coincidences(codes[shares], dataset.labelled[shares]):
             joined = _joined(groups, np.flatnonzero(shares), codes)
             largest = max(_LARGEST_CHAIN * rows, np.bincount(groups).max() + most)
             groups = joined if np.bincount(joined).max() <= largest else groups
@@ -45,8 +45,7 @@ def with_copies_grouped(dataset: Dataset) -> Dataset:
 def _shared_values(dataset: Dataset) -> Iterator[np.ndarray]:
     """Arrays (rows,) in which equal values mark one case. 0 marks none."""
     for hashes in dataset.left_out.values():
-        if not _is_labelled_row_by_row(codes := hashes - text_hashes([""]), dataset.labelled):
-            yield codes
+        yield hashes - text_hashes([""])
     if dataset.ids is not None and len(set(dataset.ids)) < len(dataset.ids):
         yield text_hashes(dataset.ids) - text_hashes([""])
     for at in _subject_columns(dataset):
@@ -59,17 +58,16 @@ def _shared_values(dataset: Dataset) -> Iterator[np.ndarray]:
             yield np.where(is_long[texts], texts + 1, 0)
 
 
-def _is_labelled_row_by_row(values: np.ndarray, labelled: Flags) -> bool:
-    """Whether rows that share a value with a known positive are mostly not labelled with it.
+def _are_coincidences(codes: Indices, labelled: Flags) -> bool:
+    """Whether the rows that share a code with a known positive are seldom labelled themselves.
 
-    The value then names a manager or a shop, say, and not one case. Its known positives are fair
-    evidence on its hidden ones.
+    They are then different cases, such as two orders of one product or two clerks of one manager.
+    Parting them flatters no figure, and joining them would hide fair evidence from the learners.
     """
-    _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    own = codes[labelled & (sizes[codes] > 1) & (values != 0)]
+    own = codes[labelled]
     if len(np.unique(own)) < _FEWEST_TO_TELL:
         return False
-    shares = (np.bincount(own)[own] - 1) / (sizes[own] - 1)
+    shares = (np.bincount(own)[own] - 1) / (np.bincount(codes)[own] - 1)
     return bool(shares.mean() < _MOST_LABELLED_TOGETHER)
 
 

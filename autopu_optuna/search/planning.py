@@ -20,6 +20,7 @@ from autopu_optuna.learners.registry import FAMILIES, predicted_seconds
 from autopu_optuna.search.narrowing import narrowed
 from autopu_optuna.search.portfolio import (
     ENCODED_MIXTURE,
+    MANY_VIEWS,
     PORTFOLIO,
     encoded_portfolio,
     with_default_encoding,
@@ -151,7 +152,7 @@ def planned_trials(space: Space, shape: Shape, population: int) -> int:
     """The portfolio, and where a search can pay, as many batches of it as the table affords."""
     if not space.portfolio:
         return population + _BATCH
-    if shape.positives < _FEWEST_TO_SEARCH or len(shape.views) == 1:
+    if shape.positives < _FEWEST_TO_SEARCH or len(shape.views) < MANY_VIEWS:
         return len(space.portfolio)
     each = fmean(search_seconds(params, shape) for params in space.portfolio)
     batches = round((_MOST_SEARCH_SECONDS / each - population) / _BATCH)

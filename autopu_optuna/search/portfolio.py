@@ -69,6 +69,7 @@ ENCODED_MIXTURE = _encoded(
     "mixture", clusters=3, components=32, mixture_shrinkage=1.0, compress=False
 )
 _MANY_POSITIVES = 250
+MANY_VIEWS = 3  # A network gives so many. Choosing among them then matters more than the learner.
 
 
 def encoded_portfolio(positives: int, views: list[str]) -> list[Params]:
@@ -78,10 +79,11 @@ def encoded_portfolio(positives: int, views: list[str]) -> list[Params]:
     learner for each, as one learner on them all would heed only the widest.
     """
     many = positives >= _MANY_POSITIVES
-    if len(views) > 1:
+    by_view = {v: _encoded("linear", linear_c=0.3 if many else 0.03, sees=v) for v in views}
+    if len(views) >= MANY_VIEWS:
         return [
             ENCODED_BASELINE,
-            *(_encoded("linear", linear_c=0.3 if many else 0.03, sees=view) for view in views),
+            *by_view.values(),
             _forest("random", 2.0 if many else 5.0, 3),
             _boosted(6, 0.12, 0.3) if many else _boosted(4, 0.04, 0.2),
             *([_encoded("network", units=32, decay=0.1)] if many else []),
@@ -95,4 +97,5 @@ def encoded_portfolio(positives: int, views: list[str]) -> list[Params]:
         _boosted(8, 0.14, 0.4, repeats=True) if many else _boosted(4, 0.04, 0.2),
         _boosted(20, 0.08, 0.3, pairs=True),
         _encoded("network", units=32, decay=0.1 if many else 1.0, pairs=many),
+        *(params for view, params in by_view.items() if view != "columns" and len(views) > 1),
     ]

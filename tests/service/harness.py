@@ -89,7 +89,7 @@ def file_hash(path):
 def recipe_from_the_manual(word):
     """The block of code in the manual that has this word."""
     blocks = re.findall(
-        r"^```\w+\n(.*?)^```", (ROOT / "docs/operations.md").read_text(), re.M | re.S
+        r"^```\w+\n(.*?)^```", (ROOT / "docs/guides/cluster.md").read_text(), re.M | re.S
     )
     [block] = [block for block in blocks if word in block]
     return block

@@ -151,3 +151,9 @@ def test_a_fingerprint_gives_its_bits_and_one_of_another_length_is_refused(read)
     np.testing.assert_array_equal(read("".join(["bits,label\n", *rows])).values, bits)
     with pytest.raises(InputError, match="has 63 numbers, where a vector has 64"):
         read("".join(["bits,label\n", *rows, rows[0][1:]]))
+
+
+def test_paths_in_a_tree_are_categories():
+    paths = [f"trunk {n % 3}|branch {n % 12}" + f"|leaf {n}" * (n % 5 > 1) for n in range(120)]
+    table = Dataset.from_arrays(pd.DataFrame({"path": paths * 5}), np.arange(600) % 2)
+    assert table.schema.columns[0].kind == "category"

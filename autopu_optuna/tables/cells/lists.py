@@ -1,7 +1,7 @@
 """Cells that list terms, such as `GO:1;GO:2` or `['red', 'blue']`."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from autopu_optuna.tables.cells import words
@@ -13,6 +13,7 @@ _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 _CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d])\S+")
 _SAMPLE, _MOST_WORDS = 2_000, 6  # Cells; and the mean words of a term, where more make prose.
 _LEAST_LISTS, _LEAST_RECURRING = 0.1, 0.3
+_PATH_SHARE, _DEEPEST = 0.9, 8
 
 
 def terms_of(cell: str, separator: str) -> list[str]:
@@ -40,7 +41,7 @@ def separator_of(cells: Sequence[str]) -> str:
             continue
         lists = [terms for cell in sample if (terms := terms_of(cell, separator))]
         are_bracketed = all(_BRACKETED.fullmatch(cell) for cell in sample)
-        if _are_lists(lists, separator, are_bracketed):
+        if _are_lists(lists, separator, are_bracketed) and not _are_paths(sample, separator):
             return separator
     return ""
 
@@ -61,3 +62,18 @@ def _are_lists(lists: list[list[str]], separator: str, are_bracketed: bool) -> b
         return sum(n for term, n in counts.items() if _CODE.fullmatch(term)) > 0.95 * counts.total()
     spaces = sum(term.count(" ") * count for term, count in counts.items()) / counts.total()
     return spaces < (0.1 if separator == "," else _MOST_WORDS - 1)
+
+
+def _are_paths(cells: Sequence[str], separator: str) -> bool:
+    """Whether each cell names a place in a tree, as `Surgery|Hand` does. That is one category.
+
+    A term then has the same terms before it wherever it stands.
+    """
+    before = defaultdict(list)
+    for cell in cells:
+        parts = cell.split(separator)[:_DEEPEST]
+        for at, part in enumerate(parts):
+            before[part].append(tuple(parts[:at]))
+    recurring = [Counter(own) for own in before.values() if len(own) > 1]
+    agreeing = sum(max(own.values()) for own in recurring)
+    return agreeing > _PATH_SHARE * sum(own.total() for own in recurring)
