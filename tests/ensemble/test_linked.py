@@ -1,5 +1,7 @@
 """Learning from links, gathered rows and vectors, without letting a label reach its own row."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -79,3 +81,11 @@ def test_a_few_positives_are_found_among_vectors_whose_lengths_mislead():
     X = pd.DataFrame({"embedding": list(vectors * rng.lognormal(size=(500, 1)))})
     model = AutoPUClassifier().fit(X, np.arange(500) < 6)
     assert average_precision_score(y[model.shortlist_], -np.arange(494)) > 0.7
+
+
+def test_a_reason_names_the_known_accounts_that_share_a_device():
+    X, n = pd.DataFrame(index=[f"A{n}" for n in range(200)]), np.arange(200)
+    links = pd.DataFrame({"account": X.index, "device": [f"D{at % 20}" for at in n]})
+    scores = AutoPUClassifier().fit(X, (n % 20 < 3) & (n < 100), links=links).scores_
+    for reason in scores.nsmallest(5, "rank")["reason_1"]:
+        assert re.search(r"linked to known A\d+, A\d+ and A\d+ through D[012]$", reason)
