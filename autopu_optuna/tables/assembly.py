@@ -108,6 +108,11 @@ def fields_from_table(
         for place, file in enumerate(files):
             derived += file.features(roles, place, replace(rows, **timing))
         derived += [linked(rows, source) for source in links]
+        if links and timing:
+            table.remarks.warn(
+                "Links have no time, so each row sees them all: any that arose after its "
+                f"{quote(timing['time_name'])} make the estimates too good"
+            )
     derived = _worth_using(table, with_own_names(derived, table.names), labels.positive)
     # Whoever builds an array has chosen its columns; a frame or a file may still carry its ids.
     may_be_ids = set() if table.is_array else set(offered) - set(at["categorical"])

@@ -17,12 +17,22 @@ class Derived(NamedTuple):
 
 
 def with_own_names(features: Sequence[Derived], taken: Collection[str]) -> list[Derived]:
-    """A name that is taken gets a number, as in "sum of amount (2)"."""
+    """A name that several files give gets its file's, as in "term in go.csv", or else a number."""
+    files: dict[str, set[str]] = {}
+    for column, _, _ in features:
+        files.setdefault(column.name, set()).add(_file_of(column))
     names, renamed = set(taken), []
     for feature in features:
-        name, copy = feature.column.name, 1
+        stem, file = feature.column.name, _file_of(feature.column)
+        if file and len(files[stem]) > 1:
+            stem += f" in {file}"
+        name, copy = stem, 1
         while name in names:
-            name = f"{feature.column.name} ({(copy := copy + 1)})"
+            name = f"{stem} ({(copy := copy + 1)})"
         names.add(name)
         renamed.append(feature._replace(column=replace(feature.column, name=name)))
     return renamed
+
+
+def _file_of(column: Column) -> str:
+    return column.derivation.file if column.derivation else ""

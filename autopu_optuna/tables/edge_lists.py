@@ -15,7 +15,7 @@ from autopu_optuna.errors import InputError, option
 from autopu_optuna.tables.cells.columns import ColumnReader
 from autopu_optuna.tables.grids.layout import is_quantity
 from autopu_optuna.tables.options import ReadOptions
-from autopu_optuna.tables.other_files import count_matches, is_path, table_of_frame
+from autopu_optuna.tables.other_files import count_matches, holds_dates, is_path, table_of_frame
 from autopu_optuna.tables.remarks import NO_HEADER, counted, listing, quote
 from autopu_optuna.tables.sources import read_interactions, read_list
 from autopu_optuna.tables.table import Table, Text, loose
@@ -23,6 +23,7 @@ from autopu_optuna.tables.table import Table, Text, loose
 # The part of a heading that tells the two ends apart, as in "protein1" or "Interactor A".
 _END = re.compile(r"(?i)source|target|from|to(?![a-z])|src|dst|citing|cited|[12]|[ab]$|^[uv]$")
 _WEIGHTS = ("weight", "combinedscore", "score", "confidence", "strength", "value", "count")
+_NO_WEIGHT = re.compile(r"(?i)(?<![a-z])[pqe].?value|account$|discount$")
 _TITLE_LINES = 30
 _COMPARABLE = 0.2  # Of the best column's matches.
 
@@ -99,7 +100,8 @@ def _ends(table: Table, ids: Text, id_name: str) -> tuple[int, int]:
     if len(offered) == 2 or not matching:
         matching = offered
     elif len(matching) == 1:  # Rows are linked to other things, as accounts are to devices.
-        matching += [at for at in offered if at != matching[0] and not _holds_numbers(table, at)]
+        others = [at for at in offered if at != matching[0] and not _holds_numbers(table, at)]
+        matching += [at for at in others if not holds_dates(table, at)]
     if len(matching) < 2 or (best and len(matching) > 2 and table.named):
         raise InputError(
             f"Cannot tell which two columns are linked ({listing([*map(quote, table.names)])})"
@@ -122,7 +124,7 @@ def _refuse_two_numberings(table: Table, first: int, second: int, id_name: str) 
 
 
 def _is_weight(name: str) -> bool:
-    return loose(name).endswith(_WEIGHTS) and not re.search(r"(?i)(?<![a-z])[pqe].?value", name)
+    return loose(name).endswith(_WEIGHTS) and not _NO_WEIGHT.search(name)
 
 
 def _holds_numbers(table: Table, at: int) -> bool:
@@ -142,7 +144,7 @@ def _weights(table: Table, others: list[int]) -> Floats:
             table.remarks.note("Not read as weights (for that, name the column weight)", *names)
         return np.ones(len(table.row_numbers))
     column, weights = ColumnReader(table, chosen[:1]).infer(chosen[0])
-    if column.kind == "date":
+    if column.kind == "date" or np.isnan(weights).all():
         return np.ones(len(weights))
     if column.kind != "number" or (weights < 0).any():
         is_bad = weights < 0 if column.kind == "number" else ~_are_numbers(table.text(chosen[0]))

@@ -17,6 +17,7 @@ from autopu_optuna.tables.other_files import (
     RowIds,
     check_ids,
     count_matches,
+    holds_dates,
     is_path,
     name_of,
     naming,
@@ -40,13 +41,14 @@ class GatheredFile:
     def __init__(self, rows: RowIds, source: Any, *, is_fit: bool) -> None:
         self.name, self._rows = name_of(source, "gathered rows"), rows
         with naming("gather", self.name):
-            self.table = table = _read(rows, source)
+            self.table = table = _read(rows, source, may_be_empty=not is_fit)
         table.options = rows.options.for_gathered_files()
         named = table.position(rows.name) if table.named else None
         self._id_at = int(np.argmax(count_matches(table, rows.ids))) if named is None else named
         check_ids("gather", self.name, rows, table.text(self._id_at).unique(), is_fit=is_fit)
         self._others = [at for at in range(len(table.names)) if at != self._id_at]
         self._cells: dict[str, Floats | Text] = {}  # By column: its numbers, dates or terms.
+        self._times: Floats | None = None  # When each gathered row arose, if that matters.
 
     def features(self, roles: Roles, place: int, rows: RowIds) -> list[Derived]:
         """For a fit, which decides each column's kind. `place` is this file's among the gathered.
@@ -90,7 +92,9 @@ class GatheredFile:
             if dated_by := _dated_by(columns):
                 kind = "date" if self._rows.time_is_date else "number"
                 at = table.find(dated_by, "gather")
-                self._cells.setdefault(dated_by, reader.read_as(at, Column(dated_by, kind)))
+                cells = self._cells.get(dated_by)
+                is_read = isinstance(cells, np.ndarray)
+                self._times = cells if is_read else reader.read_as(at, Column(dated_by, kind))
             return self._derive(columns)
 
     def _columns(self, roles: Roles) -> Iterator[Column]:
@@ -141,29 +145,46 @@ class GatheredFile:
         return Column(name, "category"), text
 
     def _time_column(self, columns: Sequence[Column]) -> str:
-        """The one that says when a gathered row arose, or "" if all rows count."""
-        rows = self._rows
+        """The one that says when a gathered row arose, or "" if all rows count.
+
+        It need not be among `columns`: to drop it as a feature must not let the future in.
+        """
+        rows, table = self._rows, self.table
         if rows.times is None:
             return ""
-        dates = [column for column in columns if column.kind == "date"]
-        found = [column for column in columns if loose(column.name) == loose(rows.time_name)]
-        if not (found := found or dates):
+        dates = [column.name for column in columns if column.kind == "date"]
+        names = {table.names[at]: at for at in self._others}
+        found = [name for name in names if loose(name) == loose(rows.time_name)] or dates
+        if not (found := found or [name for name, at in names.items() if holds_dates(table, at)]):
             rows.remarks.warn(
                 f"{self.name!r} has no dates and no column {quote(rows.time_name)}, so all its "
                 "rows are taken to be older than the table's"
             )
             return ""
-        if len(found) > 1 or found[0].kind != ("date" if rows.time_is_date else "number"):
+        name, kind = found[0], "date" if rows.time_is_date else "number"
+        column = next((each for each in columns if each.name == name and each.is_ordered), None)
+        if column is None:
+            table.categorical -= {names[name]}
+            column, self._times = ColumnReader(table, [names[name]]).infer(names[name])
+        else:
+            self._times = self._cells[name]
+        if len(found) > 1 or column.kind != kind:
             raise InputError(
                 f"With {option('time')}, only gathered rows up to a row's own time may count. Give "
                 f"the file one column {quote(rows.time_name)} that says when each arose, as "
-                f"{'a date' if rows.time_is_date else 'a number'} like the table's."
+                f"a {kind} like the table's."
             )
-        return found[0].name
+        if dates and not rows.time_is_date:
+            rows.remarks.warn(
+                f"Dates in {self.name!r} that cannot be compared with {quote(rows.time_name)} "
+                "(leave out any that may be later than a row's own time)",
+                *map(quote, dates),
+            )
+        return name
 
     def _summaries(self, column: Column) -> Iterator[Column]:
         latest = None
-        if column.kind == "date" and self._rows.times is None:
+        if column.kind == "date" and not self._rows.time_is_date:
             latest = float(np.nanmax(self._cells[column.name]))
         for how in SUMMARIES[column.kind]:
             kind: Any = how if how in ("set", "text") else "number"
@@ -173,8 +194,11 @@ class GatheredFile:
 
     def _derive(self, columns: Sequence[Column]) -> list[Derived]:
         rows, dated_by = self._rows, _dated_by(columns)
-        times = self._cells[dated_by] if dated_by else None
-        spans = Spans.of(rows.ids, rows.times, self.table.text(self._id_at), times)
+        spans = Spans.of(rows.ids, rows.times, self.table.text(self._id_at), self._times)
+        if self._times is not None and (undated := int(np.isnan(self._times).sum())):
+            rows.remarks.warn(
+                f"Left out {counted(undated, 'row')} of {self.name!r} without a {quote(dated_by)}"
+            )
         rows.remarks.include(self.table.remarks, self.name)
         until = f", each up to its own {quote(rows.time_name)}" if dated_by else ""
         rows.remarks.note(
@@ -214,7 +238,7 @@ def _dated_by(columns: Sequence[Column]) -> str:
     return columns[0].derivation.dated_by if columns[0].derivation else ""
 
 
-def _read(rows: RowIds, source: Any) -> Table:
+def _read(rows: RowIds, source: Any, *, may_be_empty: bool) -> Table:
     if not is_path(source):
         return table_of_frame(source)
     options = rows.options.for_gathered_files()
@@ -223,4 +247,6 @@ def _read(rows: RowIds, source: Any) -> Table:
         sets.categorical = frozenset([1])
         return sets
     with options_spelled({}):  # The options for finding a table are the main file's.
-        return read_table(source, options, [rows.name], id_name=rows.name)
+        return read_table(
+            source, options, [rows.name], id_name=rows.name, may_be_empty=may_be_empty
+        )

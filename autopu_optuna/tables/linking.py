@@ -25,24 +25,25 @@ MAX_NODES = 3_000_000
 _NO_IDS = pa.array(sorted(words.MISSING | {"-", "none"}))
 
 
-def linked(rows: RowIds, source: Any, *, is_fit: bool = True) -> Derived:
-    """`source` is a path or a frame. A row without a link has NaN."""
-    file = name_of(source, "links")
+def linked(rows: RowIds, source: Any, fitted: Derivation | None = None) -> Derived:
+    """`source` is a path or a frame. A row without a link has NaN. New rows give `fitted`."""
+    file, is_fit = name_of(source, "links"), fitted is None
     with naming("links", file):
         edges = read_edge_list(source, rows.options.for_other_files(), rows.ids, rows.name)
     ends = pa.concat_arrays([edges.sources, edges.targets]).dictionary_encode()
     check_ids("links", file, rows, ends.dictionary, is_fit=is_fit)
-    network = _network(edges, ends, rows.ids)
+    network, unit = _network(edges, ends, rows.ids, fitted.unit if fitted else None)
     nodes = places_in(rows.ids, pa.array(network.names, pa.string()))
     if is_fit and not len(network.names):
         raise InputError(f"{option('links')}: {file!r} links no row to another id: leave it out.")
     rows.remarks.include(edges.table.remarks, file)
-    say = rows.remarks.note if is_fit or (nodes >= 0).all() else rows.remarks.warn
-    say(
-        f"{file!r} has {counted(network.links.nnz // 2, 'link')} among {len(network.names):,} ids. "
-        f"Rows without a link: {(nodes < 0).sum():,} of {len(nodes):,}"
-    )
-    column = Column("links", "links", derivation=Derivation("links", file=file))
+    unlinked = f"{(nodes < 0).sum():,} of {len(nodes):,}"
+    if is_fit:
+        size = f"{counted(network.links.nnz // 2, 'link')} among {len(network.names):,} ids"
+        rows.remarks.note(f"{file!r} has {size}. Rows without a link: {unlinked}")
+    elif (nodes < 0).any():
+        rows.remarks.warn(f"Rows without a link in {file!r}: {unlinked}")
+    column = Column("links", "links", derivation=Derivation("links", file=file, unit=unit))
     return Derived(column, np.where(nodes < 0, np.nan, references(nodes)), network)
 
 
@@ -61,11 +62,16 @@ def linked_as(schema: Schema, rows: RowIds, sources: Sequence[Any]) -> dict[str,
     if sorted(by_name) == sorted(files):
         sources = [by_name[file] for file in files]
     pairs = zip(columns, sources, strict=True)
-    return {column.name: linked(rows, source, is_fit=False) for column, source in pairs}
+    return {column.name: linked(rows, source, column.derivation) for column, source in pairs}
 
 
-def _network(edges: EdgeList, ends: pa.DictionaryArray, ids: pa.Array) -> Network:
-    """The same whatever the lines' order, direction and repeats, and the weights' unit."""
+def _network(
+    edges: EdgeList, ends: pa.DictionaryArray, ids: pa.Array, unit: float | None
+) -> tuple[Network, float]:
+    """The same whatever the lines' order, direction and repeats.
+
+    Its weights are divided by `unit`, or else by their largest. That divisor is returned too.
+    """
     names, count = ends.dictionary, len(ends.dictionary)
     if count > MAX_NODES:
         raise InputError(
@@ -87,8 +93,9 @@ def _network(edges: EdgeList, ends: pa.DictionaryArray, ids: pa.Array) -> Networ
     keys = text_hashes(names.take(nodes).to_pylist())
     nodes = nodes[np.argsort(keys)]
     half = half[nodes][:, nodes]
-    half = (half / half.data.max(initial=1e-300)).astype(np.float32)
+    unit = unit or float(half.data.max(initial=1e-300))
+    half = (half / unit).astype(np.float32)
     links = csr_array(half + half.T)
     links.sort_indices()
     links.indices, links.indptr = links.indices.astype(np.int32), links.indptr.astype(np.int32)
-    return Network(tuple(names.take(nodes).to_pylist()), np.sort(keys), links)
+    return Network(tuple(names.take(nodes).to_pylist()), np.sort(keys), links), unit

@@ -19,7 +19,7 @@ class Network:
     ----------
     names : Each node's id.
     keys : (nodes,): the hashes of those, rising. A model knows a node by its key.
-    links : A symmetric CSR matrix (nodes, nodes) of weights up to 1, with an empty diagonal.
+    links : A symmetric CSR matrix (nodes, nodes) with an empty diagonal. Fitted weights reach 1.
     profiles : (nodes, any): the features around each node. A study adds them, without labels.
     """
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from autopu_optuna.arrays import Floats, Indices
 from autopu_optuna.errors import InputError, option
+from autopu_optuna.tables.cells import kinds
 from autopu_optuna.tables.formats.frames import table_from_data
 from autopu_optuna.tables.ids import IdIndex
 from autopu_optuna.tables.options import ReadOptions
@@ -91,6 +92,11 @@ def table_of_frame(frame: Any) -> Table:
     table = table_from_data(frame)
     table.is_array = False
     return table
+
+
+def holds_dates(table: Table, at: int) -> bool:
+    text = table.text(at)
+    return kinds.likely_kind(text, kinds.sample_of(text)) == "date"
 
 
 def places_in(cells: Text, among: Text) -> Indices:

@@ -29,6 +29,7 @@ class Derivation:
     place : From 0: of a component in its vector, or of a gathered file among the others.
     dated_by : The gathered file's column whose time must not be later than the row's own.
     latest : Where rows have no time of their own: the day from which recency is counted.
+    unit : The weight that counts as 1 in a network: the fitted one's largest.
     """
 
     how: str
@@ -37,6 +38,7 @@ class Derivation:
     place: int = 0
     dated_by: str = ""
     latest: float | None = None
+    unit: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,7 @@ def read_table(
     label: str | None = None,
     id_name: str | None = None,
     needs_label: bool = False,
+    may_be_empty: bool = False,
 ) -> Table:
     """Read the rows of data. The names in `expected` help to find the header."""
     with _naming(source):
@@ -62,7 +63,7 @@ def read_table(
         if table.is_grid:
             _refuse_transposed(table, label if needs_label else None)
             skip_asides(table, label, id_name)
-        if not len(table.row_numbers):
+        if not (len(table.row_numbers) or may_be_empty):
             raise InputError("It has no rows of data.")
     return table
 

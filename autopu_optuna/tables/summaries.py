@@ -10,12 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from autopu_optuna.arrays import Floats, Indices
-from autopu_optuna.errors import InputError
+from autopu_optuna.errors import InputError, cure
 from autopu_optuna.tables.cells import lists, words
 from autopu_optuna.tables.contents import TERM_SEPARATOR, references
 from autopu_optuna.tables.derived import Derived
 from autopu_optuna.tables.limits import MAX_CELLS
 from autopu_optuna.tables.other_files import places_in
+from autopu_optuna.tables.remarks import quote
 from autopu_optuna.tables.schema import Column, Kind
 from autopu_optuna.tables.table import Text
 
@@ -99,6 +100,12 @@ def summary(
             features.append(Derived(column, _of_numbers(how, cells[name], spans)))
         elif how in SUMMARIES["date"]:
             days = _days_since(how, cells[name], spans, own_days, column.derivation.latest)
+            # A second date of a gathered row, such as that of its refund, may be yet to come.
+            if (days < 0).any():
+                raise InputError(
+                    f"{quote(name)} has dates later than the row that they are gathered for, which "
+                    f"would let the future in: {cure('drop', 'give it to {}', 'remove it')}."
+                )
             features.append(Derived(column, days))
         else:
             values, content, different = terms(name, column.separator, how == "text")
@@ -127,12 +134,6 @@ def _days_since(
     """Up to each row's own date, or else to the latest in this file or in the fitted one."""
     now = np.fmax.reduce(days, initial=latest or -np.inf) if own_days is None else own_days
     since = now - spans.reduced(np.fmax if how == "since last" else np.fmin, days, np.nan)
-    # A second date of a gathered row, such as that of its refund, may be yet to come.
-    if (since < 0).any():
-        raise InputError(
-            "A column of dates has some that are later than the row they are gathered for, which "
-            "would let the future in: remove that column."
-        )
     return np.where(np.isnan(since), np.nan, since.round(6))
 
 

@@ -157,3 +157,50 @@ def test_paths_in_a_tree_are_categories():
     paths = [f"trunk {n % 3}|branch {n % 12}" + f"|leaf {n}" * (n % 5 > 1) for n in range(120)]
     table = Dataset.from_arrays(pd.DataFrame({"path": paths * 5}), np.arange(600) % 2)
     assert table.schema.columns[0].kind == "category"
+
+
+@pytest.mark.parametrize("role", ["drop", "categorical"])
+def test_a_date_that_is_no_feature_still_keeps_the_future_out(gather, save, role):
+    table = gather(time="opened", **{role: ["day"]})
+    new = read_rows(save(ACCOUNTS), table.schema, gather=[save(PAYMENTS, "later.csv")])
+    assert "days since last day" not in table.schema.names
+    for rows in (table, new):
+        assert feature(rows, table.schema, "sum of amount") == [40.5, 8, 0]
+
+
+def test_a_time_that_counts_the_lines_keeps_the_future_out(gather):
+    content = "account,step,amount\n" + "".join(f"A{1 + n % 2},{n},1.5\n" for n in range(40))
+    table = gather(content, table="account,step,known\nA1,3,1\nA2,9,0\nA3,5,0\n", time="step")
+    assert feature(table, table.schema, "number of rows") == [2, 5, 0]
+
+
+def test_a_later_second_date_is_refused_by_name(gather):
+    content = "account,opened,refund\nA1,2024-01-01,2024-05-01\nA2,2024-01-02,2024-01-09\n"
+    with pytest.raises(InputError, match="'refund' has dates later"):
+        gather(content, time="opened")
+
+
+def test_rows_without_a_time_are_left_out_with_a_warning(gather):
+    table = gather(PAYMENTS + "A1,,4,bakery\n", time="opened")
+    assert any("Left out 1 row of 'payments.csv'" in each for each in table.warnings)
+
+
+def test_recency_beside_a_numbered_time_does_not_depend_on_other_new_rows(gather, save):
+    accounts = "account,week,known\nA1,3,1\nA2,9,0\nA3,5,0\n"
+    own = "account,week,day\nA1,1,2024-01-02\n"
+    table = gather(own + "A2,3,2024-01-20\n", table=accounts, time="week")
+    new = read_rows(save(accounts), table.schema, gather=[save(own, "own.csv")])
+    assert feature(new, table.schema, "days since last day")[0] == 18
+
+
+@pytest.mark.parametrize("time", [None, "opened"])
+def test_new_rows_may_have_nothing_to_gather(gather, save, time):
+    schema, empty = gather(time=time).schema, save("account,day,amount,shop\n", "none.csv")
+    new = read_rows(save(ACCOUNTS), schema, gather=[empty])
+    assert feature(new, schema, "number of rows") == [0, 0, 0]
+
+
+def test_features_of_two_files_are_named_after_them(save):
+    files = [save(PAYMENTS, name) for name in ("card.csv", "cash.csv")]
+    table = read_dataset(save(ACCOUNTS), label="known", id_column="account", gather=files)
+    assert {"shop in card.csv", "shop in cash.csv"} <= set(table.schema.names)

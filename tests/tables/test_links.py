@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autopu_optuna import InputError
-from autopu_optuna.tables import Dataset, linking, read_dataset
+from autopu_optuna.tables import Dataset, Schema, linking, read_dataset, read_rows
 
 GENES = [f"GENE{letter}" for letter in "ABCDEFGHIJKL"]
 PAIRS = [*pairwise(GENES[:10]), ("GENEA", "OUTSIDE"), ("OUTSIDE", "GENEK")]
@@ -118,3 +118,31 @@ def test_the_order_and_direction_of_the_lines_change_no_digest(pairs, turned):
 
     changed = [pair[::-1] if turn else pair for pair, turn in zip(pairs, turned, strict=True)]
     assert digest(changed) == digest(PAIRS)
+
+
+@pytest.mark.parametrize(
+    ("header", "form"),
+    [
+        ("account,device,weight", "{},{},2"),
+        ("account,device,weight", "{},{},"),
+        ("account,device,seen", "{},{},2024-01-31"),
+        ("sender_account,receiver_account,amount", "{},{},9.5"),
+    ],
+)
+def test_an_account_is_no_count_and_a_date_no_end(read_links, header, form):
+    pairs = PAIRS if "sender" in header else [(g, f"D{n % 3}") for n, g in enumerate(GENES)]
+    found = links_of(read_links(f"{header}\n{lines(form, pairs)}"))
+    assert found == {frozenset(pair): 1.0 for pair in pairs}
+
+
+def test_links_beside_a_time_draw_a_warning():
+    X, links = pd.DataFrame({"week": range(12)}, index=GENES), pd.DataFrame(PAIRS)
+    table = Dataset.from_arrays(X, np.arange(12) % 2, links=links, time="week")
+    assert any("Links have no time" in each for each in table.warnings)
+
+
+def test_a_new_rows_own_links_keep_the_fitted_unit_of_weight(read_links, save):
+    schema = read_links("a,b,score\nGENEA,GENEB,200\nGENEB,GENEC,800\n").schema
+    own = save("a,b,score\nNEW,GENEB,200\n", "own.csv")
+    new = read_rows(save("gene\nNEW\n"), Schema.from_json(schema.to_json()), links=[own])
+    assert new.contents[0].links.data.tolist() == [0.25, 0.25]
