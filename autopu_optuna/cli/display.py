@@ -73,6 +73,9 @@ def progress_bar(resources: "Resources") -> Iterator[Callable[["SearchProgress"]
 
     def show(state: "SearchProgress") -> None:
         nonlocal first, next_line
+        if not state.budget:
+            bar.update(task, description="ranking")
+            return
         now = time.monotonic()
         if not (console.is_terminal or first or state.finished):
             say(_STARTING)

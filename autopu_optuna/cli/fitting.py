@@ -182,4 +182,4 @@ def _show_results(summary: dict[str, Any], warnings: list[str], out: Path) -> No
 
     display.warn(warnings)
     report = written_name(out, REPORT_FILE)
-    display.result([*summary_lines(summary), f"Results are in {out}: open {report} there."])
+    display.result([*summary_lines(summary, out), f"Results are in {out}: open {report} there."])

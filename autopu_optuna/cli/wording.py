@@ -1,5 +1,6 @@
 """A status or a summary as lines for the terminal."""
 
+from pathlib import Path
 from typing import Any
 
 _MOST_LINES = 11  # One more says where the results are.
@@ -20,18 +21,19 @@ def status_line(status: dict[str, Any]) -> str:
     return f"{status['study']}: {', '.join(parts)}"
 
 
-def summary_lines(summary: dict[str, Any]) -> list[str]:
+def summary_lines(summary: dict[str, Any], folder: Path | None = None) -> list[str]:
     """At most `_MOST_LINES`, the most useful first. The report says the rest."""
     from autopu_optuna.report.advice import advice
 
-    advised = advice(summary)
+    advised = advice(summary, folder)
     cautions = [
         f"Caution: {text.split('. ')[0].rstrip('.')}." for text in summary["cautions"].values()
     ]
     lines = [f"{advised.headline}.", *advised.lines[:1], *cautions, *advised.lines[1:]]
     lines += [f"A rerun may differ: {reason}." for reason in summary["exemptions"]]
-    lines += [_search_line(summary), *summary["limits"]]
-    return lines[:_MOST_LINES]
+    if summary["trial_budget"]:
+        lines.append(_search_line(summary))
+    return [*lines, *summary["limits"]][:_MOST_LINES]
 
 
 def _search_line(summary: dict[str, Any]) -> str:

@@ -1,7 +1,9 @@
 """What to do with a result, in words that need no machine learning."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from autopu_optuna.report.cells import spoken
@@ -12,6 +14,7 @@ Summary = dict[str, Any]
 _USUAL_LENGTH = 50
 # A count whose range spans more than this factor is given as "at least".
 _UNBOUNDED_FACTOR = 4
+_UNPROVEN = "It is too early to tell whether the ranking beats chance."
 _EXPECT, _TRUST, _NEXT, _CHANGED = (
     "What to expect",
     "How far to trust it",
@@ -33,10 +36,11 @@ class Advice:
     top: dict[str, Any] | None
 
 
-def advice(summary: Summary) -> Advice:
+def advice(summary: Summary, folder: Path | None = None) -> Advice:
+    """`folder` holds the results, as the user named it."""
     top = _usual_top(summary)
     expected = [*_expected(summary, top), *progress_sentences(summary)]
-    changed, coming = [*_changes(summary)], [*_how_to_go_on(summary)]
+    changed, coming = [*_changes(summary)], [*_how_to_go_on(summary, folder)]
     paragraphs = {
         _CHANGED: changed,
         _EXPECT: expected,
@@ -60,8 +64,17 @@ def _headline(summary: Summary) -> str:
     if coming is None:
         return "Check the shortlist from the top down"
     rows = f"the {counted(coming['rows'], 'row')} in {coming.get('file', 'to_check_')}"
-    purpose = "to pin the count" if coming["check_for"] == "count" else "the top of the list"
+    purpose = "to narrow the count" if coming["check_for"] == "count" else "the top of the list"
+    if not has_figures(summary):
+        return f"Check {rows}, {purpose}"
     return f"Check {rows}, {purpose}: expect {spoken(coming['hits'], ',.0f')} positives"
+
+
+def has_figures(summary: Summary) -> bool:
+    """Whether the count rests on evidence. Before a signal or a check, it is mostly assumed."""
+    if not summary["hidden_positives"]:
+        return False
+    return bool(summary["signal"] or summary["checks"]["checked"] or summary["aims"]["prior"])
 
 
 def target(progress: dict[str, Any]) -> str:
@@ -82,6 +95,8 @@ def random_hit_rate(summary: Summary) -> float:
 def count_in_words(count: dict[str, float]) -> str:
     """Where the data do not bound it from above, its middle would only mislead."""
     if count["high"] > _UNBOUNDED_FACTOR * (count["low"] + 5):
+        if not round(count["low"]):
+            return f"perhaps none, and perhaps up to {count['high']:,.0f}"
         return f"at least {count['low']:,.0f}, and perhaps up to {count['high']:,.0f}"
     return f"about {spoken(count, ',.0f')}"
 
@@ -93,13 +108,17 @@ def _expected(summary: Summary, top: dict[str, Any] | None) -> Iterator[str]:
     if hidden is None:
         yield "Checking the top of the list should find no more than picking rows at random."
         return
+    if not has_figures(summary):
+        yield f"Positives among all {unchecked:,} unchecked rows: unknown until some are checked."
+        yield _UNPROVEN
+        return
     count = count_in_words(hidden)
     if (prior := summary["aims"]["prior"]) is not None:
         count = f"{hidden['estimate']:,}, by the given prior of {prior:g}"
     yield f"Positives among all {unchecked:,} unchecked rows: {count}."
     yield f"Among the top {top['length']:,}: {count_in_words(top['hits'])}."
     if summary["signal"] is None:
-        yield "Too few positives are known to tell yet whether the ranking beats chance."
+        yield _UNPROVEN
 
 
 def progress_sentences(summary: Summary) -> Iterator[str]:
@@ -155,7 +174,7 @@ def _trust(summary: Summary, top: dict[str, Any] | None) -> Iterator[str]:
             f"{spoken(summary['auc'], '.0%', ' of the time')}, where chance is 50%."
         )
         return
-    if top and summary["signal"] and summary["labelled"] > 1:
+    if top and summary["signal"] and summary["best"]:  # With no search, the known ones are too few.
         yield (
             "As a test, each known positive was scored with its label hidden. They made the top "
             f"{top['length']:,} rows {top['lift']['estimate']:,.1f} times as often as by chance: "
@@ -172,14 +191,14 @@ def _next_round(summary: Summary) -> Iterator[str]:
     if coming["check_for"] == "hits":
         yield f"The {counted(coming['rows'], 'row')} to check are the likeliest positives."
         return
-    yield "The rows to check come from all over the list, to where they tell most about the count."
+    yield "The rows to check are spread over the list, where they tell most about the count."
     width = coming["count_if_biased"]["high"] - coming["count_if_biased"]["low"]
-    if coming["width_after"] < width:
+    if has_figures(summary) and coming["width_after"] < width:
         after = coming["width_after"]
         yield f"They should narrow its range from a width of {width:,} to {after:,} or less."
 
 
-def _how_to_go_on(summary: Summary) -> Iterator[str]:
+def _how_to_go_on(summary: Summary, folder: Path | None) -> Iterator[str]:
     coming = summary["checks"]["next"]
     if "signal" not in summary:
         yield "Check from the top down. To learn how many hits to expect, use the auto preset."
@@ -188,8 +207,9 @@ def _how_to_go_on(summary: Summary) -> Iterator[str]:
     if not coming or summary["progress"]["can_stop"]:
         return
     if "file" in coming:
-        yield f"Type yes or no under result, then run this again with --checked {coming['file']}."
-        yield "Or mark the rows in the report, or work down the list with `autopu review`."
+        path = shlex.quote(str(folder / coming["file"])) if folder else "and that file's path"
+        yield f"Type yes or no under result, then run autopu fit again with --checked {path}."
+        yield "Or mark the rows in the report, or work down the list with autopu review."
     else:
         yield "Then fit again, with the results as the argument checked."
 

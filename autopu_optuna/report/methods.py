@@ -13,7 +13,7 @@ from autopu_optuna.environment import versions
 from autopu_optuna.inference.stopping import CONFIDENCE, SIGNIFICANCE
 from autopu_optuna.learners.linear import SparseLinear
 from autopu_optuna.learners.registry import describe
-from autopu_optuna.report.advice import target
+from autopu_optuna.report.advice import has_figures, target
 from autopu_optuna.report.cells import spoken
 from autopu_optuna.result import FitResult
 from autopu_optuna.search.settings import OBJECTIVES, OPTUNAS_SAMPLERS
@@ -193,6 +193,9 @@ def _estimates(result: FitResult, summary: Summary) -> Iterator[str]:
     yield f"Ranges are {summary['interval_level']:.0%} intervals."
     if not result.has_count:
         yield "The ranking showed no useful signal, so hidden positives were not counted."
+        return
+    if not has_figures(summary):
+        yield "The ranking had not been shown to beat chance, so no count of positives is given."
         return
     aims, dataset = result.evidence.aims, result.dataset
     basis = "the ranks, labels and checks" if result.checks else "the ranks and labels"

@@ -14,7 +14,7 @@ from autopu_optuna.explain.influence import influence
 from autopu_optuna.genes import Params
 from autopu_optuna.learners.registry import describe
 from autopu_optuna.report import figures, responses
-from autopu_optuna.report.advice import advice, new_rows_sentence, random_hit_rate
+from autopu_optuna.report.advice import advice, has_figures, new_rows_sentence, random_hit_rate
 from autopu_optuna.report.cells import percent, span, spoken
 from autopu_optuna.report.listing import listing, shortened
 from autopu_optuna.result import FitResult
@@ -36,7 +36,7 @@ def write_report(path: Path, summary: dict[str, Any], result: FitResult) -> None
         source=result.dataset.source,
         estimated=result.has_estimates,
         signal=summary.get("signal", False) is not False,
-        counted=_is_counted(summary),
+        counted=has_figures(summary),
         before_checks=_before_checks(summary),
         advice=advised,
         listing=listing(result),
@@ -53,11 +53,6 @@ def write_report(path: Path, summary: dict[str, Any], result: FitResult) -> None
     )
     with atomic_path(path) as temporary:
         temporary.write_text(html, encoding="utf-8", errors="replace", newline="\n")
-
-
-def _is_counted(summary: dict[str, Any]) -> bool:
-    """Whether the data can say how many positives a list holds."""
-    return bool(summary["hidden_positives"])
 
 
 def _before_checks(summary: dict[str, Any]) -> int:
@@ -94,7 +89,7 @@ def _figures(
         drawn["progress"] = figures.progress(scored, _OBJECTIVES[summary["settings"]["objective"]])
     if summary.get("top"):
         drawn["recall"] = figures.recall(summary["top"], _before_checks(summary))
-        if _is_counted(summary):
+        if has_figures(summary):
             drawn["hits"] = figures.hits(summary["top"], random_hit_rate(summary))
     return drawn
 

@@ -81,7 +81,9 @@ class Views:
         """`hits` has the place from 1 of each positive among the checks."""
         history, figures = self._opinions.history, asdict(self._ranking.progress)
         results = [c.result for key, c in history.current.items() if key in self._ranking.rows]
-        unchecked = len(self._ranking.order)
+        unchecked, result = len(self._ranking.order), self._ranking.result
+        if figures["left"] and not (result.signal or figures["checked"] or result.aims.prior):
+            figures |= {"left": None, "recall": None}  # They would be mostly assumed.
         if not unchecked:
             advice = "No unlabelled row is left to check."
         elif figures["can_stop"]:

@@ -1,6 +1,8 @@
 """Fit, check, and fit again."""
 
 import json
+import re
+import shlex
 
 import numpy as np
 import optuna
@@ -33,6 +35,12 @@ def fill(path, flip=()):
 
 def checks(folder):
     return json.loads((folder / "summary.json").read_text())["checks"]
+
+
+def test_the_printed_option_works_as_it_stands(fit, tmp_path):
+    [printed] = re.findall(r"with (--checked .*)\.\n", fit()[1])
+    fill(tmp_path / "to_check.csv")
+    assert "Checked 30 and found" in fit(*shlex.split(printed))[1]
 
 
 def test_two_rounds(fit, command, tmp_path):

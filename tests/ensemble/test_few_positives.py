@@ -32,7 +32,8 @@ def test_under_five_positives_give_a_ranking_rows_to_check_and_a_model(known, ki
     assert (summary["trials"], summary["best"], len(model.to_check_)) == (0, None, 30)
     assert summary["signal"] is not False
     assert summary["hidden_positives"]["low"] <= 60 - known <= summary["hidden_positives"]["high"]
-    assert "at least" in advice(summary).paragraphs["What to expect"]
+    said = "at least" if summary["signal"] else "unknown until some are checked"
+    assert said in advice(summary).paragraphs["What to expect"]
     assert len(summary_lines(summary)) < 12
     model.save(tmp_path / "model")
     model.report(tmp_path / "report.html")

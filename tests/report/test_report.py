@@ -373,6 +373,17 @@ def test_a_count_with_no_upper_bound_is_given_as_a_floor():
     assert count_in_words({"estimate": 60, "low": 40, "high": 90}) == "about 60 (40 to 90)"
     unbounded = count_in_words({"estimate": 60, "low": 12, "high": 3000})
     assert unbounded == "at least 12, and perhaps up to 3,000"
+    assert count_in_words({"estimate": 9, "low": 0, "high": 80}).startswith("perhaps none")
+
+
+def test_no_count_is_stated_before_a_signal_or_a_check(tmp_path):
+    result = fit_result(dataset(rows=200, positives=3, hidden=0, gap=0.0), "auto", STUDY)
+    summary = write_results(result, tmp_path)[0]
+    assert summary["signal"] is None
+    said = " ".join([*summary_lines(summary), summary["methods"]["text"]])
+    assert "unknown until some are checked" in said
+    assert not re.search("expect |at least \\d+,|Among the top|put the number|0 trials", said)
+    assert "Estimated positives</th>" not in (tmp_path / "report.html").read_text()
 
 
 def test_an_id_named_result_gets_a_heading_that_checked_reads(results):

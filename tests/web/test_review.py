@@ -196,3 +196,13 @@ def test_the_exports_have_the_last_check_and_the_given_target(folder):
     assert line["note"] == f"'=1+1 {MARKUP}"
     assert "Checked 1 and found 1" in report
     assert "test for 80%" in report
+
+
+def test_the_page_gives_no_count_before_a_signal_or_a_check(tmp_path):
+    submit(tmp_path / "study.db", papers().assign(known=lambda rows: (rows.index == 0) * 1))
+    with serving(tmp_path / "study.db") as url:
+        kim = Client(url, "kim")
+        progress = kim.next()["progress"]
+        assert progress["left"] is progress["recall"] is None
+        kim.check(kim.find("P005"), True)
+        assert eventually(lambda: kim.next()["progress"]["left"])
