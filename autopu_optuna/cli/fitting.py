@@ -87,12 +87,14 @@ def run_fit(
             inputs=inputs,
             before_opening=lambda: make_folder(out),
         )
-        _say_what_was_read(submission)
+        said = _say_what_was_read(submission)
         searching.callback(pool.close, keep=False)  # The final model needs their memory more.
         show = searching.enter_context(display.progress_bar(resources))
         try:
             with project.connected():
                 result = project.fit(pool, resources, show, searched=searching.close)
+                for note in result.dataset.notes[len(said) :]:  # Such as which rows are copies.
+                    display.say(note)
                 _show_results(*write_results(result, out, [*inputs, *project.files]), out)
         except KeyboardInterrupt:
             display.say("Interrupted. Finished trials are stored: the same command resumes.")
@@ -169,11 +171,13 @@ def _inputs(data: str, columns: Columns, checked: Sequence[Path] | None) -> list
     return [data, *known, *others, *(checked or ())]
 
 
-def _say_what_was_read(submission: "Submission") -> None:
+def _say_what_was_read(submission: "Submission") -> Sequence[str]:
+    """Returns the notes."""
     dataset = submission.table_for(submission.request.recipe)
     for note in dataset.notes:
         display.say(note)
     display.warn(dataset.warnings)
+    return dataset.notes
 
 
 def _show_results(summary: dict[str, Any], warnings: list[str], out: Path) -> None:

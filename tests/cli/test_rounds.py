@@ -43,6 +43,11 @@ def test_the_printed_option_works_as_it_stands(fit, tmp_path):
     assert "Checked 30 and found" in fit(*shlex.split(printed))[1]
 
 
+def test_the_terminal_says_that_copies_were_grouped(fit, tmp_path):
+    pd.concat([TABLE, TABLE[:4]]).to_csv(tmp_path / "table.csv", index=False)
+    assert fit()[2].count("as one case") == 1
+
+
 def test_two_rounds(fit, command, tmp_path):
     def finishing_times():
         study = optuna.load_study(study_name="autopu", storage=f"sqlite:///{tmp_path}/study.db")
