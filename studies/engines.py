@@ -93,7 +93,7 @@ def on_dask(host: Host, folder: Path, url: str) -> str:
     (script := folder / "on_dask.py").write_text(harness.dask_script())
     settings = os.environ | {"AUTOPU_STORAGE": url}
     subprocess.run([*host.prefix, sys.executable, script], env=settings, check=True)
-    export = ["export", "--study", "genes", "--out", folder / "results"]
+    export = ["export", "--study", "cancer", "--out", folder / "results"]
     subprocess.run([*host.prefix, *AUTOPU, *export], env=settings, check=True)
     return "2 worker processes"
 
@@ -113,14 +113,14 @@ def main() -> None:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             url = server.by_socket(inside := server.new_database())
             data = harness.table(rows=600, features=10)
-            harness.submit(url, "genes", data=data, preset="auto", population=None, trials=None)
+            harness.submit(url, "cancer", data=data, preset="auto", population=None, trials=None)
             how, results = run(host, folder, inside), folder / "results"
             rows.append(
                 {
                     "engine": name,
                     "workers": how,
                     "trials": json.loads((results / "summary.json").read_text())["trials"],
-                    "hash of the trials": fingerprint(trials(url, "genes")),
+                    "hash of the trials": fingerprint(trials(url, "cancer")),
                     "hash of the shortlist": harness.file_hash(results / "shortlist.csv"),
                 }
             )

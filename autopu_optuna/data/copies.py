@@ -52,7 +52,7 @@ def _shared_values(dataset: Dataset) -> Iterator[np.ndarray]:
         yield np.nan_to_num(dataset.values[:, at] + np.pi)
     yield feature_hashes(dataset)
     for at, column in enumerate(dataset.schema.columns):
-        if column.has_strings:
+        if column.kind == "text":
             is_long = np.array([len(text) >= _LONG_TEXT for text in (*dataset.contents[at], "")])
             texts = places(dataset.values[:, at])
             yield np.where(is_long[texts], texts + 1, 0)

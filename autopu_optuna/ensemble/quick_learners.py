@@ -19,9 +19,10 @@ from autopu_optuna.tables import Dataset
 from autopu_optuna.tables.contents import places
 
 # These were set on the development halves of `studies/map.toml` and of the review studies.
-_PENALTY, _POSITIVES_WEIGHT = 0.2, 3.0  # The SVM's C; the positives' weight against the others'.
+# The SVM's C, and the positives' weight against the others'. Many terms need more holding back.
+_SVM_FOR_TERMS, _SVM_FOR_COLUMNS = (0.2, 3.0), (1.0, 1.5)
 _SIMILARITY_SAY = 1.5  # Beside the SVM's 1, with one positive. It falls with their root.
-_TREES = 24
+_TREES, _FOREST_SAY = 24, 0.6
 _MOST_CELLS, _MOST_WITH_STEPS, _MOST_FOR_TREES = 50_000_000, 100, 1_000
 _RANGE = 3.0  # The log odds that a linear learner gives to the farthest row it is fitted on.
 
@@ -38,6 +39,7 @@ class QuickMember(NamedTuple):
     encoder: Encoder
     predictor: Predictor
     probabilities: Floats
+    say: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +59,10 @@ class QuickLearners:
             return []
         linear = self._linear(*training)
         members = [QuickMember(encoder, linear, linear.probability(X))]
-        if self.view == "columns" and self._dense is not None:
+        if self._dense is not None:
             encoder, Z = self._dense
             forest = _forest(Z[training.rows], *training[1:], self.seed + fold)
-            members.append(QuickMember(encoder, forest, forest.probability(Z)))
+            members.append(QuickMember(encoder, forest, forest.probability(Z), _FOREST_SAY))
         return members
 
     def _walk(self, source: int, training: TrainingRows) -> QuickMember:
@@ -80,8 +82,9 @@ class QuickLearners:
         _, X, (scales, centre) = self._sparse
         own = csr_array(X[rows].to_csr() * scales)
         own.indices, own.indptr = own.indices.astype(np.int32), own.indptr.astype(np.int32)
-        favour = np.where(is_positive, 2 * _POSITIVES_WEIGHT, 2) / (1 + _POSITIVES_WEIGHT)
-        svm = LinearSVC(C=_PENALTY, dual=True, tol=0.03, max_iter=10_000, random_state=self.seed)
+        penalty, weight = _SVM_FOR_TERMS if self._dense is None else _SVM_FOR_COLUMNS
+        favour = np.where(is_positive, 2 * weight, 2) / (1 + weight)
+        svm = LinearSVC(C=penalty, dual=True, tol=0.03, max_iter=10_000, random_state=self.seed)
         svm.fit(own, is_positive, sample_weight=weights * favour)
 
         def standardised(slopes: Floats) -> Floats:
@@ -124,7 +127,7 @@ class QuickLearners:
         """None where trees would miss the text, or be lost among the columns."""
         task = self.task
         has_text = task.schema.of_kind("text") or task.schema.sparse_width
-        if has_text or task.values.shape[1] > _MOST_FOR_TREES:
+        if self.view != "columns" or has_text or task.values.shape[1] > _MOST_FOR_TREES:
             return None
         most = min(self._most_numbers, _MOST_FOR_TREES)
         preparer = Preparer.fit(task.schema, task.values, task.labelled, max_features=most)

@@ -34,6 +34,7 @@ _ENCODING_ROWS = 50_000
 # Set on the development part of `studies/linked.toml`. Each view starts with the merit of so many
 # well-ranked positives, and its say grows with this power of its lead over chance.
 _DOUBT, _VIEW_SHARPNESS = 3, 3
+_FEWEST_NEGATIVES = 20
 
 
 class Scored(NamedTuple):
@@ -134,12 +135,16 @@ class Reranker:
                 by_view.append({fold: _mean_of(own) for fold, own in members.items()})
         if len(by_view) == 1:
             return by_view[0]
-        # Each positive's place among the other rows, by each view's fit that held it out.
+        # Each positive's place among the other rows, by each view's fit that held it out. Every
+        # view ranks the checked rows high, as it helped to choose them, so those are its fair test.
         is_positive = classes == Label.POSITIVE
+        is_compared = classes != Label.UNLABELLED
+        if (classes == Label.NEGATIVE).sum() < _FEWEST_NEGATIVES:
+            is_compared[:] = True
         ranks = np.full((len(by_view), is_positive.sum()), np.nan)
         for ranked, fits in zip(ranks, by_view, strict=True):
             for fold, (_, scores) in fits.items():
-                is_own = self._folds == fold
+                is_own = is_compared & (self._folds == fold)
                 if is_own[~is_positive].any():
                     ranked[is_own[is_positive]] = placements(is_positive[is_own], scores[is_own])
         others = {fold: ranks[:, self._folds[is_positive] != fold] for fold in folds}
@@ -190,7 +195,7 @@ class Reranker:
 
 def _mean_of(members: list[QuickMember]) -> Scored:
     each = [Scored(Branch((m.encoder,), (m.predictor,)), stretch(m.probabilities)) for m in members]
-    return _blend(each, np.ones(len(each)))
+    return _blend(each, np.array([member.say for member in members]))
 
 
 def _blend(parts: list[Scored], says: Floats) -> Scored:

@@ -60,6 +60,8 @@ class GatheredFile:
             read = list(self._columns(roles))
             dated_by = self._time_column(read)
             columns = [Column(NAMES["count"], derivation=Derivation("count"))]
+            # Sums of a time in numbers would stand in for the row's own time, which is no feature.
+            read = [column for column in read if column.name != dated_by or column.kind == "date"]
             columns += [each for column in read for each in self._summaries(column)]
             here: dict[str, Any] = {"file": self.name, "dated_by": dated_by, "place": place}
             return self._derive(
