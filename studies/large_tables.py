@@ -23,6 +23,8 @@ from studies.bench_tables import generated, hidden
 from studies.markdown import RESULTS, markdown_table, write_result
 
 SHAPES = ("2000x20000", "1000000x20", "100000x20", "100000x20+text")
+SHAPES += ("100000x5+links", "100000x5+gather")
+LINKS_OF_A_ROW, GATHERED_OF_A_ROW = 50, 100
 VOCABULARY, WORDS = 30_000, 30
 
 
@@ -46,12 +48,28 @@ def texts(y: np.ndarray) -> list[str]:
     return [" ".join(row) for row in words[chosen].tolist()]
 
 
+def other_table(names: pa.Array, is_network: bool) -> pa.Table:
+    """Random links, or random payments."""
+    rng = np.random.default_rng(0)
+    count = len(names) * (LINKS_OF_A_ROW if is_network else GATHERED_OF_A_ROW)
+    first, second = (names.take(rng.integers(len(names), size=count)) for _ in range(2))
+    if is_network:
+        return pa.table({"source": first, "target": second})
+    days = np.datetime64("2024-01-01") + rng.integers(365, size=count)
+    shops = names.take(rng.zipf(1.5, count) % 500)
+    amounts = rng.lognormal(3, 1, count).round(2)
+    return pa.table({"id": first, "day": days, "amount": amounts, "shop": shops})
+
+
 def write_table(path: Path, shape: str) -> np.ndarray:
     """Returns the true classes."""
-    rows, features = map(int, shape.removesuffix("+text").split("x"))
+    rows, features = map(int, shape.partition("+")[0].split("x"))
     X, y = generated(rows, features, positives=0.1)
     columns = {f"x{i}": column for i, column in enumerate(X.round(5).T)}
     columns |= {"note": texts(y)} if shape.endswith("+text") else {}
+    if shape.endswith(("+links", "+gather")):
+        columns["id"] = names = pa.array([f"R{row}" for row in range(rows)])
+        csv.write_csv(other_table(names, shape.endswith("+links")), path.with_name("other.csv"))
     csv.write_csv(pa.table(columns | {"s": hidden(y).astype(int)}), path)
     return y
 
@@ -59,6 +77,8 @@ def write_table(path: Path, shape: str) -> np.ndarray:
 def measure(shape: str, options: list[str], folder: Path) -> dict[str, object]:
     truth = write_table(folder / "table.csv", shape)
     command = [sys.executable, "-m", "autopu_optuna", "fit", "table.csv", "--label", "s", *options]
+    if (kind := shape.partition("+")[2]) in ("links", "gather"):
+        command += ["--id", "id", f"--{kind}", "other.csv"]
     start, peak = time.monotonic(), 0
     with subprocess.Popen([*command, "--out", "."], cwd=folder, stdout=sys.stderr) as fit:
         while fit.poll() is None:
@@ -68,7 +88,8 @@ def measure(shape: str, options: list[str], folder: Path) -> dict[str, object]:
     if fit.returncode:
         raise SystemExit(f"{shape} ended with status {fit.returncode}")
     summary = json.loads((folder / "summary.json").read_text())
-    shortlist = truth[pd.read_csv(folder / "shortlist.csv").row - 1]
+    listed = pd.read_csv(folder / "shortlist.csv")
+    shortlist = truth[listed["id"].str[1:].astype(int) if "id" in listed else listed.row - 1]
     estimate = summary["hidden_positives"]
     return {
         "table": shape,
@@ -83,7 +104,7 @@ def measure(shape: str, options: list[str], folder: Path) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shape", action="append", help="ROWSxFEATURES[+text]; default: four")
+    parser.add_argument("--shape", action="append", help="ROWSxFEATURES[+text|+links|+gather]")
     parser.add_argument("--preset", default="auto")
     parser.add_argument("--time-budget", default="300")
     parser.add_argument("--out", type=Path, default=RESULTS / "large-tables.md")
@@ -97,7 +118,8 @@ def main() -> None:
     method = (
         f"`autopu fit {' '.join(options)}` with a worker on each core, from reading the CSV file "
         "to the last result. Memory is the resident size of all its processes together, sampled "
-        "ten times a second. A tenth of the rows are positive, and 40% of those are hidden."
+        "ten times a second. A tenth of the rows are positive, and 40% of those are hidden. "
+        f"A row has {LINKS_OF_A_ROW} lines of links, or {GATHERED_OF_A_ROW} gathered rows."
     )
     command = " ".join(["python -m studies.large_tables", *sys.argv[1:]])
     write_result(given.out, "Large tables", command, method, markdown_table(rows))
