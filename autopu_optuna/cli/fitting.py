@@ -1,6 +1,7 @@
 """`autopu fit`, and its first and last steps on their own: `submit` and `export`."""
 
 import math
+import shlex
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -95,7 +96,8 @@ def run_fit(
                 result = project.fit(pool, resources, show, searched=searching.close)
                 for note in result.dataset.notes[len(said) :]:  # Such as which rows are copies.
                     display.say(note)
-                _show_results(*write_results(result, out, [*inputs, *project.files]), out)
+                written = write_results(result, out, [*inputs, *project.files])
+                _show_results(*written, out, holds_project=storage is None)
         except KeyboardInterrupt:
             display.say("Interrupted. Finished trials are stored: the same command resumes.")
             raise
@@ -180,10 +182,14 @@ def _say_what_was_read(submission: "Submission") -> Sequence[str]:
     return dataset.notes
 
 
-def _show_results(summary: dict[str, Any], warnings: list[str], out: Path) -> None:
+def _show_results(
+    summary: dict[str, Any], warnings: list[str], out: Path, holds_project: bool = False
+) -> None:
     from autopu_optuna.report.page import REPORT_FILE
     from autopu_optuna.written_files import written_name
 
     display.warn(warnings)
-    report = written_name(out, REPORT_FILE)
-    display.result([*summary_lines(summary, out), f"Results are in {out}: open {report} there."])
+    last = f"Results are in {out}: open {written_name(out, REPORT_FILE)} there."
+    if holds_project and summary["checks"]["next"]:
+        last += f" To check rows in a browser: autopu review {shlex.quote(str(out))}"
+    display.result([*summary_lines(summary, out), last])

@@ -208,7 +208,7 @@ def _how_to_go_on(summary: Summary, folder: Path | None) -> Iterator[str]:
         return
     if "file" in coming:
         path = shlex.quote(str(folder / coming["file"])) if folder else "and that file's path"
-        yield f"Type yes or no under result, then run autopu fit again with --checked {path}."
+        yield f"Type yes or no under result, then repeat your fit or submit with --checked {path}."
         yield "Or mark the rows in the report, or work down the list with autopu review."
     else:
         yield "Then fit again, with the results as the argument checked."

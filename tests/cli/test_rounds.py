@@ -38,7 +38,9 @@ def checks(folder):
 
 
 def test_the_printed_option_works_as_it_stands(fit, tmp_path):
-    [printed] = re.findall(r"with (--checked .*)\.\n", fit()[1])
+    said = fit()[1]
+    assert said.endswith(f"autopu review {tmp_path}\n")
+    [printed] = re.findall(r"with (--checked .*)\.\n", said)
     fill(tmp_path / "to_check.csv")
     assert "Checked 30 and found" in fit(*shlex.split(printed))[1]
 

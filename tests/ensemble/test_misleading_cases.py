@@ -39,7 +39,7 @@ def test_the_obvious_positives_were_labelled_first():
     obviousness = LogisticRegression().fit(scale(X), Y).decision_function(scale(X))
     found = summary([row for row in np.argsort(-obviousness) if Y[row]][:127])
     assert covers(found["hidden_positives"], 85)
-    assert "at least" in advice(found).paragraphs["What to expect"]
+    assert "perhaps up to" in advice(found).paragraphs["What to expect"]
 
 
 def test_two_weak_features():
