@@ -9,7 +9,6 @@ from autopu_optuna.arrays import Flags, Indices
 from autopu_optuna.digests import text_hashes
 from autopu_optuna.tables import Dataset
 from autopu_optuna.tables.contents import places
-from autopu_optuna.tables.remarks import counted
 from autopu_optuna.tables.row_keys import feature_hashes
 
 _LONG_TEXT = 40  # Characters. Two people may well write the same shorter text.
@@ -36,8 +35,8 @@ def with_copies_grouped(dataset: Dataset) -> Dataset:
     if not (merged := len(np.unique(before)) - len(np.unique(groups))):
         return dataset
     note = (
-        f"{counted(merged, 'row')} with the id, the subject, a long text or all the cells of "
-        "another row stay in its fold, and count with it as one case."
+        "Rows with the id, the subject, a long text or all the cells of another row stay in its "
+        f"fold, and count with it as one case. Such rows: {merged:,}"
     )
     return replace(dataset, groups=groups.astype(np.int64), notes=(*dataset.notes, note))
 
@@ -48,9 +47,10 @@ def _shared_values(dataset: Dataset) -> Iterator[np.ndarray]:
         yield hashes - text_hashes([""])
     if dataset.ids is not None and len(set(dataset.ids)) < len(dataset.ids):
         yield text_hashes(dataset.ids) - text_hashes([""])
-    for at in _subject_columns(dataset):
+    cells = feature_hashes(dataset)
+    for at in _subject_columns(dataset, cells):
         yield np.nan_to_num(dataset.values[:, at] + np.pi)
-    yield feature_hashes(dataset)
+    yield cells
     for at, column in enumerate(dataset.schema.columns):
         if column.kind == "text":
             is_long = np.array([len(text) >= _LONG_TEXT for text in (*dataset.contents[at], "")])
@@ -71,12 +71,14 @@ def _are_coincidences(codes: Indices, labelled: Flags) -> bool:
     return bool(shares.mean() < _MOST_LABELLED_TOGETHER)
 
 
-def _subject_columns(dataset: Dataset) -> Iterator[int]:
+def _subject_columns(dataset: Dataset, cells: np.ndarray) -> Iterator[int]:
     """Columns that name a row's subject, as in a table with a row for each gene and term.
 
-    Their values recur, and the rows with one value are all labelled, or none is.
+    Their values recur, and the rows with one value are all labelled, or none is. Exact copies,
+    which have equal `cells` (rows,), count once: they would make every column recur.
     """
-    known = np.sort(dataset.values[dataset.labelled][:_TESTED_POSITIVES], axis=0)
+    rows = np.flatnonzero(dataset.labelled)[:_TESTED_POSITIVES]
+    known = np.sort(dataset.values[rows[np.unique(cells[rows], return_index=True)[1]]], axis=0)
     distinct = 1 + (np.diff(known, axis=0) > 0).sum(axis=0)
     for at in np.flatnonzero((distinct >= _FEWEST_SUBJECTS) & (distinct <= len(known) / 1.5)):
         others = dataset.values[~dataset.labelled, at]

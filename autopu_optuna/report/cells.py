@@ -16,7 +16,7 @@ _DIGITS = 4
 
 
 def cell(column: Column, value: float, *, rounded: bool = False) -> str:
-    """A number keeps every digit unless it is `rounded`."""
+    """A number keeps every digit unless it is `rounded`, or is one that we worked out."""
     if not math.isfinite(value):
         return "blank"
     if column.kind == "date":
@@ -26,7 +26,7 @@ def cell(column: Column, value: float, *, rounded: bool = False) -> str:
         return (column.spellings or column.categories)[int(value)] if value >= 0 else "a new value"
     if column.spellings and value in (0, 1):
         return column.spellings[int(value)]
-    if rounded:
+    if rounded or column.is_gathered:
         value = round(value) if abs(value) >= 10**_DIGITS else float(f"{value:.{_DIGITS}g}")
     number = repr(float(value)).removesuffix(".0")
     # Other units are stored without their case, which tells mM from mm.

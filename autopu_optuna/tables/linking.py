@@ -37,11 +37,11 @@ def linked(rows: RowIds, source: Any, fitted: Derivation | None = None) -> Deriv
     if is_fit and not len(network.names):
         raise InputError(f"{option('links')}: {file!r} links no row to another id: leave it out.")
     rows.remarks.include(edges.table.remarks, file)
-    unlinked = f"{(nodes < 0).sum():,} of {len(nodes):,}"
     if is_fit:
         size = f"{counted(network.links.nnz // 2, 'link')} among {len(network.names):,} ids"
-        rows.remarks.note(f"{file!r} has {size}. Rows without a link: {unlinked}")
+        rows.remarks.note(f"{file!r} has {size}")
     elif (nodes < 0).any():
+        unlinked = f"{(nodes < 0).sum():,} of {len(nodes):,}"
         rows.remarks.warn(f"Rows without a link in {file!r}: {unlinked}")
     column = Column("links", "links", derivation=Derivation("links", file=file, unit=unit))
     return Derived(column, np.where(nodes < 0, np.nan, references(nodes)), network)

@@ -18,6 +18,7 @@ from autopu_optuna.tables.remarks import counted, quote
 XLSX_MAX_ROWS = 1_048_575  # a sheet's rows, less the header
 _XLSX_MAX_TEXT = 32_767
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 # What XML cannot hold is written as _xHHHH_, and so is an underscore that would look like that.
 _NEEDS_XLSX_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
@@ -45,7 +46,8 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 def defused(text: str) -> str:
     """Text for a CSV cell, which a spreadsheet will not run as a formula."""
-    return "'" + text if text.startswith(_FORMULA_STARTS) else text
+    is_formula = text.startswith(_FORMULA_STARTS) and not _NEGATIVE_NUMBER.fullmatch(text)
+    return "'" + text if is_formula else text
 
 
 def write_csv(path: str | os.PathLike[str], columns: Columns) -> list[str]:

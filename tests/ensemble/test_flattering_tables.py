@@ -48,6 +48,15 @@ def test_rows_of_one_case_share_a_fold_and_give_no_signal(make):
     assert any("count with it as one case" in n for n in model.summary_["reading"]["notes"])
 
 
+def test_copies_of_the_known_rows_do_not_make_a_subject_of_a_column_that_marks_the_class():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 3))
+    X[:, 0] = np.append(100 + np.arange(30) % 25, rng.integers(60, size=570))
+    rows = np.append(np.arange(30), np.arange(600))
+    groups = with_copies_grouped(Dataset.from_arrays(X[rows], rows < 30)).groups
+    assert len(np.unique(groups)) == 600
+
+
 def test_a_table_of_few_kinds_of_row_is_not_taken_for_copies():
     X = np.random.default_rng(0).integers(2, size=(400, 2))
     assert (

@@ -66,7 +66,7 @@ def test_every_saved_form_gives_the_same_network(read_links, name):
     dataset = read_links(SAVED[name], name)
     assert links_of(dataset) == EXPECTED
     assert np.isnan(dataset.values[:, 0]).tolist() == [gene == "GENEL" for gene in GENES]
-    assert any("Rows without a link: 1 of 12" in note for note in dataset.notes)
+    assert any(f"has {len(PAIRS)} links" in note for note in dataset.notes)
 
 
 def test_a_pair_counts_by_its_strongest_line_and_weights_have_no_unit(read_links):

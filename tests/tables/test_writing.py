@@ -8,7 +8,7 @@ from openpyxl.utils.escape import unescape
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables import atomic_path, write_csv, write_xlsx, writing
 
-FORMULAS = ["=1+1", "+a", "-2", "@b", "\tc", "\rd"]
+FORMULAS = ["=1+1", "+a", "-2+3", "@b", "\tc", "\rd"]
 
 
 def rows_of(path):
@@ -27,6 +27,12 @@ def test_csv_defuses_formulas_and_says_so(tmp_path):
     (warning,) = write_csv(tmp_path / "t.csv", {"=id": FORMULAS})
     assert rows_of(tmp_path / "t.csv") == [["'" + cell] for cell in ["=id", *FORMULAS]]
     assert "7 text cells" in warning
+
+
+def test_a_negative_number_that_is_kept_as_text_stays_a_number(tmp_path):
+    longitudes = ["-2", "-0.1276", "-1e-05"]
+    assert write_csv(tmp_path / "t.csv", {"longitude": longitudes}) == []
+    assert [row[0] for row in rows_of(tmp_path / "t.csv")[1:]] == longitudes
 
 
 def test_xlsx_holds_exact_text_and_no_formula(tmp_path):
