@@ -33,6 +33,9 @@ _MADE_UP_POSITIVES = (0.6, 2.2)  # Their positions give a centre and a spread ev
 _HIDDEN_LOG_ODDS = (0.0, 2.0)  # Of an unlabelled row that ranks as the median positive does.
 _LOG_SLOPE = (1.0, 0.8)  # Of all pieces.
 _LOG_SLOPE_CHANGE = 0.6  # Of each piece from the others.
+# Those priors miss two extremes: scores that are mere noise, and classes that part cleanly. So the
+# log odds are multiplied by a sharpness. These are its quantiles, and its values there.
+_SHARPNESS = ((0.08, 0.12, 0.8, 0.85, 1.0), (0.0, 1.0, 1.0, 8.0, 20.0))
 _LOG_FLOOR = (-4.0, 1.8)  # Positives that look like nothing, as a share of the others.
 _LOG_EXTRA_SLOPE = (1.4, 0.7)
 # The chance of a ceiling and of extra positives: in a range, and in a best guess.
@@ -55,13 +58,15 @@ _CELL_BINS, _EXPOSURE_BINS = 14, 6
 class _Parameters:
     """Draws of the model's parameters, each (draws, 1), from standard normal `points`."""
 
-    COUNT = 8 + len(_KNOTS) + 1
+    COUNT = 9 + len(_KNOTS) + 1
 
     def __init__(self, points: Floats) -> None:
-        columns = points[:, :8].T[:, :, None]
+        columns = points[:, :9].T[:, :, None]
         self.hidden_log_odds, self.labelled_log_odds, slope, floor = columns[:4]
-        ceiling, extra, extra_slope, extra_height = columns[4:]
-        self.slopes = np.exp(_normal(_LOG_SLOPE, slope) + _LOG_SLOPE_CHANGE * points[:, 8:])
+        ceiling, extra, extra_slope, extra_height, sharpness = columns[4:]
+        self.sharpness = np.interp(ndtr(sharpness), *_SHARPNESS)
+        slopes = np.exp(_normal(_LOG_SLOPE, slope) + _LOG_SLOPE_CHANGE * points[:, 9:])
+        self.slopes = self.sharpness * slopes
         self.floors = np.exp(_normal(_LOG_FLOOR, floor)).clip(max=1)
         self.ceilings = np.interp(ndtr(ceiling), [0, _WITH_CEILING], [_LOWEST_CEILING, 1])
         # From 0 for no extra positives to 1 for the most.
@@ -144,7 +149,10 @@ class Posterior:
         self._draws = _Parameters(sample_posterior(self._log_density, size, evidence.rng("curves")))
 
     def _log_odds_at_centre(self, draws: _Parameters) -> Floats:
-        return _normal(_HIDDEN_LOG_ODDS, self._vagueness * draws.hidden_log_odds)
+        log_odds = _normal(_HIDDEN_LOG_ODDS, self._vagueness * draws.hidden_log_odds)
+        # If the scores are noise, the hidden positives are about as common as the labelled ones.
+        level = (1 - draws.sharpness).clip(min=0) * min(np.log(self._labelled_odds), 0)
+        return np.where(log_odds > 0, draws.sharpness.clip(min=1), 1) * log_odds + level
 
     def _labelled_for_each_hidden(self, draws: _Parameters) -> Floats:
         """(draws, 1), if the labels are random. It is the odds of the label rate."""

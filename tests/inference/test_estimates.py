@@ -60,6 +60,19 @@ def test_the_range_allows_for_a_label_rate_of_a_tenth_of_a_percent():
     assert covers_count(evidence, y)
 
 
+def test_scores_that_are_noise_do_not_make_most_rows_positive():
+    worlds = [world(rows=1000, share=0.05, rate=0.3, gap=0.0, seed=seed) for seed in range(5)]
+    assert all(covers_count(*each) for each in worlds)
+
+
+def test_the_range_for_the_top_holds_when_the_classes_part_cleanly():
+    for seed in range(8):
+        evidence, y = world(share=0.05, rate=0.4, gap=20.0, seed=seed)
+        posterior = Posterior(evidence)
+        stated = Interval.of_draws(hidden_counts(posterior, [50])[:, 0], posterior.weights)
+        assert covers(stated, y[posterior.ranked(evidence.unchecked)[:50]].sum())
+
+
 def test_saying_that_the_labels_are_random_narrows_the_range():
     default, told = (hidden(world(random_labels=is_told)[0]) for is_told in (False, True))
     assert told.high - told.low < 0.6 * (default.high - default.low)
