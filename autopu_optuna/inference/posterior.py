@@ -37,15 +37,15 @@ _LOG_SLOPE_CHANGE = 0.6  # Of each piece from the others.
 # log odds are multiplied by a sharpness. These are its quantiles, and its values there.
 _SHARPNESS = ((0.08, 0.12, 0.8, 0.85, 1.0), (0.0, 1.0, 1.0, 8.0, 20.0))
 _LOG_FLOOR = (-4.0, 1.8)  # Positives that look like nothing, as a share of the others.
-_LOG_EXTRA_SLOPE = (1.4, 0.7)
+_LOG_EXTRA_SLOPE = (1.7, 1.0)
 # The chance of a ceiling and of extra positives: in a range, and in a best guess.
 _WITH_CEILING, _USUALLY_WITH_CEILING = 0.35, 0.2
 _WITH_EXTRA, _USUALLY_WITH_EXTRA = 0.65, 0.2
-_LOWEST_CEILING = 0.05
+_LOWEST_CEILING = 0.001
 # Extra positives for each that the labels suggest: the fewest, the most if nearly all of those are
 # labelled, and the most if hardly any is. They are never over `_LARGEST_SHARE` of the rows.
 _FEWEST_EXTRA, _MOST_EXTRA, _MOST_EXTRA_IF_RARE, _LARGEST_SHARE = 0.05, 0.7, 4.7, 0.8
-_FEW_LABELS = 12  # Under about so many, the labels bound the extra positives hardly at all.
+_FEW_LABELS = 25  # Under about so many, the labels bound the extra positives hardly at all.
 # The prior is this power of the label rate: in a range, and in a best guess.
 _RATE_POWER, _USUAL_RATE_POWER = 0.05, 1.35
 _HANDFUL = 30  # Fewer labels are seldom most of the positives, so their rate counts as higher.
