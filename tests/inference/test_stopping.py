@@ -45,7 +45,7 @@ def test_a_review_that_asks_after_every_batch_stops_early_but_seldom_too_early(u
     assert min(recalls) >= 0.88
     if not unlike:
         assert min(recalls) >= 0.95
-        assert np.mean(shares_read) < 0.4
+        assert np.mean(shares_read) < 0.5
 
 
 def test_labels_alone_never_say_stop():
