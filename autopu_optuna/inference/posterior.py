@@ -36,6 +36,10 @@ _LOG_SLOPE_CHANGE = 0.6  # Of each piece from the others.
 # Those priors miss two extremes: scores that are mere noise, and classes that part cleanly. So the
 # log odds are multiplied by a sharpness. These are its quantiles, and its values there.
 _SHARPNESS = ((0.08, 0.12, 0.8, 0.85, 1.0), (0.0, 1.0, 1.0, 8.0, 20.0))
+# A weak ranking of rare positives has no stretch that is mostly positive. The hidden positives are
+# then about as common as the labelled ones. That holds fully up to the first of these quantiles of
+# the sharpness, and not at all from the second.
+_WEAK_RANKING = (0.3, 0.4)
 _LOG_FLOOR = (-4.0, 1.8)  # Positives that look like nothing, as a share of the others.
 _LOG_EXTRA_SLOPE = (1.7, 1.0)
 # The chance of a ceiling and of extra positives: in a range, and in a best guess.
@@ -65,6 +69,7 @@ class _Parameters:
         self.hidden_log_odds, self.labelled_log_odds, slope, floor = columns[:4]
         ceiling, extra, extra_slope, extra_height, sharpness = columns[4:]
         self.sharpness = np.interp(ndtr(sharpness), *_SHARPNESS)
+        self.weakness = np.interp(ndtr(sharpness), _WEAK_RANKING, [1, 0])
         slopes = np.exp(_normal(_LOG_SLOPE, slope) + _LOG_SLOPE_CHANGE * points[:, 9:])
         self.slopes = self.sharpness * slopes
         self.floors = np.exp(_normal(_LOG_FLOOR, floor)).clip(max=1)
@@ -150,9 +155,12 @@ class Posterior:
 
     def _log_odds_at_centre(self, draws: _Parameters) -> Floats:
         log_odds = _normal(_HIDDEN_LOG_ODDS, self._vagueness * draws.hidden_log_odds)
-        # If the scores are noise, the hidden positives are about as common as the labelled ones.
-        level = (1 - draws.sharpness).clip(min=0) * min(np.log(self._labelled_odds), 0)
-        return np.where(log_odds > 0, draws.sharpness.clip(min=1), 1) * log_odds + level
+        sharpened = np.where(log_odds > 0, draws.sharpness.clip(min=1), 1) * log_odds
+        return sharpened + self._lowering(draws)
+
+    def _lowering(self, draws: _Parameters) -> Floats:
+        """(draws, 1), 0 or less: what a weak ranking adds to the log odds."""
+        return draws.weakness * min(np.log(self._labelled_odds), 0)
 
     def _labelled_for_each_hidden(self, draws: _Parameters) -> Floats:
         """(draws, 1), if the labels are random. It is the odds of the label rate."""
@@ -220,7 +228,11 @@ class Posterior:
     def weights(self) -> Floats:
         """(draws,), which sum to 1."""
         draws = self._draws
-        log_weights = (_USUAL_RATE_POWER - _RATE_POWER) * self._log_label_rates(draws)
+        # Lowered odds raise the label rate, which must not earn a draw more weight.
+        log_rates = self._log_label_rates(draws)
+        if not self.evidence.aims.case_control:
+            log_rates += self._lowering(draws)[:, 0]
+        log_weights = (_USUAL_RATE_POWER - _RATE_POWER) * log_rates
         has_ceiling, has_extra = draws.ceilings[:, 0] < 1, draws.extra[:, 0] > 0
         log_weights += has_ceiling * (logit(_USUALLY_WITH_CEILING) - logit(_WITH_CEILING))
         if not self.evidence.aims.random_labels:
