@@ -19,10 +19,7 @@ from autopu_optuna.errors import InputError
 from autopu_optuna.storage import own_tables
 from autopu_optuna.storage.migrations.released_formats import convert_table
 from autopu_optuna.tables import Dataset
-from tests.cli import conftest as cli
 from tests.service.harness import opened, trials
-
-command = cli.command
 
 FIXTURES = Path(__file__).parent / "fixtures"
 in_each_format = pytest.mark.parametrize(

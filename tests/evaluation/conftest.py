@@ -1,7 +1,6 @@
 import pytest
 
 from autopu_optuna.evaluation.experiment import read_experiment
-from tests.cli.conftest import command  # noqa: F401 - a fixture
 
 BAYES = 'bayes = { estimator = "sklearn.naive_bayes.GaussianNB" }'
 IRIS = 'iris = { sklearn = "iris", positive = 2 }'

@@ -2,10 +2,7 @@ import shutil
 
 import pytest
 
-from tests.cli import conftest as cli
 from tests.project.desk import TABLE, Desk
-
-command = cli.command
 
 
 @pytest.fixture

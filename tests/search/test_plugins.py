@@ -23,11 +23,8 @@ from skops.io import dumps
 from autopu_optuna import AutoPUClassifier, InputError
 from autopu_optuna.classifiers.plugin import own_settings
 from autopu_optuna.search.plugins import load_plugins, plugins_of
-from tests.cli import conftest as cli
 from tests.made_up import AUTOPU, blobs, frame
 from tests.service.harness import process, status, trials
-
-command = cli.command
 
 X, S, Y = blobs()
 CURVED = {

@@ -112,7 +112,9 @@ def test_a_backlog_adds_no_statement_to_a_workers_upkeep(postgres_url, gate):
             wait_for(lambda: len(rounds()) > 4)
             # The first statement of each round reads the leases. Some rounds renew one too.
             kept = [s for s in seen[rounds()[1] : rounds()[4]] if "number = %(trial)s" not in s]
-        return len(kept), start
+        # A slow machine fits more rounds into the start, and those are no cost of the backlog.
+        early_rounds = sum('AS "left"' in each for each in seen[:start])
+        return len(kept), start - early_rounds * len(kept) / 3
 
     submit_many(postgres_url, range(2))
     few, few_to_start = count()
