@@ -9,7 +9,7 @@ Two things can be wrong with this, and labels can show neither, so only checks w
 - The labelled share may level off below a ceiling, where rows are still not all positive.
 - If the obvious positives were labelled first, there are extra ones further down the list.
 
-The priors were set on the development half of `studies/map.toml`.
+The priors were set on the development parts of `studies/map.toml` and `studies/linked.toml`.
 """
 
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ _SHARPNESS = ((0.08, 0.12, 0.8, 0.85, 1.0), (0.0, 1.0, 1.0, 8.0, 20.0))
 # A weak ranking of rare positives has no stretch that is mostly positive. The hidden positives are
 # then about as common as the labelled ones. That holds fully up to the first of these quantiles of
 # the sharpness, and not at all from the second.
-_WEAK_RANKING = (0.3, 0.4)
+_WEAK_RANKING = (0.45, 0.55)
 _LOG_FLOOR = (-4.0, 1.8)  # Positives that look like nothing, as a share of the others.
 _LOG_EXTRA_SLOPE = (1.7, 1.0)
 # The chance of a ceiling and of extra positives: in a range, and in a best guess.

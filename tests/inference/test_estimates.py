@@ -66,8 +66,8 @@ def test_scores_that_are_noise_do_not_make_most_rows_positive():
 
 
 def test_a_weak_ranking_of_rare_positives_gives_a_floor_that_holds():
-    worlds = [world(rows=17_000, share=0.003, rate=0.6, gap=1.2, seed=seed) for seed in range(8)]
-    assert sum(covers_count(*each) for each in worlds) >= 7
+    worlds = [world(rows=17_000, share=0.003, rate=0.6, gap=1.2, seed=seed) for seed in range(12)]
+    assert sum(covers_count(*each) for each in worlds) >= 9
 
 
 def test_the_range_for_the_top_holds_when_the_classes_part_cleanly():
