@@ -10,8 +10,8 @@ from autopu_optuna.inference.evidence import Evidence
 from autopu_optuna.metrics.intervals import Interval
 
 # The share of the draws that must have reached the target. The advice is looked at after every
-# check, so this was set on whole simulated reviews: the development halves of the review studies.
-CONFIDENCE = 0.88
+# check, so it is judged on whole simulated reviews, in `studies/reviews.toml`.
+CONFIDENCE = 0.95
 SIGNIFICANCE = 0.05
 _MOST_STRETCHES = 300
 
