@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import expit, softmax
 
 from autopu_optuna.arrays import Flags, Floats, Indices
 from autopu_optuna.classifiers import Predictor, fit_classifier
+from autopu_optuna.classifiers.linear import Linear
 from autopu_optuna.data.task import Task
+from autopu_optuna.ensemble.model import stretch
 from autopu_optuna.features.encoders import Encoder, Encoding, TableEncoder, fit_encoder
 from autopu_optuna.features.factored import Factored
 from autopu_optuna.features.links import Walk
@@ -21,16 +24,24 @@ from autopu_optuna.tables.contents import places
 # These were set on the development halves of `studies/map.toml` and of the review studies.
 # The SVM's C, and the positives' weight against the others'. Many terms need more holding back.
 _SVM_FOR_TERMS, _SVM_FOR_COLUMNS = (0.2, 3.0), (1.0, 1.5)
-_SIMILARITY_SAY = 1.5  # Beside the SVM's 1, with one positive. It falls with their root.
+# Beside the SVM's 1, with one positive: the say of the similarity to the positives, and of that to
+# the top of the list. Both fall with the root of the number of positives.
+_POSITIVES_SAY, _TOP_SAY, _LEAST_SAY = 1.5, 5.0, 0.1
+_EVEN_NEGATIVES = 20  # Known negatives tell more than the top does: so many halve its say.
+_TOP_ROWS, _TOP_SHARE = 30, 0.125  # The top is about so many rows, or this share of a small table.
 _TREES, _FOREST_SAY = 24, 0.6
 _MOST_CELLS, _MOST_WITH_STEPS, _MOST_FOR_TREES = 50_000_000, 100, 1_000
-_RANGE = 3.0  # The log odds that a linear learner gives to the farthest row it is fitted on.
+_RANGE = 3.0  # The log odds that a linear learner gives to the table's farthest row.
 
 
 class TrainingRows(NamedTuple):
+    """`rows` has `negatives` known ones, and some of the training folds' `unlabelled` rows."""
+
     rows: Indices
     is_positive: Flags
     weights: Floats
+    negatives: int
+    unlabelled: Indices
 
 
 class QuickMember(NamedTuple):
@@ -40,6 +51,48 @@ class QuickMember(NamedTuple):
     predictor: Predictor
     probabilities: Floats
     say: float = 1.0
+
+    @property
+    def vote(self) -> Floats:
+        scores = stretch(self.probabilities)
+        return self.say * scores / (scores.std() + 1e-6)
+
+
+@dataclass(frozen=True, eq=False)
+class _Inputs:
+    """All rows' inputs, each with a scale. `linear` is the predictor that reads their encoding."""
+
+    encoder: Encoder
+    X: Factored
+    scales: Floats
+    is_text: Flags
+    linear: type[Linear | SparseLinear]
+
+    def along(self, direction: Floats) -> QuickMember:
+        """It scores a row by how far its scaled inputs reach in that direction."""
+        slopes = direction * self.scales
+        values = self.X.times(slopes)
+        size = _RANGE / (np.ptp(values) / 2 + 1e-9)
+        intercept = -size * float(values.max() + values.min()) / 2
+        predictor = self.linear(size * slopes, intercept)
+        return QuickMember(self.encoder, predictor, expit(size * values + intercept))
+
+    def like_positives(self, rows: Indices) -> QuickMember:
+        """Texts are compared by their cosine, and all else by how it departs from the mean."""
+        origin = np.where(self.is_text, 0, self._means)
+        return self.along(
+            self.scales * (self.X[rows].sums(np.ones(len(rows))) / len(rows) - origin)
+        )
+
+    def like_top(self, rows: Indices, scores: Floats) -> QuickMember:
+        """Like the best of these rows, whose weights fade down the list. `scores` is (rows,)."""
+        top = rows[np.argsort(-scores[rows], kind="stable")[: 5 * _TOP_ROWS]]
+        weights = softmax(-np.arange(len(top)) / min(_TOP_ROWS, _TOP_SHARE * len(scores)))
+        return self.along(self.scales * (self.X[top].sums(weights) - self._means))
+
+    @cached_property
+    def _means(self) -> Floats:
+        return self.X.sums(np.full(len(self.X), 1 / len(self.X)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,15 +107,22 @@ class QuickLearners:
     def fit(self, training: TrainingRows, fold: int) -> list[QuickMember]:
         if self.view == "walk":
             return [self._walk(at, training) for at in self.table.schema.of_kind("links")]
-        encoder, X, _ = self._sparse
-        if not X.shape[1]:
+        if not self._sparse.X.shape[1]:
             return []
-        linear = self._linear(*training)
-        members = [QuickMember(encoder, linear, linear.probability(X))]
+        positives = training.rows[training.is_positive]
+        doubt = len(positives) ** -0.5
+        similarity = self._sparse.like_positives(positives)
+        members = [self._svm(training), similarity._replace(say=_POSITIVES_SAY * doubt)]
         if self._dense is not None:
-            encoder, Z = self._dense
-            forest = _forest(Z[training.rows], *training[1:], self.seed + fold)
-            members.append(QuickMember(encoder, forest, forest.probability(Z), _FOREST_SAY))
+            members.append(_forest(self._dense, training, self.seed + fold))
+        # A few positives show their own quirks as much as what all positives share. The rows that
+        # rank highest by them show it better. In search engines this is pseudo-relevance feedback.
+        top_say = _TOP_SAY * doubt / (1 + training.negatives / _EVEN_NEGATIVES)
+        if top_say >= _LEAST_SAY and len(training.unlabelled):
+            votes = np.sum([member.vote for member in members], axis=0)
+            # Numbers compare best by their sizes, which only the dense inputs keep.
+            similarity = (self._dense or self._sparse).like_top(training.unlabelled, votes)
+            members.append(similarity._replace(say=top_say))
         return members
 
     def _walk(self, source: int, training: TrainingRows) -> QuickMember:
@@ -75,36 +135,24 @@ class QuickLearners:
         X = encoder.encode(table.values, table.contents)
         return QuickMember(encoder, linear, linear.probability(X))
 
-    def _linear(self, rows: Indices, is_positive: Flags, weights: Floats) -> SparseLinear:
-        """A linear SVM, plus the similarity to the positives' mean while those are few."""
+    def _svm(self, training: TrainingRows) -> QuickMember:
         from sklearn.svm import LinearSVC
 
-        _, X, (scales, centre) = self._sparse
-        own = csr_array(X[rows].to_csr() * scales)
+        inputs = self._sparse
+        own = csr_array(inputs.X[training.rows].to_csr() * inputs.scales)
         own.indices, own.indptr = own.indices.astype(np.int32), own.indptr.astype(np.int32)
         penalty, weight = _SVM_FOR_TERMS if self._dense is None else _SVM_FOR_COLUMNS
-        favour = np.where(is_positive, 2 * weight, 2) / (1 + weight)
+        favour = np.where(training.is_positive, 2 * weight, 2) / (1 + weight)
         svm = LinearSVC(C=penalty, dual=True, tol=0.03, max_iter=10_000, random_state=self.seed)
-        svm.fit(own, is_positive, sample_weight=weights * favour)
-
-        def standardised(slopes: Floats) -> Floats:
-            return slopes / ((own @ slopes)[~is_positive].std() + 1e-9)
-
-        similarity = standardised(own[is_positive].mean(axis=0) - centre)
-        slopes = (
-            standardised(svm.coef_[0]) + _SIMILARITY_SAY / is_positive.sum() ** 0.5 * similarity
-        )
-        values = own @ slopes
-        size = _RANGE / (np.ptp(values) / 2 + 1e-9)
-        return SparseLinear(size * slopes * scales, -size * float(values.max() + values.min()) / 2)
+        svm.fit(own, training.is_positive, sample_weight=training.weights * favour)
+        return inputs.along(svm.coef_[0])
 
     @cached_property
     def _most_numbers(self) -> int:
         return max(_MOST_CELLS // len(self.table.labelled), 1)
 
     @cached_property
-    def _sparse(self) -> tuple[Encoder, Factored, tuple[Floats, Floats]]:
-        """The encoder, all rows' inputs, and for each input its scale and its scaled centre."""
+    def _sparse(self) -> _Inputs:
         table = self.table
         has_steps = table.values.shape[1] <= _MOST_WITH_STEPS
         encoding = Encoding(sparse=True, steps=has_steps, sees=self.view)
@@ -118,12 +166,11 @@ class QuickLearners:
         shares = np.full(len(X), 1 / len(X))
         means, squares = scales * X.sums(shares), scales**2 * X.squared().sums(shares)
         spread = max((squares - means**2).sum(), 1e-9) ** 0.5
-        # Texts are compared by their cosine, and all else by how it departs from the mean.
         is_text = np.repeat(lengths, widths).astype(bool) & table.schema.is_content.any()
-        return encoder, X, (scales / spread, np.where(is_text, 0, means) / spread)
+        return _Inputs(encoder, X, scales / spread, is_text, SparseLinear)
 
     @cached_property
-    def _dense(self) -> tuple[Encoder, Floats] | None:
+    def _dense(self) -> _Inputs | None:
         """None where trees would miss the text, or be lost among the columns."""
         task = self.task
         has_text = task.schema.of_kind("text") or task.schema.sparse_width
@@ -131,13 +178,20 @@ class QuickLearners:
             return None
         most = min(self._most_numbers, _MOST_FOR_TREES)
         preparer = Preparer.fit(task.schema, task.values, task.labelled, max_features=most)
-        return preparer, preparer.transform(self.table.values)
+        X = Factored(((None, preparer.transform(self.table.values)),))
+        return _Inputs(preparer, X, np.ones(preparer.width), np.zeros(preparer.width, bool), Linear)
 
 
-def _forest(X: Floats, is_positive: Flags, weights: Floats, seed: int) -> Predictor:
+def _forest(dense: _Inputs, training: TrainingRows, seed: int) -> QuickMember:
     """Extremely randomised trees, for what no straight line separates."""
+    [(_, X)] = dense.X.blocks
     breadth = min(1.0, 1.5 / X.shape[1] ** 0.5)
-    settings = {"n_estimators": _TREES, "min_samples_leaf": 4, "max_features": breadth}
-    return fit_classifier(
-        "extra_trees", X, is_positive, seed=seed % 2**32, settings=settings, weights=weights
+    forest = fit_classifier(
+        "extra_trees",
+        X[training.rows],
+        training.is_positive,
+        seed=seed % 2**32,
+        settings={"n_estimators": _TREES, "min_samples_leaf": 4, "max_features": breadth},
+        weights=training.weights,
     )
+    return QuickMember(dense.encoder, forest, forest.probability(X), _FOREST_SAY)

@@ -172,7 +172,9 @@ class Reranker:
         weights = np.append(np.full(len(positives), others.sum() / len(positives)), others)
         weights *= (len(positives) + others.sum()) / weights.sum()
         rows = np.concatenate([positives, negatives, unlabelled])
-        return TrainingRows(rows, np.arange(len(rows)) < len(positives), weights)
+        is_positive = np.arange(len(rows)) < len(positives)
+        all_unlabelled = in_order[classes[in_order] == Label.UNLABELLED]
+        return TrainingRows(rows, is_positive, weights, len(negatives), all_unlabelled)
 
     @cached_property
     def _shuffled(self) -> Indices:
