@@ -17,6 +17,7 @@ from autopu_optuna.features.encoders import Encoder, Encoding, TableEncoder, fit
 from autopu_optuna.features.factored import Factored
 from autopu_optuna.features.links import Walk
 from autopu_optuna.features.preparer import Preparer
+from autopu_optuna.features.vectors import Vectors
 from autopu_optuna.learners.linear import SparseLinear
 from autopu_optuna.tables import Dataset
 from autopu_optuna.tables.contents import places
@@ -120,8 +121,10 @@ class QuickLearners:
         top_say = _TOP_SAY * doubt / (1 + training.negatives / _EVEN_NEGATIVES)
         if top_say >= _LEAST_SAY and len(training.unlabelled):
             votes = np.sum([member.vote for member in members], axis=0)
-            # Numbers compare best by their sizes, which only the dense inputs keep.
-            similarity = (self._dense or self._sparse).like_top(training.unlabelled, votes)
+            # Numbers compare best by their sizes, which only the dense inputs keep. But the
+            # length of a vector says nothing.
+            inputs = self._sparse if self._dense is None or self._has_vectors else self._dense
+            similarity = inputs.like_top(training.unlabelled, votes)
             members.append(similarity._replace(say=top_say))
         return members
 
@@ -146,6 +149,10 @@ class QuickLearners:
         svm = LinearSVC(C=penalty, dual=True, tol=0.03, max_iter=10_000, random_state=self.seed)
         svm.fit(own, training.is_positive, sample_weight=training.weights * favour)
         return inputs.along(svm.coef_[0])
+
+    @cached_property
+    def _has_vectors(self) -> bool:
+        return Vectors.count(self.table)["vectors"] > 0
 
     @cached_property
     def _most_numbers(self) -> int:

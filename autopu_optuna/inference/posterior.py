@@ -36,19 +36,21 @@ _LOG_SLOPE_CHANGE = 0.6  # Of each piece from the others.
 # Those priors miss two extremes: scores that are mere noise, and classes that part cleanly. So the
 # log odds are multiplied by a sharpness. These are its quantiles, and its values there.
 _SHARPNESS = ((0.08, 0.12, 0.8, 0.85, 1.0), (0.0, 1.0, 1.0, 8.0, 20.0))
-# A weak ranking of rare positives has no stretch that is mostly positive. The hidden positives are
-# then about as common as the labelled ones. That holds fully up to the first of these quantiles of
-# the sharpness, and not at all from the second.
-_WEAK_RANKING = (0.45, 0.55)
 _LOG_FLOOR = (-4.0, 1.8)  # Positives that look like nothing, as a share of the others.
 _LOG_EXTRA_SLOPE = (1.7, 1.0)
 # The chance of a ceiling and of extra positives: in a range, and in a best guess.
-_WITH_CEILING, _USUALLY_WITH_CEILING = 0.35, 0.2
-_WITH_EXTRA, _USUALLY_WITH_EXTRA = 0.65, 0.2
-_LOWEST_CEILING = 0.001
+_WITH_CEILING, _USUALLY_WITH_CEILING = 0.5, 0.3
+_WITH_EXTRA, _USUALLY_WITH_EXTRA = 0.7, 0.2
+# In a weak ranking of rare positives, the hidden ones may be nowhere commoner than the labelled
+# ones. So the lowest ceiling is this share of the labelled odds at the median positive, and has
+# this chance.
+_LOWEST_CEILING, _WITH_LOWEST = 0.3, 0.15
 # Extra positives for each that the labels suggest: the fewest, the most if nearly all of those are
 # labelled, and the most if hardly any is. They are never over `_LARGEST_SHARE` of the rows.
 _FEWEST_EXTRA, _MOST_EXTRA, _MOST_EXTRA_IF_RARE, _LARGEST_SHARE = 0.05, 0.7, 4.7, 0.8
+# Extra positives may lie thinly all down the list, where a few checks would miss them, or fill its
+# top. These are the quantiles of their height up to which the first holds, and from which the last.
+_EXTRA_HEIGHTS = (0.05, 0.75)
 _FEW_LABELS = 25  # Under about so many, the labels bound the extra positives hardly at all.
 # The prior is this power of the label rate: in a range, and in a best guess.
 _RATE_POWER, _USUAL_RATE_POWER = 0.05, 1.35
@@ -69,15 +71,15 @@ class _Parameters:
         self.hidden_log_odds, self.labelled_log_odds, slope, floor = columns[:4]
         ceiling, extra, extra_slope, extra_height, sharpness = columns[4:]
         self.sharpness = np.interp(ndtr(sharpness), *_SHARPNESS)
-        self.weakness = np.interp(ndtr(sharpness), _WEAK_RANKING, [1, 0])
         slopes = np.exp(_normal(_LOG_SLOPE, slope) + _LOG_SLOPE_CHANGE * points[:, 9:])
         self.slopes = self.sharpness * slopes
         self.floors = np.exp(_normal(_LOG_FLOOR, floor)).clip(max=1)
-        self.ceilings = np.interp(ndtr(ceiling), [0, _WITH_CEILING], [_LOWEST_CEILING, 1])
+        # From 0 for no ceiling to 1 for the lowest.
+        self.ceiling_depths = np.interp(ndtr(ceiling), [_WITH_LOWEST, _WITH_CEILING], [1, 0])
         # From 0 for no extra positives to 1 for the most.
         self.extra = np.interp(ndtr(extra), [1 - _WITH_EXTRA, 1], [0, 1]) ** 0.5
         self.extra_slopes = np.exp(_normal(_LOG_EXTRA_SLOPE, extra_slope))
-        self.extra_heights = np.interp(ndtr(extra_height), [0, 0.6], [0, 1])
+        self.extra_heights = np.interp(ndtr(extra_height), _EXTRA_HEIGHTS, [0, 1])
 
 
 def _normal(prior: tuple[float, float], standard: Floats) -> Floats:
@@ -145,7 +147,7 @@ class Posterior:
         self._knots = self._centre + self._spread * _KNOTS
         self._cells = cells = _Cells.of(evidence, self._knots)
         near = np.exp(-(((cells.positions - self._centre) / self._spread) ** 2))
-        self._labelled_odds = (near @ cells.labelled + 0.5) / (near @ cells.unlabelled + 0.5)
+        self._labelled_odds = float((near @ cells.labelled + 0.5) / (near @ cells.unlabelled + 0.5))
         counted = (evidence.labels != Label.NEGATIVE) & ~np.isnan(evidence.scores)
         groups = None if evidence.groups is None else evidence.groups[counted]
         repeats = design_effect(evidence.labelled[counted], evidence.scores[counted], groups)
@@ -155,12 +157,11 @@ class Posterior:
 
     def _log_odds_at_centre(self, draws: _Parameters) -> Floats:
         log_odds = _normal(_HIDDEN_LOG_ODDS, self._vagueness * draws.hidden_log_odds)
-        sharpened = np.where(log_odds > 0, draws.sharpness.clip(min=1), 1) * log_odds
-        return sharpened + self._lowering(draws)
+        return np.where(log_odds > 0, draws.sharpness.clip(min=1), 1) * log_odds
 
-    def _lowering(self, draws: _Parameters) -> Floats:
-        """(draws, 1), 0 or less: what a weak ranking adds to the log odds."""
-        return draws.weakness * min(np.log(self._labelled_odds), 0)
+    def _ceilings(self, draws: _Parameters) -> Floats:
+        """(draws, 1): the most that the labels can suggest for an unlabelled row's chance."""
+        return (_LOWEST_CEILING * min(self._labelled_odds, 1)) ** draws.ceiling_depths
 
     def _labelled_for_each_hidden(self, draws: _Parameters) -> Floats:
         """(draws, 1), if the labels are random. It is the odds of the label rate."""
@@ -178,7 +179,8 @@ class Posterior:
 
     def _extra_chances(self, draws: _Parameters, positions: Floats) -> Floats:
         """(draws, positions): that a row is positive though the labels do not suggest it."""
-        cells, rates = self._cells, expit(np.log(self._labelled_for_each_hidden(draws)))
+        cells = self._cells
+        rates = expit(np.log(self._labelled_for_each_hidden(draws) / self._ceilings(draws)))
         known = max(cells.labelled.sum(), 1)
         suggested = (known / rates / (known + cells.unlabelled.sum())).clip(max=1)
         most = suggested * (_MOST_EXTRA + (_MOST_EXTRA_IF_RARE - _MOST_EXTRA) * (1 - rates) ** 3)
@@ -186,7 +188,7 @@ class Posterior:
         bound = (1 - rates**4) / (1 + (_FEW_LABELS / known) ** 2)
         most = most.clip(max=_LARGEST_SHARE) ** bound * _LARGEST_SHARE ** (1 - bound)
         shares = most**draws.extra * (_FEWEST_EXTRA * suggested) ** (1 - draws.extra)
-        heights, slopes = shares + (1 - shares) * draws.extra_heights, draws.extra_slopes
+        heights, slopes = shares ** (1 - draws.extra_heights), draws.extra_slopes
         # A sigmoid with this middle has about that share as its mean over all rows.
         middles = -ndtri((shares / heights).clip(max=0.999)) * np.sqrt(1 + 2.9 / slopes**2)
         return (draws.extra > 0) * heights * expit(slopes * (positions - middles))
@@ -198,7 +200,7 @@ class Posterior:
         odds, ratios = self._hidden_odds(draws, positions), self._labelled_for_each_hidden(draws)
         # A positive that went unseen for lack of exposure is a hidden one.
         labelled, total = odds * ratios * exposure, 1 + odds * (1 + ratios)
-        hidden = draws.ceilings * (1 - 1 / (total - labelled))
+        hidden = self._ceilings(draws) * (1 - 1 / (total - labelled))
         if not self.evidence.aims.random_labels:
             hidden += (1 - hidden) * self._extra_chances(draws, positions)
         return (labelled / total).clip(1e-300, 1 - 1e-12), hidden.clip(1e-12, 1 - 1e-9)
@@ -228,12 +230,8 @@ class Posterior:
     def weights(self) -> Floats:
         """(draws,), which sum to 1."""
         draws = self._draws
-        # Lowered odds raise the label rate, which must not earn a draw more weight.
-        log_rates = self._log_label_rates(draws)
-        if not self.evidence.aims.case_control:
-            log_rates += self._lowering(draws)[:, 0]
-        log_weights = (_USUAL_RATE_POWER - _RATE_POWER) * log_rates
-        has_ceiling, has_extra = draws.ceilings[:, 0] < 1, draws.extra[:, 0] > 0
+        log_weights = (_USUAL_RATE_POWER - _RATE_POWER) * self._log_label_rates(draws)
+        has_ceiling, has_extra = draws.ceiling_depths[:, 0] > 0, draws.extra[:, 0] > 0
         log_weights += has_ceiling * (logit(_USUALLY_WITH_CEILING) - logit(_WITH_CEILING))
         if not self.evidence.aims.random_labels:
             log_weights += has_extra * (logit(_USUALLY_WITH_EXTRA) - logit(_WITH_EXTRA))

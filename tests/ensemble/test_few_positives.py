@@ -32,7 +32,7 @@ def test_under_five_positives_give_a_ranking_rows_to_check_and_a_model(known, ki
     assert (summary["trials"], summary["best"], len(model.to_check_)) == (0, None, 30)
     assert summary["signal"] is not False
     assert summary["hidden_positives"]["low"] <= 60 - known <= summary["hidden_positives"]["high"]
-    said = "at least" if summary["signal"] else "unknown until some are checked"
+    said = ", and perhaps up to" if summary["signal"] else "unknown until some are checked"
     assert said in advice(summary).paragraphs["What to expect"]
     assert len(summary_lines(summary)) < 12
     model.save(tmp_path / "model")
@@ -78,3 +78,13 @@ def test_a_checked_rows_own_result_never_raises_its_score():
     rows, results = np.arange(100, 400), rng.random(300) < 0.3
     scores = result.with_results(rows, results).scores[rows]
     assert average_precision_score(results, scores) < 0.4
+
+
+def test_one_paper_finds_its_topic_also_where_a_paper_shares_none_of_its_words():
+    X, y = papers()
+    model = AutoPUClassifier().fit(X, np.arange(600) < 1)
+    own = {word for word in X.abstract[0].split() if word.startswith("sleep")}
+    unlike = [row for row in range(60) if not own & set(X.abstract[row].split())]
+    ranks = np.flatnonzero(np.isin(model.shortlist_, unlike))
+    assert len(ranks) >= 3
+    assert np.median(ranks) < 1.5 * y.sum()

@@ -113,3 +113,12 @@ def test_checked_rows_take_their_places_and_the_others_keep_their_order(data):
 def test_rows_that_were_proposed_from_one_place_follow_one_another():
     dealt = as_proposed(np.arange(5.0), np.arange(5), np.array([0, 1, 2]), np.array([0, 0, 9]))
     assert np.argsort(-dealt).tolist() == [0, 1, 4, 3, 2]
+
+
+def test_thirty_checks_without_a_hit_do_not_rule_out_positives_spread_thinly_down_the_list():
+    covered = 0
+    for seed in range(8):
+        evidence, y = world(rows=4000, share=0.025, rate=1.0, gap=4.0, seed=seed)
+        y |= np.random.default_rng([seed, 1]).random(4000) < 0.012  # They look like any other row.
+        covered += covers_count(with_checks(evidence, y), y)
+    assert covered >= 6
