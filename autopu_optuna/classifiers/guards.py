@@ -41,10 +41,10 @@ def check_floats(name: str, array: Any, *shape: int | None) -> None:
         raise ValueError(f"{name} is not a finite float64 array of shape {shape}")
 
 
-def check_rows(rows: Any, n_features: int, limit: float = LARGEST) -> None:
+def check_rows(rows: Any, n_features: int) -> None:
     check_floats("rows", rows, None, n_features)
-    if np.abs(rows).max() > limit:
-        raise ValueError(f"rows holds values beyond {limit:g}")
+    if np.abs(rows).max() > LARGEST:
+        raise ValueError(f"rows holds values beyond {LARGEST:g}")
 
 
 def check_numbers(**numbers: Any) -> None:

@@ -27,21 +27,23 @@ from autopu_optuna.tables.contents import places
 _SVM_FOR_TERMS, _SVM_FOR_COLUMNS = (0.2, 3.0), (1.0, 1.5)
 # Beside the SVM's 1, with one positive: the say of the similarity to the positives, and of that to
 # the top of the list. Both fall with the root of the number of positives.
-_POSITIVES_SAY, _TOP_SAY, _LEAST_SAY = 1.5, 5.0, 0.1
+_POSITIVES_SAY, _TOP_SAY = 1.5, 5.0
 _EVEN_NEGATIVES = 20  # Known negatives tell more than the top does: so many halve its say.
-_TOP_ROWS, _TOP_SHARE = 30, 0.125  # The top is about so many rows, or this share of a small table.
+_ENOUGH_UNLABELLED = 80  # The top of fewer rows may hold no positive, so its say shrinks with them.
+_LEAST_SAY = 0.1  # Under this, the top is not worth its time.
+_TOP_ROWS, _TOP_SHARE = 30, 0.15  # The top is about so many rows, or this share of a short list.
 _TREES, _FOREST_SAY = 24, 0.6
 _MOST_CELLS, _MOST_WITH_STEPS, _MOST_FOR_TREES = 50_000_000, 100, 1_000
 _RANGE = 3.0  # The log odds that a linear learner gives to the table's farthest row.
 
 
 class TrainingRows(NamedTuple):
-    """`rows` has `negatives` known ones, and some of the training folds' `unlabelled` rows."""
+    """Some `rows` to fit on, and all the `unlabelled` ones. None is in the held-out fold."""
 
     rows: Indices
     is_positive: Flags
     weights: Floats
-    negatives: int
+    negative_count: int
     unlabelled: Indices
 
 
@@ -88,7 +90,7 @@ class _Inputs:
     def like_top(self, rows: Indices, scores: Floats) -> QuickMember:
         """Like the best of these rows, whose weights fade down the list. `scores` is (rows,)."""
         top = rows[np.argsort(-scores[rows], kind="stable")[: 5 * _TOP_ROWS]]
-        weights = softmax(-np.arange(len(top)) / min(_TOP_ROWS, _TOP_SHARE * len(scores)))
+        weights = softmax(-np.arange(len(top)) / min(_TOP_ROWS, _TOP_SHARE * len(rows)))
         return self.along(self.scales * (self.X[top].sums(weights) - self._means))
 
     @cached_property
@@ -116,10 +118,11 @@ class QuickLearners:
         members = [self._svm(training), similarity._replace(say=_POSITIVES_SAY * doubt)]
         if self._dense is not None:
             members.append(_forest(self._dense, training, self.seed + fold))
-        # A few positives show their own quirks as much as what all positives share. The rows that
+        # Known positives show their own quirks beside what all positives share. The rows that
         # rank highest by them show it better. In search engines this is pseudo-relevance feedback.
-        top_say = _TOP_SAY * doubt / (1 + training.negatives / _EVEN_NEGATIVES)
-        if top_say >= _LEAST_SAY and len(training.unlabelled):
+        top_say = _TOP_SAY * doubt / (1 + training.negative_count / _EVEN_NEGATIVES)
+        top_say *= min(len(training.unlabelled) / _ENOUGH_UNLABELLED, 1)
+        if top_say >= _LEAST_SAY:
             votes = np.sum([member.vote for member in members], axis=0)
             # Numbers compare best by their sizes, which only the dense inputs keep. But the
             # length of a vector says nothing.

@@ -41,9 +41,9 @@ _LOG_EXTRA_SLOPE = (1.7, 1.0)
 # The chance of a ceiling and of extra positives: in a range, and in a best guess.
 _WITH_CEILING, _USUALLY_WITH_CEILING = 0.5, 0.3
 _WITH_EXTRA, _USUALLY_WITH_EXTRA = 0.7, 0.2
-# In a weak ranking of rare positives, the hidden ones may be nowhere commoner than the labelled
-# ones. So the lowest ceiling is this share of the labelled odds at the median positive, and has
-# this chance.
+# Hidden positives may be nowhere commoner than labelled ones, as when rare ones rank poorly. So the
+# lowest ceiling is this share of the labelled odds at the median positive, taken as at most 1.
+# Its chance is part of `_WITH_CEILING`.
 _LOWEST_CEILING, _WITH_LOWEST = 0.3, 0.15
 # Extra positives for each that the labels suggest: the fewest, the most if nearly all of those are
 # labelled, and the most if hardly any is. They are never over `_LARGEST_SHARE` of the rows.
@@ -164,7 +164,7 @@ class Posterior:
         return (_LOWEST_CEILING * min(self._labelled_odds, 1)) ** draws.ceiling_depths
 
     def _labelled_for_each_hidden(self, draws: _Parameters) -> Floats:
-        """(draws, 1), if the labels are random. It is the odds of the label rate."""
+        """(draws, 1), if the labels are random. Without a ceiling, the odds of the label rate."""
         labelled_odds = self._labelled_odds * np.exp(draws.labelled_log_odds)
         return labelled_odds / expit(self._log_odds_at_centre(draws))
 
@@ -220,8 +220,8 @@ class Posterior:
         return total - (gaps / _PRIOR_ERROR) ** 2 / 2
 
     def _log_label_rates(self, draws: _Parameters) -> Floats:
-        """(draws,). Case-control data have no such rate."""
-        if self.evidence.aims.case_control:
+        """(draws,). They ignore the ceiling, or their prior would favour the lowest one."""
+        if self.evidence.aims.case_control:  # Such data have no label rate.
             return np.zeros(len(draws.slopes))
         allowance = min(self._cells.labelled.sum() / _HANDFUL, 1)
         return -np.log1p(allowance / self._labelled_for_each_hidden(draws)[:, 0])

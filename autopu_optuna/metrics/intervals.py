@@ -43,8 +43,3 @@ class Interval:
 
     def clipped(self, low: float, high: float) -> "Interval":
         return self.map(lambda value: min(max(value, low), high))
-
-    def at_most(self, other: "Interval") -> "Interval":
-        return Interval(
-            min(self.estimate, other.estimate), min(self.low, other.low), min(self.high, other.high)
-        )

@@ -379,12 +379,8 @@ class Project:
             raise InputError("the results name one row twice: give each row once")
         return given
 
-    def add_checks(
-        self,
-        given: Sequence[Check],
-        settle: Callable[[CheckHistory, list[Check]], CheckHistory] = CheckHistory.with_round,
-    ) -> tuple[CheckHistory, CheckHistory]:
-        """`settle` adds them to the history, under a lock. Returns the history before and after."""
+    def add_checks(self, given: Sequence[Check]) -> tuple[CheckHistory, CheckHistory]:
+        """Add them as a round, under a lock. Returns the history before and after."""
         with self.connected():
             study = self.study()
             if any(check.score is None and check.result is not None for check in given):
@@ -398,7 +394,7 @@ class Project:
                 if entries[-1].id != latest.id:
                     return None
                 before = checks.catch_up(connection, latest.project_key, self._known_history)
-                after = settle(before, not_yet_labelled(given, rows, before))
+                after = before.with_round(not_yet_labelled(given, rows, before))
                 checks.append(connection, latest.project_key, after.entries[len(before.entries) :])
                 return before, after
 

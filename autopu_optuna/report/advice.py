@@ -65,7 +65,8 @@ def _headline(summary: Summary) -> str:
         return "Check the shortlist from the top down"
     rows = f"the {counted(coming['rows'], 'row')} in {coming.get('file', 'to_check_')}"
     purpose = "to narrow the count" if coming["check_for"] == "count" else "the top of the list"
-    if not has_figures(summary):
+    # If they are all the rows, the count of all says what to expect.
+    if not has_figures(summary) or coming["rows"] == summary["checks"]["unchecked"]:
         return f"Check {rows}, {purpose}"
     return f"Check {rows}, {purpose}: expect {spoken(coming['hits'], ',.0f')} positives"
 
@@ -108,15 +109,17 @@ def _expected(summary: Summary, top: dict[str, Any] | None) -> Iterator[str]:
     if hidden is None:
         yield "Checking the top of the list should find no more than picking rows at random."
         return
+    rows = f"all {unchecked:,} unchecked rows" if unchecked > 1 else "the one unchecked row"
     if not has_figures(summary):
-        yield f"Positives among all {unchecked:,} unchecked rows: unknown until some are checked."
+        yield f"Positives among {rows}: unknown until some are checked."
         yield _UNPROVEN
         return
     count = count_in_words(hidden)
     if (prior := summary["aims"]["prior"]) is not None:
         count = f"{hidden['estimate']:,}, by the given prior of {prior:g}"
-    yield f"Positives among all {unchecked:,} unchecked rows: {count}."
-    yield f"Among the top {top['length']:,}: {count_in_words(top['hits'])}."
+    yield f"Positives among {rows}: {count}."
+    if top["length"] < unchecked:
+        yield f"Among the top {top['length']:,}: {count_in_words(top['hits'])}."
     if summary["signal"] is None:
         yield _UNPROVEN
 

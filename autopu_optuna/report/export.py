@@ -75,26 +75,24 @@ def write_results(
     return summary, [*warnings, *notes, *unrecorded_checks(folder, result)]
 
 
-def export_model(model: Model, path: Path, inputs: Inputs = ()) -> list[str]:
+def export_model(model: Model, path: Path) -> list[str]:
     def fill(files: FileSet) -> None:
         files.add(path.name, lambda draft: save_model(model, draft), _is_model)
 
-    return _write_alone(path, fill, inputs)
+    return _write_alone(path, fill)
 
 
-def export_report(
-    summary: dict[str, Any], result: FitResult, path: Path, inputs: Inputs = ()
-) -> list[str]:
+def export_report(summary: dict[str, Any], result: FitResult, path: Path) -> list[str]:
     def fill(files: FileSet) -> None:
         files.add(path.name, lambda draft: write_report(draft, summary, result), _is_report)
 
-    return _write_alone(path, fill, inputs)
+    return _write_alone(path, fill)
 
 
-def _write_alone(path: Path, fill: Callable[[FileSet], None], inputs: Inputs) -> list[str]:
+def _write_alone(path: Path, fill: Callable[[FileSet], None]) -> list[str]:
     if path.is_dir() or not path.parent.is_dir():
         raise InputError(f"cannot write {path}: name a file in a folder that exists")
-    return write_set(path.parent, path.name, fill, inputs)[1]
+    return write_set(path.parent, path.name, fill, ())[1]
 
 
 def _holds_results(folder: Path) -> bool:

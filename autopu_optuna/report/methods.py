@@ -161,7 +161,7 @@ def _learners(result: FitResult, summary: Summary) -> Iterator[str]:
         yield f"The chosen learner was as follows. {describe(members[0]['params'])}"
     if (reranked := result.reranked) is None:
         return
-    quick = "a linear support vector machine with similarity to the positives"
+    quick = "a linear support vector machine; similarity to the positives and to the top rows"
     predictors = (each for branch in reranked.branches for each in branch.predictors)
     if not all(isinstance(each, SparseLinear) for each in predictors):
         quick += "; extremely randomised trees"

@@ -22,8 +22,8 @@ Summary = dict[str, Any]
 _MANY_TIES = 5
 _SHOWN_ATTRS = ("precision", "recall", "auc", "reliable_negatives")
 _NO_SEARCH = (
-    "With under five known positives there is no search: rows rank by their likeness to the "
-    "positives, and by simple learners."
+    "With under five known positives at the start, there is no search: simple learners rank the "
+    "rows."
 )
 
 

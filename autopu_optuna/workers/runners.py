@@ -176,7 +176,6 @@ class Pool:
     ) -> None:
         """With `cold`, reused runners forget what earlier searches computed."""
         self._warm_up = warm_up
-        self._parts: Parts = None
         self._failed_starts = 0
         self._spares = _spares.setdefault((os.getpid(), warm_up), _Spares())
         self.runners: list[Runner] = []
@@ -206,11 +205,11 @@ class Pool:
                 runner.kill()
         self.runners = []
 
-    def wait_until_warm(self, parts: Parts = None) -> float:
-        """Load the kernels for `parts`. Returns the seconds that first-time compilation took."""
-        self._parts, firsts, self._starts = parts, self._starts, []
+    def wait_until_warm(self) -> float:
+        """Load all kernels. Returns the seconds that first-time compilation took."""
+        firsts, self._starts = self._starts, []
         for runner in self.runners:
-            runner.load(self._warm_up, parts)
+            runner.load(self._warm_up, None)
         rounds = [firsts, [runner.warm for runner in self.runners]]
         for starts in rounds:
             while wait(starts, 0.5).not_done:
@@ -226,4 +225,4 @@ class Pool:
         self._failed_starts = self._failed_starts + 1 if error else 0
         if error and self._failed_starts >= _MAX_FAILED_STARTS * len(self.runners):
             raise _could_not_start(error)
-        self.runners[self.runners.index(runner)] = Runner(self._warm_up, self._parts)
+        self.runners[self.runners.index(runner)] = Runner(self._warm_up, None)

@@ -88,3 +88,11 @@ def test_one_paper_finds_its_topic_also_where_a_paper_shares_none_of_its_words()
     ranks = np.flatnonzero(np.isin(model.shortlist_, unlike))
     assert len(ranks) >= 3
     assert np.median(ranks) < 1.5 * y.sum()
+
+
+def test_a_short_list_without_positives_does_not_mislead_the_model():
+    X, _, y = blobs(rows=600, features=10, positives=300, gap=3.0)
+    for start in (0, 20, 40):
+        rows = np.append(np.flatnonzero(y)[start:][:3], np.flatnonzero(~y)[start:][:9])
+        model = AutoPUClassifier().fit(X[rows], y[rows])
+        assert average_precision_score(y, model.predict_proba(X)[:, 1]) > 0.85
