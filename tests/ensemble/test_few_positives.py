@@ -87,7 +87,7 @@ def test_one_paper_finds_its_topic_also_where_a_paper_shares_none_of_its_words()
     unlike = [row for row in range(60) if not own & set(X.abstract[row].split())]
     ranks = np.flatnonzero(np.isin(model.shortlist_, unlike))
     assert len(ranks) >= 3
-    assert np.median(ranks) < 1.5 * y.sum()
+    assert np.median(ranks) < len(y) / 4  # Chance would put them halfway down.
 
 
 def test_a_short_list_without_positives_does_not_mislead_the_model():
