@@ -54,6 +54,7 @@ def runs(tmp_path_factory):
     ]
 
 
+@pytest.mark.slow
 def test_a_first_run_scores_exactly_as_later_ones(runs):
     first, later = runs
     assert first["compiled"]
@@ -61,6 +62,7 @@ def test_a_first_run_scores_exactly_as_later_ones(runs):
     assert [fit for fit, scores in first["scores"].items() if scores != later["scores"][fit]] == []
 
 
+@pytest.mark.slow
 def test_no_kernel_calls_a_function_whose_copies_may_round_differently(runs):
     """Whether two copies do differ depends on the CPU, so the test above can miss one."""
     code = "\n".join(runs[0]["compiled"].values())

@@ -77,6 +77,7 @@ def test_deterministic_algorithm_equals_scikit_learn(name):
 
 
 @pytest.mark.parametrize("name", [name for name in CLASSIFIER_NAMES if name not in TOLERANCES])
+@pytest.mark.slow
 def test_random_algorithm_is_as_near_scikit_learn_as_it_is_to_itself(name):
     fast, stock = (
         [fitted(name, engine, seed).plain().probability(UNSEEN) for seed in SEEDS]

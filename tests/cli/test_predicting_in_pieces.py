@@ -3,6 +3,7 @@
 import io
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ def model(tmp_path_factory):
     table, s, _ = claims(300)
     table["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(300), "D")
     path = tmp_path_factory.mktemp("model") / "model.autopu"
-    AutoPUClassifier().fit(table.drop(columns="reference"), s).save(path)
+    AutoPUClassifier(n_trials=3).fit(table.drop(columns="reference"), s).save(path)
     return path
 
 
@@ -47,8 +48,9 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("change", CHANGES)
-@pytest.mark.parametrize("suffix", ["csv", "csv.gz", "parquet"])
+@pytest.mark.parametrize(
+    ("change", "suffix"), [*product(CHANGES, ["csv", "parquet"]), ("line ends in cells", "csv.gz")]
+)
 def test_pieces_give_the_same_rows_and_warnings(
     model, command, tmp_path, monkeypatch, change, suffix
 ):

@@ -158,6 +158,7 @@ def test_genes_are_pooled_over_the_shares(recorded):
     ]
 
 
+@pytest.mark.slow
 def test_the_menu_shows_each_datasets_learning_curves(recorded, tmp_path):
     def cells(method, table, fold):
         return None if (method, table) == ("b", 0) else {"curve": [[1, (table + 1) / 4]]}

@@ -128,6 +128,7 @@ def test_ebo_batch_opens_with_the_favourite_and_has_twice_selected_explorers():
     ],
     ids=["ga", "bo", "bo-ei", "ebo"],
 )
+@pytest.mark.slow
 def test_beats_random_search_at_an_equal_budget(make, budget, space):
     def mean_best(sampler_for):
         return np.mean([search(sampler_for(seed=seed), budget).best_value for seed in range(8)])

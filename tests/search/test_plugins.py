@@ -57,6 +57,7 @@ class Mute(ClassifierMixin, BaseEstimator):
         return np.zeros(len(X))
 
 
+@pytest.mark.slow
 def test_lightgbm_goes_through_submit_two_workers_export_and_predict(
     postgres_url, tmp_path, command
 ):

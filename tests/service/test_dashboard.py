@@ -54,6 +54,7 @@ def test_any_other_address_demands_a_password(host, password):
         check_exposure(host, password)
 
 
+@pytest.mark.slow
 def test_a_browser_follows_a_live_study(page, postgres_url, gate):
     submit(postgres_url, trials=6)
     with working(postgres_url, objective=partial(logged, gate.log)), dashboard(postgres_url) as at:
@@ -67,6 +68,7 @@ def test_a_browser_follows_a_live_study(page, postgres_url, gate):
         page.goto("about:blank")
 
 
+@pytest.mark.slow
 def test_a_browser_shows_a_finished_conditional_study_with_its_note_and_sorts_it(page, sqlite_url):
     submit(sqlite_url, preset="ga-2")
     work(sqlite_url)

@@ -10,6 +10,7 @@ from autopu_optuna import InputError, work
 from tests.service.harness import dask_script, status, submit
 
 
+@pytest.mark.slow
 def test_the_manuals_dask_recipe_finishes_every_study(postgres_url, tmp_path):
     for name in "ab":
         submit(postgres_url, name, trials=8)
