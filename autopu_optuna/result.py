@@ -34,6 +34,7 @@ from autopu_optuna.tables.row_keys import TableRows, places_of
 _LENGTHS = (5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000)
 # A round comes from the top if its middle row ranks within about so many times the rows checked.
 _TOP_REACH, _TOP_SLACK = 1.2, 10
+_SMALLEST_SAMPLE = 10  # Fewer known positives miss whole kinds, even if they were drawn at random.
 
 
 @dataclass(eq=False)
@@ -154,12 +155,14 @@ class FitResult:
             scores[rows] = np.nan_to_num(scores[rows], nan=np.nanmax(scores))
             unlabelled = np.flatnonzero((self.labels == Label.UNLABELLED) & ~np.isnan(scores))
             scores = as_proposed(scores, unlabelled, rows, np.array(list(places.values())))
+        is_sample = (self.labels == Label.POSITIVE).sum() >= _SMALLEST_SAMPLE
+        is_sample &= not self.marker_columns
         return Evidence(
             scores,
             self.labels,
             np.array(list(self.checks), np.intp),
             np.array([check.result for check in self.checks.values()], bool),
-            replace(self.aims, random_labels=False) if self.marker_columns else self.aims,
+            self.aims if is_sample else replace(self.aims, random_labels=False),
             self.ensemble.exposure,
             self.dataset.groups,
             self.search.recipe.settings.seed,

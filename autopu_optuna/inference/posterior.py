@@ -52,7 +52,6 @@ _FEWEST_EXTRA, _MOST_EXTRA, _MOST_EXTRA_IF_RARE, _LARGEST_SHARE = 0.05, 0.7, 4.7
 # top. These are the quantiles of their height up to which the first holds, and from which the last.
 _EXTRA_HEIGHTS = (0.05, 0.75)
 _FEW_LABELS = 25  # Under about so many, the labels bound the extra positives hardly at all.
-_SMALLEST_SAMPLE = 10  # Fewer labels miss whole kinds of positives, even if they are random.
 # The prior is this power of the label rate: in a range, and in a best guess.
 _RATE_POWER, _USUAL_RATE_POWER = 0.05, 1.35
 _HANDFUL = 30  # Fewer labels are seldom most of the positives, so their rate counts as higher.
@@ -140,8 +139,6 @@ class Posterior:
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
-        is_sample = evidence.aims.random_labels and evidence.labelled.sum() >= _SMALLEST_SAMPLE
-        self._allows_extra = not is_sample
         positives = evidence.positions[evidence.labelled | evidence.found]
         positives = np.append(positives[~np.isnan(positives)], _MADE_UP_POSITIVES)
         self._centre, self._spread = float(np.median(positives)), float(positives.std())
@@ -204,7 +201,7 @@ class Posterior:
         # A positive that went unseen for lack of exposure is a hidden one.
         labelled, total = odds * ratios * exposure, 1 + odds * (1 + ratios)
         hidden = self._ceilings(draws) * (1 - 1 / (total - labelled))
-        if self._allows_extra:
+        if not self.evidence.aims.random_labels:
             hidden += (1 - hidden) * self._extra_chances(draws, positions)
         return (labelled / total).clip(1e-300, 1 - 1e-12), hidden.clip(1e-12, 1 - 1e-9)
 
@@ -236,7 +233,7 @@ class Posterior:
         log_weights = (_USUAL_RATE_POWER - _RATE_POWER) * self._log_label_rates(draws)
         has_ceiling, has_extra = draws.ceiling_depths[:, 0] > 0, draws.extra[:, 0] > 0
         log_weights += has_ceiling * (logit(_USUALLY_WITH_CEILING) - logit(_WITH_CEILING))
-        if self._allows_extra:
+        if not self.evidence.aims.random_labels:
             log_weights += has_extra * (logit(_USUALLY_WITH_EXTRA) - logit(_WITH_EXTRA))
         return softmax(log_weights)
 

@@ -96,3 +96,12 @@ def test_a_short_list_without_positives_does_not_mislead_the_model():
         rows = np.append(np.flatnonzero(y)[start:][:3], np.flatnonzero(~y)[start:][:9])
         model = AutoPUClassifier().fit(X[rows], y[rows])
         assert average_precision_score(y, model.predict_proba(X)[:, 1]) > 0.85
+
+
+def test_calling_three_positives_a_random_sample_narrows_nothing():
+    X, _, _ = blobs(rows=300, positives=60)
+    default, told = (
+        AutoPUClassifier(random_labels=is_told).fit(X, np.arange(300) < 3).summary_
+        for is_told in (False, True)
+    )
+    assert told["hidden_positives"] == default["hidden_positives"]

@@ -83,12 +83,6 @@ def test_saying_that_the_labels_are_random_narrows_the_range():
     assert told.high - told.low < 0.6 * (default.high - default.low)
 
 
-def test_a_random_sample_of_a_few_narrows_nothing():
-    default, told = (world(rate=0.005, random_labels=is_told)[0] for is_told in (False, True))
-    assert 0 < told.labelled.sum() < 10
-    assert hidden(told) == hidden(default)
-
-
 @pytest.mark.parametrize("rate", [0.2, 0.5, 0.8])
 def test_the_count_is_found_from_scores_that_level_off(rate):
     """A good learner gives the log odds of a label, which never reach certainty."""
