@@ -63,10 +63,11 @@ class QuickMember(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Inputs:
-    """All rows' inputs, each with a scale. `linear` is the predictor that reads their encoding."""
+    """All rows' inputs, each with its mean and a scale. `linear` is the predictor for them."""
 
     encoder: Encoder
     X: Factored
+    means: Floats
     scales: Floats
     is_text: Flags
     linear: type[Linear | SparseLinear]
@@ -82,7 +83,7 @@ class _Inputs:
 
     def like_positives(self, rows: Indices) -> QuickMember:
         """Texts are compared by their cosine, and all else by how it departs from the mean."""
-        origin = np.where(self.is_text, 0, self._means)
+        origin = np.where(self.is_text, 0, self.means)
         return self.along(
             self.scales * (self.X[rows].sums(np.ones(len(rows))) / len(rows) - origin)
         )
@@ -91,19 +92,19 @@ class _Inputs:
         """Like the best of these rows, whose weights fade down the list. `scores` is (rows,)."""
         top = rows[np.argsort(-scores[rows], kind="stable")[: 5 * _TOP_ROWS]]
         weights = softmax(-np.arange(len(top)) / min(_TOP_ROWS, _TOP_SHARE * len(rows)))
-        return self.along(self.scales * (self.X[top].sums(weights) - self._means))
-
-    @cached_property
-    def _means(self) -> Floats:
-        return self.X.sums(np.full(len(self.X), 1 / len(self.X)))
+        return self.along(self.scales * (self.X[top].sums(weights) - self.means))
 
 
 @dataclass(frozen=True, eq=False)
 class QuickLearners:
-    """`task` has some of the table's rows without their labels, for the encoders to learn from."""
+    """`task` has some of the table's rows without their labels, for the encoders to learn from.
+
+    `background` is (rows,): each row's weight in the mean that the positives are compared with.
+    """
 
     table: Dataset
     task: Task
+    background: Floats
     view: str
     seed: int
 
@@ -173,11 +174,10 @@ class QuickLearners:
         lengths = [0 if c is None else m.nnz / max(m.shape[0], 1) for c, m in X.blocks]
         widths = [matrix.shape[1] for _, matrix in X.blocks]
         scales = np.repeat([(n / max(lengths)) ** 0.3 if n else 1.0 for n in lengths], widths)
-        shares = np.full(len(X), 1 / len(X))
-        means, squares = scales * X.sums(shares), scales**2 * X.squared().sums(shares)
-        spread = max((squares - means**2).sum(), 1e-9) ** 0.5
+        means, squares = X.sums(self.background), X.squared().sums(self.background)
+        spread = max(scales**2 @ (squares - means**2), 1e-9) ** 0.5
         is_text = np.repeat(lengths, widths).astype(bool) & table.schema.is_content.any()
-        return _Inputs(encoder, X, scales / spread, is_text, SparseLinear)
+        return _Inputs(encoder, X, means, scales / spread, is_text, SparseLinear)
 
     @cached_property
     def _dense(self) -> _Inputs | None:
@@ -189,7 +189,8 @@ class QuickLearners:
         most = min(self._most_numbers, _MOST_FOR_TREES)
         preparer = Preparer.fit(task.schema, task.values, task.labelled, max_features=most)
         X = Factored(((None, preparer.transform(self.table.values)),))
-        return _Inputs(preparer, X, np.ones(preparer.width), np.zeros(preparer.width, bool), Linear)
+        scales, is_text = np.ones(preparer.width), np.zeros(preparer.width, bool)
+        return _Inputs(preparer, X, X.sums(self.background), scales, is_text, Linear)
 
 
 def _forest(dense: _Inputs, training: TrainingRows, seed: int) -> QuickMember:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from autopu_optuna.arrays import Floats, Indices
+from autopu_optuna.arrays import Flags, Floats, Indices
 from autopu_optuna.data.sample import FOLDS, Sample, held_out_folds
 from autopu_optuna.data.task import Label, Labels, Task
 from autopu_optuna.ensemble.model import Branch, stretch
@@ -100,7 +100,8 @@ class Reranker:
         quick, known = ensemble.copy(), classes == Label.POSITIVE
         for fold, own in by_fold.items():
             quick[self._folds == fold] = own[self._folds == fold]
-        gains = placements(known, ensemble) - placements(known, quick)
+        rows = known | self._is_background
+        gains = placements(known[rows], ensemble[rows]) - placements(known[rows], quick[rows])
         lead = gains.mean() / (gains.std() / len(gains) ** 0.5 + 1e-3)
         return float(expit(logit(say) + _LEAD_WEIGHT * np.clip(lead, -3, 3)))
 
@@ -140,7 +141,7 @@ class Reranker:
         is_positive = classes == Label.POSITIVE
         is_compared = classes != Label.UNLABELLED
         if (classes == Label.NEGATIVE).sum() < _FEWEST_NEGATIVES:
-            is_compared[:] = True
+            is_compared |= self._is_background
         ranks = np.full((len(by_view), is_positive.sum()), np.nan)
         for ranked, fits in zip(ranks, by_view, strict=True):
             for fold, (_, scores) in fits.items():
@@ -155,7 +156,8 @@ class Reranker:
 
     def _training_rows(self, classes: Labels, fold: int) -> TrainingRows:
         """Unlabelled rows pass for negatives."""
-        in_order = self._shuffled[self._folds[self._shuffled] != fold]
+        is_used = (self._folds != fold) & (self._is_background | (classes != Label.UNLABELLED))
+        in_order = self._shuffled[is_used[self._shuffled]]
         in_order = np.roll(in_order, fold * len(in_order) // FOLDS)  # Each fold draws its own.
         positives, negatives, unlabelled = (
             in_order[classes[in_order] == label][:most]
@@ -177,6 +179,13 @@ class Reranker:
         return TrainingRows(rows, is_positive, weights, len(negatives), all_unlabelled)
 
     @cached_property
+    def _is_background(self) -> Flags:
+        """(rows,): the ensemble's sample. It leaves out the rows that nobody has looked at."""
+        rows = np.zeros(len(self._table.labelled), bool)
+        rows[self._sample.rows] = True
+        return rows
+
+    @cached_property
     def _shuffled(self) -> Indices:
         return np.random.default_rng(self._seed).permutation(len(self._table.labelled))
 
@@ -192,7 +201,8 @@ class Reranker:
         # Encoders choose among many columns by the labels, which would leak into the folds.
         task = Task.of(self._table).take(self._shuffled[:_ENCODING_ROWS]).without_labels()
         views = Shape.of(self._table).views
-        return [QuickLearners(self._table, task, view, self._seed) for view in views]
+        background = self._is_background / self._is_background.sum()
+        return [QuickLearners(self._table, task, background, view, self._seed) for view in views]
 
 
 def _mean_of(members: list[QuickMember]) -> Scored:

@@ -34,6 +34,16 @@ def test_with_a_visited_column_the_model_learns_the_habitat_and_not_the_roads():
     assert "apart from 'visited'" in told.summary_["assumption"]
 
 
+def test_with_few_records_the_quick_learners_do_not_learn_the_roads_either():
+    rng = np.random.default_rng(0)
+    sites = pd.DataFrame(rng.normal(size=(3000, 2)), columns=["warmth", "roads"])
+    present = sites.warmth + 0.5 * rng.normal(size=3000) > 0.7
+    visited = sites.roads + 0.3 * rng.normal(size=3000) > 1.2
+    seen = present & visited & ((present & visited).cumsum() <= 15)
+    model = AutoPUClassifier(n_trials=3, bias="visited").fit(sites.assign(visited=visited), seen)
+    assert roc_auc_score(present, model.predict_proba(sites)[:, 1]) > 0.88
+
+
 def test_late_labels_draw_a_caution_until_the_date_is_given_as_the_time():
     past, labelled, future, y = late_labels(0)
     truth = y[future.index]
