@@ -91,7 +91,7 @@ def assumption(result: FitResult) -> str:
     reasons = [] if dataset.bias is None else [*map(quote, dataset.bias.schema.names)]
     if dataset.times is not None:
         reasons.append("a delay before labels arrive")
-    apart = f"apart from {listing(reasons)}, " if reasons else ""
+    apart = f"apart from {listing(reasons)}, " if result.evidence.exposure is not None else ""
     if aims.random_labels:
         sentences = [
             f"The figures assume, as you said, that {apart}the known positives are a random "
@@ -117,7 +117,7 @@ def assumption(result: FitResult) -> str:
             f"The count is set by the given prior of {aims.prior:g}, and the hits and precision "
             "are held to it."
         )
-    if dataset.bias is not None:
+    if dataset.bias is not None and result.evidence.exposure is not None:
         sentences.append(
             "A bias column must date from before the labels: if being known raised it, as with "
             "citations, the count and the precision are far too high."

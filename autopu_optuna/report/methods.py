@@ -209,7 +209,8 @@ def _estimates(result: FitResult, summary: Summary) -> Iterator[str]:
     causes = [] if dataset.bias is None else [f'"{name}"' for name in dataset.bias.schema.names]
     if dataset.times is not None:
         causes.append("a delay before labels arrive")
-    apart = f", apart from the effect of {' and '.join(causes)}" if causes else ""
+    apart = f", apart from the effect of {' and '.join(causes)}"
+    apart = "" if result.evidence.exposure is None else apart
     if aims.random_labels:
         yield f"It assumed that the known positives were a random sample of all positives{apart}."
     else:

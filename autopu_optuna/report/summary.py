@@ -25,6 +25,7 @@ _NO_SEARCH = (
     "With under five known positives at the start, there is no search: simple learners rank the "
     "rows."
 )
+_NO_LABEL_RATES = " So few cannot show the effect of a bias or time column, which is left out."
 
 
 def summarise(result: FitResult, to_check_file: str | None = None) -> Summary:
@@ -141,7 +142,7 @@ def _described(trial: StoredTrial) -> dict[str, Any]:
 def _size_limits(result: FitResult) -> list[str]:
     notes, search = [], result.search
     if not search.trial_budget:
-        return [_NO_SEARCH]
+        return [_NO_SEARCH + (_NO_LABEL_RATES if result.dataset.explains_labels else "")]
     fitted = len(search.final_sample.rows)
     if (sampled := len(search.sample.rows)) < (rows := len(result.scores)):
         notes.append(

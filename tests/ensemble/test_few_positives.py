@@ -108,3 +108,10 @@ def test_calling_three_positives_a_random_sample_narrows_nothing():
         for is_told in (False, True)
     )
     assert told["hidden_positives"] == default["hidden_positives"]
+
+
+def test_with_three_positives_no_bias_column_is_said_to_be_allowed_for():
+    X = pd.DataFrame(blobs(rows=300, positives=60)[0], columns=["a", "b", "c", "effort"])
+    summary = AutoPUClassifier(bias="effort").fit(X, np.arange(300) < 3).summary_
+    assert "apart from" not in summary["assumption"] + summary["methods"]["text"]
+    assert any("bias or time column, which is left out" in line for line in summary_lines(summary))
