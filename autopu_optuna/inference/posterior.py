@@ -39,7 +39,7 @@ _SHARPNESS = ((0.08, 0.12, 0.8, 0.85, 1.0), (0.0, 1.0, 1.0, 8.0, 20.0))
 _LOG_FLOOR = (-4.0, 1.8)  # Positives that look like nothing, as a share of the others.
 _LOG_EXTRA_SLOPE = (1.7, 1.0)
 # The chance of a ceiling and of extra positives: in a range, and in a best guess.
-_WITH_CEILING, _USUALLY_WITH_CEILING = 0.5, 0.3
+_WITH_CEILING, _USUALLY_WITH_CEILING = 0.5, 0.15
 _WITH_EXTRA, _USUALLY_WITH_EXTRA = 0.7, 0.2
 # Hidden positives may be nowhere commoner than labelled ones, as when rare ones rank poorly. So the
 # lowest ceiling is this share of the labelled odds at the median positive, taken as at most 1.
@@ -57,6 +57,9 @@ _RATE_POWER, _USUAL_RATE_POWER = 0.05, 1.35
 _HANDFUL = 30  # Fewer labels are seldom most of the positives, so their rate counts as higher.
 # No real ranking follows the curves exactly, so the labels weigh at most as much as so many.
 _MOST_TELLING_LABELS = 300
+# While few rows are known, each check changes the ranking that it is evidence on. So the checks
+# weigh less at first. These are numbers of labelled or checked rows, and a check's weight there.
+_CHECK_WEIGHTS = ((0, 300), (0.6, 1.0))
 _PRIOR_ERROR = 0.1  # How closely the curves are held to a given prior, in log odds.
 _CELL_BINS, _EXPOSURE_BINS = 14, 6
 
@@ -152,6 +155,8 @@ class Posterior:
         groups = None if evidence.groups is None else evidence.groups[counted]
         repeats = design_effect(evidence.labelled[counted], evidence.scores[counted], groups)
         self._label_weight = min(1 / repeats, _MOST_TELLING_LABELS / max(cells.labelled.sum(), 1))
+        known = cells.labelled.sum() + len(evidence.checked)
+        self.check_weight = float(np.interp(known, *_CHECK_WEIGHTS))
         size = (DRAWS, _Parameters.COUNT)
         self._draws = _Parameters(sample_posterior(self._log_density, size, evidence.rng("curves")))
 
@@ -212,7 +217,8 @@ class Posterior:
         of_labels = np.log(labelled) @ cells.labelled + np.log1p(-labelled) @ cells.unlabelled
         total = self._label_weight * of_labels
         if len(self.evidence.checked):
-            total += np.log(hidden) @ cells.found + np.log1p(-hidden) @ cells.refuted
+            of_checks = np.log(hidden) @ cells.found + np.log1p(-hidden) @ cells.refuted
+            total += self.check_weight * of_checks
         if (given := self.evidence.hidden_by_prior) is None:
             return total + _RATE_POWER * self._log_label_rates(draws)
         rows = cells.unchecked.sum() + 1

@@ -71,6 +71,7 @@ def width_after(posterior: Posterior, rows: Indices, hidden: Indices) -> int:
     """How wide the range of `hidden` (draws,) will be once `rows` are checked, 3 times in 4."""
     chances, rng = posterior.chances(rows).clip(1e-9, 1 - 1e-9), posterior.evidence.rng("width")
     outcomes = rng.random((_SIMULATIONS, len(rows))) < chances[rng.choice(DRAWS, _SIMULATIONS)]
-    weights = softmax(outcomes @ np.log(chances.T) + ~outcomes @ np.log1p(-chances.T), axis=1)
+    log_likelihoods = outcomes @ np.log(chances.T) + ~outcomes @ np.log1p(-chances.T)
+    weights = softmax(posterior.check_weight * log_likelihoods, axis=1)
     ranges = [np.quantile(hidden, _ENDS, weights=each, method="inverted_cdf") for each in weights]
     return round(float(np.quantile(np.diff(ranges), 0.75)))

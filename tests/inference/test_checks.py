@@ -49,6 +49,13 @@ def test_a_round_narrows_the_count_about_as_promised():
     assert width(hidden(with_checks(evidence, y, rows))) == pytest.approx(promised, rel=0.6)
 
 
+def test_checks_have_their_whole_weight_only_once_many_rows_are_known():
+    evidence, y = world(rows=2000, rate=0.005)
+    early, late = (Posterior(with_checks(evidence, y, count=count)) for count in (30, 300))
+    assert 0.6 < early.check_weight < 0.7
+    assert late.check_weight == 1
+
+
 def test_checking_rows_that_were_never_in_doubt_settles_little():
     evidence, y = world("soft", rows=800)
     idle = with_checks(evidence, y, np.argsort(evidence.scores)[:30])
