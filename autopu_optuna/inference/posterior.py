@@ -57,9 +57,9 @@ _RATE_POWER, _USUAL_RATE_POWER = 0.05, 1.35
 _HANDFUL = 30  # Fewer labels are seldom most of the positives, so their rate counts as higher.
 # No real ranking follows the curves exactly, so the labels weigh at most as much as so many.
 _MOST_TELLING_LABELS = 300
-# While few rows are known, each check changes the ranking that it is evidence on. So the checks
-# weigh less at first. These are numbers of labelled or checked rows, and a check's weight there.
-_CHECK_WEIGHTS = ((0, 300), (0.6, 1.0))
+# The curves carry the checks over to the other rows, and no real ranking follows them exactly. So
+# a check weighs less while most rows are unchecked. These are shares checked, and its weight there.
+_CHECK_WEIGHTS = ((0.15, 0.4), (0.6, 1.0))
 _PRIOR_ERROR = 0.1  # How closely the curves are held to a given prior, in log odds.
 _CELL_BINS, _EXPOSURE_BINS = 14, 6
 
@@ -155,8 +155,8 @@ class Posterior:
         groups = None if evidence.groups is None else evidence.groups[counted]
         repeats = design_effect(evidence.labelled[counted], evidence.scores[counted], groups)
         self._label_weight = min(1 / repeats, _MOST_TELLING_LABELS / max(cells.labelled.sum(), 1))
-        known = cells.labelled.sum() + len(evidence.checked)
-        self.check_weight = float(np.interp(known, *_CHECK_WEIGHTS))
+        share_checked = len(evidence.checked) / max(cells.unlabelled.sum(), 1)
+        self.check_weight = float(np.interp(share_checked, *_CHECK_WEIGHTS))
         size = (DRAWS, _Parameters.COUNT)
         self._draws = _Parameters(sample_posterior(self._log_density, size, evidence.rng("curves")))
 

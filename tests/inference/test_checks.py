@@ -49,10 +49,10 @@ def test_a_round_narrows_the_count_about_as_promised():
     assert width(hidden(with_checks(evidence, y, rows))) == pytest.approx(promised, rel=0.6)
 
 
-def test_checks_have_their_whole_weight_only_once_many_rows_are_known():
+def test_checks_have_their_whole_weight_only_once_much_of_the_table_is_checked():
     evidence, y = world(rows=2000, rate=0.005)
-    early, late = (Posterior(with_checks(evidence, y, count=count)) for count in (30, 300))
-    assert 0.6 < early.check_weight < 0.7
+    early, late = (Posterior(with_checks(evidence, y, count=count)) for count in (200, 800))
+    assert early.check_weight == 0.6
     assert late.check_weight == 1
 
 
