@@ -18,7 +18,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.checks import flag, seconds, share, whole_number
 from autopu_optuna.ensemble.model_file import load_model
 from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.errors import InputError, options_spelled
@@ -41,6 +40,7 @@ from autopu_optuna.storage.database import Database
 from autopu_optuna.storage.location import Location, locate
 from autopu_optuna.tables import Rows, rows_of
 from autopu_optuna.tables.checks import FINGERPRINT, checks_from_vector
+from autopu_optuna.validation import flag, seconds, share, whole_number
 from autopu_optuna.workers.runners import Pool, runner_count
 from autopu_optuna.workers.status import SearchProgress
 from autopu_optuna.workers.submission import Submission

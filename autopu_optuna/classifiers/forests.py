@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.checks import whole_number
 from autopu_optuna.classifiers.kernels import tree_forest, tree_presorted, tree_splits
 from autopu_optuna.classifiers.kernels.tree_nodes import (
     Array,
@@ -20,6 +19,7 @@ from autopu_optuna.classifiers.stock_trees import fit_stock_trees, from_forest
 from autopu_optuna.classifiers.tree_inputs import row_weights, training_columns, tree_limits
 from autopu_optuna.classifiers.trees import Trees, first_nodes, join
 from autopu_optuna.genes import Gene, Params, Range
+from autopu_optuna.validation import whole_number
 
 _NODES_PER_CALL = 1 << 21
 _WHOLE_WEIGHT = 1 << 30

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.checks import positive_number, whole_number
 from autopu_optuna.classifiers import tree_inputs, trees
 from autopu_optuna.classifiers.forests import TREE_GENES, tree_settings
 from autopu_optuna.classifiers.kernels.tree_boosting import boost_gradients, new_leaf_work
@@ -16,6 +15,7 @@ from autopu_optuna.classifiers.spec import TREES, ClassifierSpec, FitSize
 from autopu_optuna.classifiers.stock_trees import fit_stock_trees, from_gradient_boosting
 from autopu_optuna.errors import ImpossibleFit, InputError
 from autopu_optuna.genes import Gene, Params, Range
+from autopu_optuna.validation import positive_number, whole_number
 
 
 def _checked_weights(y: Flags, weights: Floats | None) -> Floats:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.checks import positive_number, whole_number
 from autopu_optuna.classifiers import tree_inputs, trees
 from autopu_optuna.classifiers.binning import binned_columns, inverted_cdf_edges
 from autopu_optuna.classifiers.kernels.tree_histograms import BoostingRules, boost_once, new_binned
@@ -21,6 +20,7 @@ from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.classifiers.stock_trees import from_hist_boosting
 from autopu_optuna.errors import ImpossibleFit, InputError
+from autopu_optuna.validation import positive_number, whole_number
 
 _EARLY_STOPPING_ROWS = 10_000
 _VALIDATION_SHARE = 0.1

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.linalg.lapack import dposv, dpotrf, dpotrs
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.checks import share
 from autopu_optuna.classifiers.guards import require_moderate
 from autopu_optuna.classifiers.linear import fitted_linear, from_stock
 from autopu_optuna.classifiers.predictor import Predictor
@@ -14,6 +13,7 @@ from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.errors import ImpossibleFit
 from autopu_optuna.genes import Gene, Range
+from autopu_optuna.validation import share
 
 _LEAST_EIGENVALUE = 1e-8  # the square of scikit-learn's cut on singular values
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.checks import check_choice, positive_number
 from autopu_optuna.classifiers.guards import require_moderate
 from autopu_optuna.classifiers.kernels import lasso, lbfgs
 from autopu_optuna.classifiers.linear import fitted_linear, from_stock
@@ -11,6 +10,7 @@ from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.genes import FLAG, Gene, Range
+from autopu_optuna.validation import check_choice, positive_number
 
 _TOLERANCE = 1e-4
 

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.checks import check_choice, positive_number, whole_number
 from autopu_optuna.classifiers import guards
 from autopu_optuna.classifiers.kernels.adam import Plan, WeightedRows, train
 from autopu_optuna.classifiers.kernels.backprop import ACTIVATIONS, Net
@@ -21,6 +20,7 @@ from autopu_optuna.classifiers.spec import ClassifierSpec, FitSize
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.errors import ImpossibleFit, InputError
 from autopu_optuna.genes import Gene, Params, Range
+from autopu_optuna.validation import check_choice, positive_number, whole_number
 
 _BATCH = 200
 _LOG_LOSS = -1.0  # in place of a prior

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.checks import whole_number
 from autopu_optuna.classifiers import guards
 from autopu_optuna.classifiers.blocks import in_blocks
 from autopu_optuna.classifiers.kernels.distances import keep_nearest
@@ -18,6 +17,7 @@ from autopu_optuna.classifiers.spec import ClassifierSpec, FitSize
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.errors import ImpossibleFit
 from autopu_optuna.genes import Gene, Params, Range
+from autopu_optuna.validation import whole_number
 
 
 def _lifted(X: Floats, query: bool) -> NDArray[np.float32]:

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import expit
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.checks import check_choice
 from autopu_optuna.classifiers.blocks import in_blocks
 from autopu_optuna.classifiers.guards import check_floats
 from autopu_optuna.classifiers.predictor import Predictor
+from autopu_optuna.validation import check_choice
 
 _FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
     "identity": lambda values: values,

@@ -8,11 +8,11 @@ from typing import Any, Final
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.checks import check_choice
 from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
 from autopu_optuna.classifiers.predictor import Predictor
 from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.errors import ImpossibleFit, InputError
+from autopu_optuna.validation import check_choice
 
 ENGINES = ("fast", "sklearn")
 _LAYOUT: Final = ("C", "ALIGNED", "WRITEABLE")

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.checks import positive_number
 from autopu_optuna.classifiers import guards, radial
 from autopu_optuna.classifiers.blocks import in_blocks
 from autopu_optuna.classifiers.kernels import lbfgs, smo
@@ -18,6 +17,7 @@ from autopu_optuna.classifiers.spec import ClassifierSpec
 from autopu_optuna.classifiers.stock import fit_stock
 from autopu_optuna.errors import ImpossibleFit
 from autopu_optuna.genes import Gene, Range
+from autopu_optuna.validation import positive_number
 
 _FOLDS = 5
 _ALL_PAIRS_ROWS = 3000  # beyond it, distances are computed when first needed

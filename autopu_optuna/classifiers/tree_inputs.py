@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.checks import whole_number
 from autopu_optuna.errors import ImpossibleFit, InputError
+from autopu_optuna.validation import whole_number
 
 if TYPE_CHECKING:  # The kernels load numba, which scoring a few rows does without.
     from autopu_optuna.classifiers.kernels.tree_nodes import GrowthLimits

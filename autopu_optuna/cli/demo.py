@@ -24,7 +24,7 @@ def demo(
     """Hide 40% of the cancers in scikit-learn's breast-cancer table, and look for them."""
     truth: dict[str, Any] = {}
 
-    options = SearchOptions(trials=trials, seed=seed, random_labels=True)
+    options = SearchOptions(trials=trials, seed=seed)
 
     def read() -> "Submission":
         import numpy as np

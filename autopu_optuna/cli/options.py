@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from autopu_optuna.checks import seconds
 from autopu_optuna.errors import InputError
 from autopu_optuna.inference.aims import CHECK_FOR, GOALS, TARGET_RECALL, Aims
 from autopu_optuna.search.presets import PRESETS
 from autopu_optuna.search.settings import CHOICES, TO_CHECK
+from autopu_optuna.validation import seconds
 
 if TYPE_CHECKING:
     from autopu_optuna.search.request import Request

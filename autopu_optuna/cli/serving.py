@@ -7,13 +7,13 @@ from typing import Annotated
 
 from typer import Option
 
-from autopu_optuna.checks import seconds
 from autopu_optuna.cli import display
 from autopu_optuna.cli.options import PluginModules, Storage, Workers
 from autopu_optuna.cli.signals import until_terminated
 from autopu_optuna.cli.wording import status_line
 from autopu_optuna.errors import InputError
 from autopu_optuna.search.settings import DEFAULT_LEASE
+from autopu_optuna.validation import seconds
 
 
 def worker(

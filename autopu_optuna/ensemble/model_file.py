@@ -15,7 +15,6 @@ import numpy as np
 from scipy.special import expit
 
 from autopu_optuna.arrays import Floats, pack, unpack
-from autopu_optuna.checks import whole_number
 from autopu_optuna.classifiers.guards import check_floats
 from autopu_optuna.classifiers.plugin import NO_PLUGINS, Plugins
 from autopu_optuna.classifiers.state import from_state, plugin_names, to_state
@@ -27,6 +26,7 @@ from autopu_optuna.errors import InputError, option
 from autopu_optuna.features.encoder_state import encoder_from_state, encoder_to_state
 from autopu_optuna.learners import features, linear, mean, mixture  # noqa: F401 - for their kinds
 from autopu_optuna.tables import Schema, atomic_path
+from autopu_optuna.validation import whole_number
 from autopu_optuna.written_files import latest_version
 
 MODEL_FILE = "model.autopu"

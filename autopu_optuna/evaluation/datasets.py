@@ -10,7 +10,6 @@ import numpy as np
 from sklearn import datasets as bundled
 
 from autopu_optuna.arrays import Flags
-from autopu_optuna.checks import MAX_SEED, check_choice, flag, whole_number
 from autopu_optuna.errors import InputError, options_spelled
 from autopu_optuna.evaluation.entries import check_keys, inside, kind_of, typed
 from autopu_optuna.evaluation.species import BACKGROUNDS, species_names, species_table
@@ -18,6 +17,7 @@ from autopu_optuna.evaluation.splits import Split
 from autopu_optuna.features.preparer import is_plain
 from autopu_optuna.tables import Dataset, ReadOptions, read_dataset
 from autopu_optuna.tables.sources import read_table
+from autopu_optuna.validation import MAX_SEED, check_choice, flag, whole_number
 
 _READING = {
     "sheet": str,

@@ -14,13 +14,13 @@ from sklearn.base import RegressorMixin
 from threadpoolctl import threadpool_limits
 
 from autopu_optuna.arrays import Flags
-from autopu_optuna.checks import check_choice
 from autopu_optuna.classifiers import CLASSIFIER_NAMES
 from autopu_optuna.errors import AutoPUError, ImpossibleFit, InputError
 from autopu_optuna.evaluation.entries import check_keys, content_key, typed
 from autopu_optuna.evaluation.run_options import RunOptions
 from autopu_optuna.evaluation.splits import Exercise, Predictions
 from autopu_optuna.search.recipe import current_version
+from autopu_optuna.validation import check_choice
 
 log = logging.getLogger(__name__)
 

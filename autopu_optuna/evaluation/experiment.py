@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from autopu_optuna.checks import MAX_SEED, check_choice, whole_number
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.datasets import Source, sources
 from autopu_optuna.evaluation.entries import check_keys, content_key, inside, kind_of, typed
@@ -17,6 +16,7 @@ from autopu_optuna.evaluation.rivals import Rival
 from autopu_optuna.evaluation.searching import Search
 from autopu_optuna.evaluation.splits import HIDINGS
 from autopu_optuna.features.shape import ANY_SHAPE
+from autopu_optuna.validation import MAX_SEED, check_choice, whole_number
 
 _LABELS = ("hidden", "known", "known_negatives", "hiding")
 _KEYS = ("title", "results", *_LABELS, "seeds", "folds", "methods", "datasets")

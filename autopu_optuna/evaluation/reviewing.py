@@ -11,11 +11,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Indices
-from autopu_optuna.checks import whole_number
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.entries import check_keys, inside, typed
 from autopu_optuna.evaluation.splits import Predictions, Split
 from autopu_optuna.inference.stopping import Progress, hypergeometric_p_value
+from autopu_optuna.validation import whole_number
 
 FIRST_CHECKS = 300
 # The shares read at which the range for what is left is judged. They are fixed, because a moment

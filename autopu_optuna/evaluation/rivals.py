@@ -12,7 +12,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from autopu_optuna.arrays import Flags, Indices
-from autopu_optuna.checks import check_choice
 from autopu_optuna.data.task import Label, labels_of
 from autopu_optuna.errors import InputError
 from autopu_optuna.evaluation.entries import check_keys, typed
@@ -22,6 +21,7 @@ from autopu_optuna.evaluation.run_options import RunOptions
 from autopu_optuna.evaluation.splits import Exercise, Predictions
 from autopu_optuna.inference.aims import TARGET_RECALL
 from autopu_optuna.tables.contents import places
+from autopu_optuna.validation import check_choice
 
 _PACKAGES = {"tpot": "tpot", "elkan-noto": "pulearn", "pu-bagging": "pulearn"}
 # These take the table as it is, and also make a shortlist.

@@ -7,7 +7,6 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar
 
 from autopu_optuna.arrays import Flags, Indices
-from autopu_optuna.checks import check_choice, seconds, whole_number
 from autopu_optuna.ensemble import builder
 from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.errors import InputError
@@ -33,6 +32,7 @@ from autopu_optuna.search.settings import MAX_TO_CHECK, Settings, non_defaults
 from autopu_optuna.search.strategies import SAMPLER_OPTIONS, Strategy
 from autopu_optuna.search.trials import StoredTrial
 from autopu_optuna.storage.database import Database
+from autopu_optuna.validation import check_choice, seconds, whole_number
 from autopu_optuna.workers.runners import Pool
 from autopu_optuna.workers.submission import Submission
 

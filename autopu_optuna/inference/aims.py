@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from autopu_optuna.checks import check_choice, flag
 from autopu_optuna.errors import InputError, option
+from autopu_optuna.validation import check_choice, flag
 
 GOALS = {"f1": 1.0, "precision": 0.5, "recall": 2.0}  # Each is the beta of an F-measure.
 CHECK_FOR = ("hits", "count")

@@ -58,8 +58,10 @@ _HANDFUL = 30  # Fewer labels are seldom most of the positives, so their rate co
 # No real ranking follows the curves exactly, so the labels weigh at most as much as so many.
 _MOST_TELLING_LABELS = 300
 # The curves carry the checks over to the other rows, and no real ranking follows them exactly. So
-# a check weighs less while most rows are unchecked. These are shares checked, and its weight there.
-_CHECK_WEIGHTS = ((0.15, 0.4), (0.6, 1.0))
+# a check weighs less while most rows are unchecked.
+_SHARES_CHECKED, _CHECK_WEIGHTS = (0.15, 0.4), (0.6, 1.0)
+# The chance that the hits end abruptly, if the latest so many checks were all hits.
+_WITH_END, _LATEST_CHECKS = 0.5, 20
 _PRIOR_ERROR = 0.1  # How closely the curves are held to a given prior, in log odds.
 _CELL_BINS, _EXPOSURE_BINS = 14, 6
 
@@ -156,7 +158,7 @@ class Posterior:
         repeats = design_effect(evidence.labelled[counted], evidence.scores[counted], groups)
         self._label_weight = min(1 / repeats, _MOST_TELLING_LABELS / max(cells.labelled.sum(), 1))
         share_checked = len(evidence.checked) / max(cells.unlabelled.sum(), 1)
-        self.check_weight = float(np.interp(share_checked, *_CHECK_WEIGHTS))
+        self.check_weight = float(np.interp(share_checked, _SHARES_CHECKED, _CHECK_WEIGHTS))
         size = (DRAWS, _Parameters.COUNT)
         self._draws = _Parameters(sample_posterior(self._log_density, size, evidence.rng("curves")))
 
@@ -306,6 +308,28 @@ class Posterior:
     def positives_in(self, ranked: Indices, lengths: list[int], purpose: str) -> Indices:
         """(draws, lengths): the positives among the first so many of these unlabelled rows."""
         edges = np.union1d(rank_edges(len(ranked), 50), lengths)
-        chances = self.chances(ranked[(edges[:-1] + edges[1:]) // 2])
-        counts = self.evidence.rng(purpose).binomial(np.diff(edges), chances).cumsum(axis=1)
-        return np.pad(counts, ((0, 0), (1, 0)))[:, np.searchsorted(edges, lengths)]
+        evidence, middles = self.evidence, ranked[(edges[:-1] + edges[1:]) // 2]
+        counts = evidence.rng(purpose).binomial(np.diff(edges), self.chances(middles))
+        lowest_hit = np.fmin.reduce(evidence.positions[self._latest_hits], initial=np.inf)
+        is_below = evidence.positions[middles] < lowest_hit
+        below = np.minimum((counts * is_below).cumsum(axis=1), self._most_below_hits[:, None])
+        totals = (counts * ~is_below).cumsum(axis=1) + below
+        return np.pad(totals, ((0, 0), (1, 0)))[:, np.searchsorted(edges, lengths)]
+
+    @property
+    def _latest_hits(self) -> Indices:
+        return self.evidence.checked[-_LATEST_CHECKS:][self.evidence.results[-_LATEST_CHECKS:]]
+
+    @cached_property
+    def _most_below_hits(self) -> Indices:
+        """(draws,): a limit on the positives that rank below all of the latest hits.
+
+        The curves carry a run of hits on down the list, but it may end at any row. So some draws
+        take the share of the positives that is known by now to be anywhere from 0 to 1.
+        """
+        evidence, rng = self.evidence, self.evidence.rng("end")
+        hit_rate = len(self._latest_hits) / _LATEST_CHECKS
+        ends = rng.random(DRAWS) < _WITH_END * hit_rate * (evidence.aims.prior is None)
+        left = evidence.known_positives * (1 / (1 - rng.random(DRAWS)) - 1)
+        rows = len(evidence.labels)
+        return np.where(ends, left.clip(max=rows), rows).astype(np.intp)

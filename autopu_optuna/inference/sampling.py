@@ -8,8 +8,10 @@ from scipy.special import softmax
 
 from autopu_optuna.arrays import Floats, Indices
 
-_KEPT_SHARE = 0.4  # Of the effective number of draws, at each step toward the posterior.
-_MOVES, _LAST_MOVES = 4, 10
+# Of the effective number of draws, at each step toward the posterior. Longer steps lose whole kinds
+# of curve by luck, and the advice to stop then depends on the seed.
+_KEPT_SHARE = 0.88
+_MOVES, _LAST_MOVES = 2, 4
 _ACCEPTED_SHARE = 0.35  # The length of a move is tuned to this.
 
 

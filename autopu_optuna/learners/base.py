@@ -11,9 +11,9 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from autopu_optuna.arrays import Flags, Floats
-from autopu_optuna.checks import MAX_SEED, whole_number
 from autopu_optuna.errors import InputError
 from autopu_optuna.tables import Dataset, Rows, Schema, rows_of
+from autopu_optuna.validation import MAX_SEED, whole_number
 
 
 def _is_frame(X: Any) -> bool:

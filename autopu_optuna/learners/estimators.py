@@ -6,7 +6,6 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from autopu_optuna.arrays import Floats, Indices
-from autopu_optuna.checks import check_choice, flag, share, whole_number
 from autopu_optuna.classifiers import CLASSIFIER_NAMES, ENGINES, Predictor
 from autopu_optuna.features.preparer import Preparer
 from autopu_optuna.learners.base import PUEstimator
@@ -15,6 +14,7 @@ from autopu_optuna.learners.threads import one_blas_thread
 from autopu_optuna.learners.training import WHOLE, Training
 from autopu_optuna.learners.two_step import two_step_from
 from autopu_optuna.tables import Rows
+from autopu_optuna.validation import check_choice, flag, share, whole_number
 
 _Learner = Callable[[Training], tuple[Predictor, Indices]]
 

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import make_scorer
 
 from autopu_optuna.arrays import Flags
-from autopu_optuna.checks import check_choice
 from autopu_optuna.errors import InputError
 from autopu_optuna.learners.base import labelled_rows
 from autopu_optuna.metrics.scores import auc
+from autopu_optuna.validation import check_choice
 
 
 def _is_positive(classes: ArrayLike, y: ArrayLike) -> Flags:

@@ -15,7 +15,6 @@ import optuna
 import pandas as pd
 import sqlalchemy as sa
 
-from autopu_optuna.checks import check_choice, whole_number
 from autopu_optuna.classifiers.plugin import Plugins
 from autopu_optuna.ensemble.resources import Resources
 from autopu_optuna.errors import InputError, option, options_spelled
@@ -48,6 +47,7 @@ from autopu_optuna.tables.check_history import Check, CheckHistory, checked_name
 from autopu_optuna.tables.checks import RowNames, result_of
 from autopu_optuna.tables.remarks import quote
 from autopu_optuna.tables.row_keys import TableRows
+from autopu_optuna.validation import check_choice, whole_number
 from autopu_optuna.workers.runners import Pool, runner_count
 from autopu_optuna.workers.running import run
 from autopu_optuna.workers.status import SearchProgress, search_progress

@@ -78,6 +78,12 @@ def has_figures(summary: Summary) -> bool:
     return bool(summary["signal"] or summary["checks"]["checked"] or summary["aims"]["prior"])
 
 
+def is_unproven(summary: Summary) -> bool:
+    """A run of hits has no misses to test the ranking against, but gives no cause to doubt it."""
+    checks = summary["checks"]
+    return summary["signal"] is None and checks["positives"] <= checks["checked"] / 2
+
+
 def target(progress: dict[str, Any]) -> str:
     return f"{100 * progress['target_recall']:g}%"
 
@@ -120,7 +126,7 @@ def _expected(summary: Summary, top: dict[str, Any] | None) -> Iterator[str]:
     yield f"Positives among {rows}: {count}."
     if top["length"] < unchecked:
         yield f"Among the top {top['length']:,}: {count_in_words(top['hits'])}."
-    if summary["signal"] is None:
+    if is_unproven(summary):
         yield _UNPROVEN
 
 
@@ -177,7 +183,9 @@ def _trust(summary: Summary, top: dict[str, Any] | None) -> Iterator[str]:
             f"{spoken(summary['auc'], '.0%', ' of the time')}, where chance is 50%."
         )
         return
-    if top and summary["signal"] and summary["best"]:  # With no search, the known ones are too few.
+    # With no search, the known ones are too few. Once checks have found more, they fill the top.
+    is_telling = summary["best"] and summary["checks"]["positives"] < summary["labelled"]
+    if top and summary["signal"] and is_telling:
         yield (
             "As a test, each known positive was scored with its label hidden. They made the top "
             f"{top['length']:,} rows {top['lift']['estimate']:,.1f} times as often as by chance: "

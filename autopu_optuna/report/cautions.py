@@ -106,11 +106,11 @@ def assumption(result: FitResult) -> str:
         ]
     if result.checks:
         sentences.append(
-            f"They rest on the {counted(len(result.checks), 'checked row')} too, and assume that "
-            "those were chosen by rank or by chance, and not on a hunch."
+            f"The figures rest on the {counted(len(result.checks), 'checked row')} too, and "
+            "assume that those were chosen by rank or by chance, and not on a hunch."
         )
     sentences.append(
-        "The AUC, and the recall and lift of known positives, speak only of rows like those."
+        "The AUC, the recall and the lift speak only of positives like the known ones."
     )
     if aims.prior is not None:
         sentences.append(

@@ -13,7 +13,7 @@ from autopu_optuna.environment import versions
 from autopu_optuna.inference.stopping import CONFIDENCE, SIGNIFICANCE
 from autopu_optuna.learners.linear import SparseLinear
 from autopu_optuna.learners.registry import describe
-from autopu_optuna.report.advice import has_figures, target
+from autopu_optuna.report.advice import count_in_words, has_figures, is_unproven, target
 from autopu_optuna.report.cells import spoken
 from autopu_optuna.result import FitResult
 from autopu_optuna.search.settings import OBJECTIVES, OPTUNAS_SAMPLERS
@@ -183,9 +183,9 @@ def _learners(result: FitResult, summary: Summary) -> Iterator[str]:
 def _estimates(result: FitResult, summary: Summary) -> Iterator[str]:
     if not result.has_estimates:
         return
-    if summary["signal"] is None:
+    if is_unproven(summary):
         yield "There was too little evidence to tell whether the ranking beat chance."
-    elif summary["labelled"] > 1:  # The only positive cannot be held out.
+    elif summary["signal"] is not None and summary["labelled"] > 1:  # One cannot be held out.
         yield (
             "The cross-validated AUC of known positives against the other rows was "
             f"{spoken(summary['auc'], '.2f')}."
@@ -200,11 +200,11 @@ def _estimates(result: FitResult, summary: Summary) -> Iterator[str]:
     aims, dataset = result.evidence.aims, result.dataset
     basis = "the ranks, labels and checks" if result.checks else "the ranks and labels"
     if aims.prior is not None:
-        basis += f", given a share of positives of {aims.prior:g},"
+        basis += f", given a share of positives of {aims.prior:g}"
     yield (
-        f"A Bayesian model of {basis} put the number of positives among the "
-        f"{counted(summary['checks']['unchecked'], 'remaining row')} at "
-        f"{spoken(summary['hidden_positives'], ',.0f')}."
+        f"By a Bayesian model of {basis}, the number of positives among the "
+        f"{counted(summary['checks']['unchecked'], 'remaining row')} was "
+        f"{count_in_words(summary['hidden_positives'])}."
     )
     causes = [] if dataset.bias is None else [f'"{name}"' for name in dataset.bias.schema.names]
     if dataset.times is not None:

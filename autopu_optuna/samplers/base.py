@@ -14,11 +14,11 @@ from optuna.study import Study, StudyDirection
 from optuna.trial import FrozenTrial
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.checks import whole_number
 from autopu_optuna.errors import InputError
 from autopu_optuna.samplers.codec import Codec, codec_for, has_container_choices
 from autopu_optuna.samplers.history import Archive, History
 from autopu_optuna.samplers.layout import GenomeLayout
+from autopu_optuna.validation import whole_number
 
 # Separate random streams, so that no kind of draw can shift another.
 _PLANNING, _NEW_GENES, _LONE_DRAWS = range(3)

@@ -7,11 +7,11 @@ import numpy as np
 from optuna.distributions import BaseDistribution
 
 from autopu_optuna.arrays import Floats
-from autopu_optuna.checks import whole_number
 from autopu_optuna.samplers.base import BatchSampler
 from autopu_optuna.samplers.history import Archive
 from autopu_optuna.samplers.operators import best_first
 from autopu_optuna.samplers.surrogate import expected_improvements, predicted_scores
+from autopu_optuna.validation import whole_number
 
 
 class BOSampler(BatchSampler):

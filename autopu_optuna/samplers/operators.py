@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from autopu_optuna.arrays import Floats, Indices
-from autopu_optuna.checks import share, whole_number
 from autopu_optuna.samplers.layout import GenomeLayout
+from autopu_optuna.validation import share, whole_number
 
 
 def best_first(scores: Floats) -> Indices:

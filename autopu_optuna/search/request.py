@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from autopu_optuna.checks import check_choice, seconds, whole_number
 from autopu_optuna.classifiers.plugin import Plugins
 from autopu_optuna.classifiers.spelling import spelled
 from autopu_optuna.errors import InputError, option
@@ -31,6 +30,7 @@ from autopu_optuna.search.settings import (
     non_defaults,
 )
 from autopu_optuna.search.spaces import SPACES, with_plugins
+from autopu_optuna.validation import check_choice, seconds, whole_number
 
 _MOST_STARTS, _MOST_STARTS_OF_AN_UPDATE = 10, 3
 # On fewer positives, a search finds only luck, so `auto` stops after its portfolio.

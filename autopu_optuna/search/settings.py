@@ -6,9 +6,9 @@ The command's help reads this module, so it imports nothing heavy.
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from autopu_optuna.checks import MAX_SEED, check_choice, whole_number
 from autopu_optuna.errors import InputError
 from autopu_optuna.inference.aims import Aims
+from autopu_optuna.validation import MAX_SEED, check_choice, whole_number
 
 OBJECTIVES = {
     "f-measure": "F-measure, with unlabelled rows as negative",

@@ -204,7 +204,7 @@ class GatheredFile:
         rows.remarks.include(self.table.remarks, self.name)
         until = f", each up to its own {quote(rows.time_name)}" if dated_by else ""
         rows.remarks.note(
-            f"Gathered {counted(len(self.table.row_numbers), 'row')} from {self.name!r} for "
+            f"Gathered {counted(len(spans.order), 'row')} from {self.name!r} for "
             f"{np.count_nonzero(spans.counts):,} of the table's {len(rows.ids):,}{until}"
         )
         return summary(columns, self._cells, spans, rows.times if rows.time_is_date else None)

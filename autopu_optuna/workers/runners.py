@@ -11,9 +11,9 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future, wait
 from typing import Any, Self
 
-from autopu_optuna.checks import whole_number
 from autopu_optuna.errors import AutoPUError
 from autopu_optuna.resources import usable_cores, usable_memory
+from autopu_optuna.validation import whole_number
 from autopu_optuna.workers import child, jobs
 
 # One BLAS thread: more would fight the other workers, and change the order of sums.

@@ -49,11 +49,23 @@ def test_a_round_narrows_the_count_about_as_promised():
     assert width(hidden(with_checks(evidence, y, rows))) == pytest.approx(promised, rel=0.6)
 
 
-def test_checks_have_their_whole_weight_only_once_much_of_the_table_is_checked():
-    evidence, y = world(rows=2000, rate=0.005)
-    early, late = (Posterior(with_checks(evidence, y, count=count)) for count in (200, 800))
-    assert early.check_weight == 0.6
-    assert late.check_weight == 1
+def test_checks_narrow_the_count_less_while_most_rows_are_unchecked(monkeypatch):
+    evidence, y = world(rows=2000, rate=0.02)
+    few, most = (with_checks(evidence, y, np.flatnonzero(evidence.unchecked)[::n]) for n in (10, 2))
+    early, late = hidden(few), hidden(most)
+    monkeypatch.setattr("autopu_optuna.inference.posterior._CHECK_WEIGHTS", (1.0, 1.0))
+    assert width(early) > 1.1 * width(hidden(few))
+    assert late == hidden(most)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_run_of_hits_may_be_about_to_end(seed):
+    evidence, y = world(rows=600, share=0.1, rate=0, gap=8.0, seed=seed)
+    order = np.argsort(-evidence.scores)
+    evidence.labels[order[:3]] = 1
+    checked = with_checks(evidence, y, order[3 : int(0.8 * y.sum())])
+    assert checked.results.all()
+    assert covers_count(checked, y)
 
 
 def test_checking_rows_that_were_never_in_doubt_settles_little():

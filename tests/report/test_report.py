@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from autopu_optuna.cli.wording import summary_lines
 from autopu_optuna.learners.registry import FAMILIES, describe
 from autopu_optuna.report import figures, methods
-from autopu_optuna.report.advice import advice, count_in_words
+from autopu_optuna.report.advice import advice, count_in_words, is_unproven
 from autopu_optuna.report.export import write_results
 from autopu_optuna.report.listing import listing
 from autopu_optuna.report.page import write_report
@@ -382,7 +382,7 @@ def test_no_count_is_stated_before_a_signal_or_a_check(tmp_path):
     assert summary["signal"] is None
     said = " ".join([*summary_lines(summary), summary["methods"]["text"]])
     assert "unknown until some are checked" in said
-    assert not re.search("expect |at least \\d+,|Among the top|put the number|0 trials", said)
+    assert not re.search("expect |at least \\d+,|Among the top|Bayesian model of|0 trials", said)
     assert "Estimated positives</th>" not in (tmp_path / "report.html").read_text()
 
 
@@ -444,3 +444,14 @@ def test_a_long_search_is_thinned_but_keeps_its_best():
 def test_every_score_falls_in_a_bin(scores):
     figure = figures.distributions(np.array(scores), np.arange(len(scores)) == 0, "Score")
     assert [sum(trace["y"]) for trace in figure["data"]] == pytest.approx([1, 1], abs=1e-3)
+
+
+def test_the_methods_give_a_count_in_the_terminals_words(results, tmp_path):
+    summary = write_results(results["auto"][1][1], tmp_path)[0]
+    assert count_in_words(summary["hidden_positives"]) in summary["methods"]["text"]
+
+
+@pytest.mark.parametrize(("found", "expected"), [(0, True), (20, True), (148, False)])
+def test_a_run_of_hits_is_not_called_unproven(found, expected):
+    summary = {"signal": None, "checks": {"checked": 150, "positives": found}}
+    assert is_unproven(summary) is expected

@@ -55,6 +55,10 @@ def test_numbers_dates_and_categories_are_summed_up(gather):
     assert {name: feature(table, table.schema, name) for name in expected} == expected
 
 
+def test_the_note_counts_only_the_rows_that_have_an_owner(gather):
+    assert "Gathered 5 rows from 'payments.csv' for 2 of the table's 3." in gather().notes
+
+
 def test_with_a_time_nothing_later_reaches_a_row_in_the_fit_or_among_new_rows(gather, save):
     table = gather(time="opened")
     new = read_rows(save(ACCOUNTS), table.schema, gather=[save(PAYMENTS, "later.csv")])

@@ -1,4 +1,4 @@
-"""Checks of single settings. Each raises an InputError that names the setting and the cure."""
+"""Validate single settings. Each InputError names the setting and the cure."""
 
 import math
 from collections.abc import Collection
