@@ -32,6 +32,7 @@ _EVEN_NEGATIVES = 20  # Known negatives tell more than the top does: so many hal
 _ENOUGH_UNLABELLED = 80  # The top of fewer rows may hold no positive, so its say shrinks with them.
 _LEAST_SAY = 0.1  # Under this, the top is not worth its time.
 _TOP_ROWS, _TOP_SHARE = 30, 0.15  # The top is about so many rows, or this share of a short list.
+_VIEWS_WITH_TOP = ("columns", "vectors")  # On sets and neighbours it made gene rankings worse.
 _TREES, _FOREST_SAY = 24, 0.6
 _MOST_CELLS, _MOST_WITH_STEPS, _MOST_FOR_TREES = 50_000_000, 100, 1_000
 _RANGE = 3.0  # The log odds that a linear learner gives to the table's farthest row.
@@ -123,7 +124,7 @@ class QuickLearners:
         # rank highest by them show it better. In search engines this is pseudo-relevance feedback.
         top_say = _TOP_SAY * doubt / (1 + training.negative_count / _EVEN_NEGATIVES)
         top_say *= min(len(training.unlabelled) / _ENOUGH_UNLABELLED, 1)
-        if top_say >= _LEAST_SAY:
+        if top_say >= _LEAST_SAY and self.view in _VIEWS_WITH_TOP:
             votes = np.sum([member.vote for member in members], axis=0)
             # Numbers compare best by their sizes, which only the dense inputs keep. But the
             # length of a vector says nothing.
