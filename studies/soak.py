@@ -1,6 +1,6 @@
 """Show that kills, database crashes, a failover and a partition change no study.
 
-Run as root from the repository's top folder: python -m studies.soak
+Run as root, with `ip` and `nft`, from the repository's top folder: python -m studies.soak
 
 The GA, BO and EBO studies run side by side on the real objective. Their budgets are out of reach
 while faults strike, so none can finish early, and are then set a little past where they stand.
