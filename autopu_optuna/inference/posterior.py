@@ -308,28 +308,27 @@ class Posterior:
     def positives_in(self, ranked: Indices, lengths: list[int], purpose: str) -> Indices:
         """(draws, lengths): the positives among the first so many of these unlabelled rows."""
         edges = np.union1d(rank_edges(len(ranked), 50), lengths)
-        evidence, middles = self.evidence, ranked[(edges[:-1] + edges[1:]) // 2]
-        counts = evidence.rng(purpose).binomial(np.diff(edges), self.chances(middles))
-        lowest_hit = np.fmin.reduce(evidence.positions[self._latest_hits], initial=np.inf)
-        is_below = evidence.positions[middles] < lowest_hit
-        below = np.minimum((counts * is_below).cumsum(axis=1), self._most_below_hits[:, None])
-        totals = (counts * ~is_below).cumsum(axis=1) + below
+        middles = ranked[(edges[:-1] + edges[1:]) // 2]
+        counts = self.evidence.rng(purpose).binomial(np.diff(edges), self.chances(middles))
+        totals = self._running_totals(counts, middles)
         return np.pad(totals, ((0, 0), (1, 0)))[:, np.searchsorted(edges, lengths)]
 
-    @property
-    def _latest_hits(self) -> Indices:
-        return self.evidence.checked[-_LATEST_CHECKS:][self.evidence.results[-_LATEST_CHECKS:]]
-
-    @cached_property
-    def _most_below_hits(self) -> Indices:
-        """(draws,): a limit on the positives that rank below all of the latest hits.
+    def _running_totals(self, counts: Indices, middles: Indices) -> Indices:
+        """Of `counts` (draws, stretches of the list). `middles` has a row from each stretch.
 
         The curves carry a run of hits on down the list, but it may end at any row. So some draws
-        take the share of the positives that is known by now to be anywhere from 0 to 1.
+        limit the positives below the latest hits: they take the share of all positives that is
+        known by now to be anywhere from 0 to 1.
         """
-        evidence, rng = self.evidence, self.evidence.rng("end")
-        hit_rate = len(self._latest_hits) / _LATEST_CHECKS
-        ends = rng.random(DRAWS) < _WITH_END * hit_rate * (evidence.aims.prior is None)
+        evidence = self.evidence
+        hits = evidence.checked[-_LATEST_CHECKS:][evidence.results[-_LATEST_CHECKS:]]
+        if not len(hits) or evidence.aims.prior is not None:
+            return counts.cumsum(axis=1)
+        rng, rows = evidence.rng("end"), len(evidence.labels)
+        ends = rng.random(DRAWS) < _WITH_END * len(hits) / _LATEST_CHECKS
         left = evidence.known_positives * (1 / (1 - rng.random(DRAWS)) - 1)
-        rows = len(evidence.labels)
-        return np.where(ends, left.clip(max=rows), rows).astype(np.intp)
+        limits = np.where(ends, left.clip(max=rows), rows).astype(np.intp)
+        lowest_hit = np.fmin.reduce(evidence.positions[hits], initial=np.inf)
+        is_below = evidence.positions[middles] < lowest_hit
+        below = np.minimum((counts * is_below).cumsum(axis=1), limits[:, None])
+        return (counts * ~is_below).cumsum(axis=1) + below
